@@ -1,0 +1,88 @@
+"""A critic is weights on named features. Its file is plain JSON."""
+
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from fastcritic.agents import Agent
+from fastcritic.errors import InputError, suggest
+from fastcritic.files import write_json
+from fastcritic.validation import Settings
+
+FORMAT, FORMAT_VERSION = "fastcritic-critic", 1
+
+
+class Critic(Settings):
+    """The reward of a step is the sum of its features times `weights`.
+
+    `features` names the feature set; if it is None, the weights' names identify one. A search that tuned
+    more than the reward leaves the learner in `agent`, and a table to add to the first Q in `initial_q`.
+    """
+
+    weights: dict[str, Annotated[float, Field(strict=True)]] = Field(min_length=1)
+    features: str | None = None
+    agent: Annotated[Agent, Field(discriminator="name")] | None = None
+    initial_q: list[list[float]] | None = None
+
+    def __init__(self, weights: Mapping[str, float] | None = None, **settings: Any) -> None:
+        super().__init__(**settings, **({} if weights is None else {"weights": weights}))
+
+    def __repr__(self) -> str:
+        shown = ", ".join(f"{name!r}: {weight:.4g}" for name, weight in list(self.weights.items())[:20])
+        more = f", ... {len(self.weights)} in all" if len(self.weights) > 20 else ""
+        return f"Critic({{{shown}{more}}}, features={self.features!r})"
+
+    __str__ = __repr__
+
+    def vector(self, names: tuple[str, ...]) -> NDArray[np.float64]:
+        """The weights in the order of `names`, which they must match exactly."""
+        known = set(names)
+        if known != self.weights.keys():
+            for name in self.weights:
+                if name not in known:
+                    raise InputError(
+                        f"The critic has a weight for the unknown feature {name!r}. {suggest(name, names)}"
+                    )
+            missing = [name for name in names if name not in self.weights]
+            raise InputError(f"The critic lacks {len(missing)} of {len(names)} weights, such as {missing[0]!r}.")
+        return np.array([self.weights[name] for name in names])
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        write_json(Path(path), {"format": FORMAT, "version": FORMAT_VERSION, **self.model_dump(exclude_none=True)})
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Critic":
+        try:
+            content = json.loads(Path(path).read_bytes(), object_pairs_hook=_without_repeats)
+            if not isinstance(content, dict):
+                raise InputError("it should hold one JSON object.")
+            if content.pop("format", FORMAT) != FORMAT:
+                raise InputError(f"its format should be {FORMAT!r}.")
+            if (version := content.pop("version", FORMAT_VERSION)) != FORMAT_VERSION:
+                raise InputError(f"it has format version {version!r}, and this fastcritic reads {FORMAT_VERSION}.")
+            return cls(**content)
+        except (OSError, ValueError) as error:
+            raise InputError(f"Cannot read the critic file {path}: {getattr(error, 'strerror', error)}") from None
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    content: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in content:
+            raise InputError(f"{key!r} is given twice.")
+        content[key] = value
+    return content
+
+
+class RandomCritic(Settings):
+    """Each lifetime gets weights of its own, uniform in [low, high)."""
+
+    features: str | None = None
+    low: float = -0.1
+    high: float = 0.0

@@ -1,0 +1,48 @@
+"""Three rooms in a row. Entering the goal pays 1, and puts the agent in any other cell."""
+
+from fastcritic.agents import ExpectedSarsa
+from fastcritic.critics import Critic
+from fastcritic.domains.domain import Domain
+from fastcritic.domains.explore import Outcome, explore
+from fastcritic.domains.grid import MOVES, Cell, Grid, GridMap
+
+MAP = """\
+#################
+#.....#....#....#
+#.....#....#...G#
+#.....#.........#
+#.....#....#....#
+#.....#....#....#
+#..........#....#
+#.....#....#....#
+#################""".splitlines()
+
+
+def three_rooms(slip: float = 0.0) -> Domain:
+    symbols = {Cell(row, column): symbol for row, line in enumerate(MAP) for column, symbol in enumerate(line)}
+    grid = Grid((len(MAP), len(MAP[0])), frozenset(cell for cell, symbol in symbols.items() if symbol == "#"))
+    [goal] = [cell for cell, symbol in symbols.items() if symbol == "G"]
+    actions = list(MOVES)
+    moves = grid.moves(actions, slip)
+
+    def outcomes(cell: Cell, action: str) -> list[Outcome]:
+        return [
+            Outcome(chance, None, 1.0) if end == goal else Outcome(chance, end) for chance, end in moves[cell, action]
+        ]
+
+    _, environments = explore([outcomes], actions, [cell for cell in grid.cells if cell != goal], grid.cells)
+    return Domain(
+        name="three-rooms",
+        environments=environments,
+        states=grid.cells,
+        actions=actions,
+        steps=70_000,
+        agent=ExpectedSarsa(alpha=0.1, gamma=0.9, tau=0.01),
+        hand_made={
+            "simple": Critic({"fitness": 1.01, "step": -0.01}, features="fitness"),
+            "delta-v": Critic({"fitness": 1.0, "value": -1.0, "next value": 0.9}, features="optimal-value"),
+        },
+        ascent_iterations=25,
+        ascent_step=0.3,
+        grid=GridMap(grid, grid.cells, [{goal: "goal"}]),
+    )

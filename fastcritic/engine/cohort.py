@@ -1,0 +1,52 @@
+"""What the engine is asked to run."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastcritic.agents import Agent
+from fastcritic.domains.domain import Domain
+from fastcritic.errors import InputError
+from fastcritic.features import FeatureSet
+from fastcritic.kernels.random import scramble
+from fastcritic.validation import MAX_STEPS
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Cohort:
+    """Lifetimes that differ only in their index, which with the seed picks the environment and every draw."""
+
+    domain: Domain
+    features: FeatureSet
+    rewards: NDArray[np.float64]  # for each kind of `features`
+    agent: Agent
+    steps: int
+    seed: int
+    indices: range
+    initial_q: NDArray[np.float64] | None = None  # (observation, action), added to the agent's own
+    guide: NDArray[np.float64] | None = None  # (environment, observation, action): asks for the model gradient
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.steps <= MAX_STEPS:
+            raise InputError(f"steps should be from 1 to {MAX_STEPS:,}, not {self.steps}.")
+        if not (0 <= self.seed < 2**64 and self.indices.start >= 0 and self.indices.step == 1):
+            raise InputError("A seed and a run of consecutive lifetime indices should be 0 or more.")
+        for name, values, shape in (
+            ("rewards", self.rewards, self.features.fitness.shape),
+            ("initial_q", self.initial_q, self.domain.q_shape),
+            ("guide", self.guide, (len(self.domain.environments), *self.domain.q_shape)),
+        ):
+            if values is not None and values.shape != shape:
+                raise InputError(f"{name} should have shape {shape}, not {values.shape}.")
+            if values is not None and not np.isfinite(values).all():
+                raise InputError(f"{name} should be finite, but holds {values[~np.isfinite(values)][0]}.")
+
+
+def deal_environments(n_environments: int, seed: NDArray[np.uint64], index: NDArray[np.uint64]) -> NDArray[np.int64]:
+    """The environment of each lifetime. Each round of `n_environments` indices has them all, shuffled."""
+    rounds, turn = np.divmod(index, np.uint64(n_environments))
+    keys = scramble(scramble(~seed) + rounds)
+    changed = np.append(True, keys[1:] != keys[:-1])[: len(keys)]
+    decks = np.argsort(scramble(keys[changed, None] + np.arange(n_environments, dtype=np.uint64)), axis=1)
+    return decks[np.cumsum(changed) - 1, turn]

@@ -1,0 +1,152 @@
+"""Running lifetimes forward and sweeping back over them, in bounded memory."""
+
+import functools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from fastcritic.agents import ExpectedSarsa
+from fastcritic.engine.cohort import Cohort
+from fastcritic.engine.lanes import plan_workers
+from fastcritic.engine.packing import Pack, pack
+from fastcritic.engine.simulate import curve_steps, lifetime_fitness
+from fastcritic.engine.tape import TapedGroup, take_peaks, tape_step_bytes
+from fastcritic.engine.workers import Progress, run_tasks, worker_count
+from fastcritic.errors import InputError, require_memory
+from fastcritic.kernels import layout
+from fastcritic.kernels.layout import Adjoint
+from fastcritic.validation import Settings, Steps
+
+MEMORY_BUDGET = 2**29  # for the tapes and checkpoints of all workers together
+FORMS = {"exact": layout.EXACT, "corrected": layout.CORRECTED, "printed": layout.PRINTED}
+_LANES = 8
+
+
+class SweepOptions(Settings):
+    form: Literal["exact", "corrected", "printed"] = "exact"
+    last_steps: Steps | None = None  # sweep only these
+    profile_points: int = Field(default=0, ge=0, le=100_000)
+    initial_q: bool = False  # keep the gradient for the initial Q
+
+
+@dataclass
+class Gradients:
+    """One entry a lifetime. The true derivatives are these times 2**halvings, which may be beyond any float."""
+
+    fitness: NDArray[np.float64]  # NaN where Q stopped being finite
+    environment: NDArray[np.int64]
+    objective: NDArray[np.float64]  # the sum of the fitness values at the end
+    halvings: NDArray[np.int64]
+    profile: NDArray[np.float64]  # (lifetime, point): log10 of the largest adjoint of Q up to each of `curve_steps`
+    rewards: list[Any]  # the derivative for each kind's reward
+    counts: list[Any]  # the swept steps of each kind
+    initial_q: list[Any]  # the derivative for Q where the sweep stopped, if asked for
+
+
+def differentiate(
+    cohorts: Sequence[Cohort],
+    options: SweepOptions | None = None,
+    jobs: int | None = None,
+    progress: Progress | None = None,
+) -> Gradients:
+    options = options or SweepOptions()
+    check_differentiable(cohorts)
+    size = sum(len(cohort.indices) for cohort in cohorts)
+    kept = sum(
+        len(cohort.indices)
+        * (32 + 2 * len(cohort.rewards) + options.profile_points + options.initial_q * math.prod(cohort.domain.q_shape))
+        for cohort in cohorts
+    )
+    require_memory(8 * kept, f"Keeping the gradients of {size:,} lifetimes")
+    out = Gradients(
+        np.empty(size),
+        np.empty(size, np.int64),
+        np.empty(size),
+        np.empty(size, np.int64),
+        np.full((size, options.profile_points), np.nan),
+        *([None] * size * wanted for wanted in (True, True, options.initial_q)),
+    )
+    for each in pack(cohorts):
+        n_lanes, workers, tape_steps = _plan(each, worker_count(jobs), options)
+        spans = (range(first, min(first + n_lanes, len(each))) for first in range(0, len(each), n_lanes))
+        run_tasks(
+            (functools.partial(_run, each, span, n_lanes, tape_steps, options, out) for span in spans),
+            workers,
+            progress,
+        )
+    return out
+
+
+def check_differentiable(cohorts: Sequence[Cohort]) -> None:
+    for cohort in cohorts:
+        if not isinstance(cohort.agent, ExpectedSarsa):
+            raise InputError(
+                f"The gradient needs the smooth policy of expected-sarsa, but the agent is {cohort.agent.name}."
+            )
+
+
+def _plan(pack: Pack, workers: int, options: SweepOptions) -> tuple[int, int, int]:
+    """Lanes, workers and tape length. A tape that does not fit is recomputed in segments, from checkpoints;
+    the two take least memory when they take the same."""
+    swept = min(options.last_steps or pack.steps, pack.steps)
+    for n_lanes in (_LANES, 1):
+        step_bytes, checkpoint_bytes = tape_step_bytes(pack, n_lanes), 2 * pack.table_bytes(n_lanes)
+        segment = min(swept, max(1024, round(math.sqrt(swept * checkpoint_bytes / step_bytes))))
+        least = segment * step_bytes + (4 + swept // segment) * checkpoint_bytes + 16 * n_lanes * pack.n_kinds
+        if least <= MEMORY_BUDGET:
+            break
+    workers = min(workers, math.ceil(len(pack) / n_lanes), max(1, MEMORY_BUDGET // least))
+    workers = plan_workers([pack], workers, least)
+    whole = max(swept, min(pack.steps, 4096))
+    return n_lanes, workers, whole if workers * whole * step_bytes <= MEMORY_BUDGET // 2 else segment
+
+
+def _run(
+    pack: Pack, span: range, n_lanes: int, tape_steps: int, options: SweepOptions, out: Gradients, pulse: Progress
+) -> None:
+    group = TapedGroup(pack, span, n_lanes, tape_steps, pulse)
+    where, form = pack.position[span.start : span.stop], FORMS[options.form]
+    begin = max(0, pack.steps - (options.last_steps or pack.steps))
+    cell_visits = None if form == layout.EXACT else np.zeros(group.q.size, np.int64)
+
+    checkpoints = []
+    for end in reversed(range(pack.steps, 0, -tape_steps)):
+        if begin < end < pack.steps:
+            checkpoints.append(group.checkpoint())
+        group.advance(end)
+        if cell_visits is not None:
+            cell_visits += np.bincount(group.taped_cells(), minlength=len(cell_visits))
+    out.fitness[where] = lifetime_fitness(group.lives, len(span))
+    out.environment[where] = pack.environment[span.start : span.stop]
+    out.objective[where] = [
+        pack.unflatten(lifetime, f).sum(dtype=np.float64) for lifetime, f in zip(span, group.f, strict=False)
+    ]
+
+    adjoint = group.new_adjoint(cell_visits)
+    edges = [0, *curve_steps(pack.steps, options.profile_points or 1).tolist()]
+    for point in reversed(range(len(edges) - 1)):
+        if edges[point + 1] <= begin:
+            break
+        while group.step > max(edges[point], begin):
+            if group.step == group.tape_start:
+                end = group.step
+                group.restore(checkpoints.pop())
+                group.advance(end, again=True)
+            group.rewind(adjoint, max(edges[point], begin, group.tape_start), form)
+        if options.profile_points:
+            out.profile[where, point] = take_peaks(adjoint)[: len(span)]
+    _read_out(pack, span, adjoint, out)
+
+
+def _read_out(pack: Pack, span: range, adjoint: Adjoint, out: Gradients) -> None:
+    for lane, lifetime in enumerate(span):
+        position, n_kinds = pack.position[lifetime], len(pack.cohort_of(lifetime).rewards)
+        out.rewards[position], out.counts[position] = adjoint.rewards[lane, :n_kinds].T.copy()
+        out.halvings[position] = adjoint.gauges[layout.HALVINGS, lane]
+        if out.initial_q:
+            out.initial_q[position] = pack.unflatten(lifetime, adjoint.table[lane, 0::2]).astype(np.float64)

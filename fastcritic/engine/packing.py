@@ -1,0 +1,179 @@
+"""Cohorts that can share lanes, laid out as the kernels' flat arrays."""
+
+import functools
+import math
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastcritic.agents import Agent, Decay, ExpectedSarsa, ends
+from fastcritic.engine.cohort import Cohort, deal_environments
+from fastcritic.engine.columns import check_size, columns_of
+from fastcritic.engine.precision import float_width
+from fastcritic.errors import InputError
+from fastcritic.kernels import layout
+from fastcritic.kernels.layout import Lives, Memory, Variant, World
+from fastcritic.kernels.numerics import LOG2_E
+
+_LINE = 16  # table entries in a cache line
+_SHAPES: dict[str, tuple[int, Callable[[float], float]]] = {
+    "linear": (layout.LINEAR, float),
+    "exponential": (layout.EXPONENTIAL, math.log2),
+    "harmonic": (layout.HARMONIC, lambda value: 1 / value),
+}
+
+
+def _schedule(rate: float | Decay, lifetime: int, as_sharpness: bool = False) -> list[float]:
+    start, end = ends(rate)
+    shape, per_step = (rate.shape, 1 / (rate.steps or lifetime)) if isinstance(rate, Decay) else ("linear", 0.0)
+    if as_sharpness:  # a reciprocal, so what is linear in tau is harmonic in it
+        start, end = LOG2_E / start, LOG2_E / end
+        shape = {"linear": "harmonic", "harmonic": "linear"}.get(shape, shape)
+    code, bend = _SHAPES[shape]
+    return [start, end, code, per_step, bend(start), bend(end)]
+
+
+def _settings(agent: Agent, steps: int) -> list[float]:
+    if isinstance(agent, ExpectedSarsa):
+        decay, exploration = agent.gamma * agent.trace_decay, _schedule(agent.tau, steps, as_sharpness=True)
+    else:
+        decay, exploration = 0.0, _schedule(agent.epsilon, steps)
+    return [agent.gamma, decay, agent.initial_q, 0.0, *_schedule(agent.alpha, steps), *exploration]
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
+    """Starting on a cache line, so that no vector straddles two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    raw = np.zeros(size + 64, np.uint8)
+    offset = -raw.ctypes.data % 64
+    return raw[offset : offset + size].view(dtype).reshape(shape)
+
+
+class Pack:
+    """Lifetimes of one length, for one compiled loop. `position` is each one's place in the whole request."""
+
+    def __init__(self, cohorts: Sequence[Cohort], firsts: Sequence[int], width: str, depth: int) -> None:
+        self.cohorts, self.width, self.depth, self.steps = cohorts, width, depth, cohorts[0].steps
+        sizes = np.array([len(cohort.indices) for cohort in cohorts])
+        self.cohort = np.repeat(np.arange(len(cohorts)), sizes)
+        rank = np.arange(len(self.cohort)) - (np.cumsum(sizes) - sizes)[self.cohort]
+        self.position = np.array(firsts)[self.cohort] + rank
+        self._seeds = np.array([(cohort.seed, cohort.indices.start) for cohort in cohorts], np.uint64)[
+            self.cohort
+        ].T.copy()
+        self._seeds[1] += rank.astype(np.uint64)
+
+        by_agent = {id(cohort.agent): cohort.agent for cohort in cohorts}
+        rows = {key: _settings(agent, self.steps) for key, agent in by_agent.items()}
+        self._settings = np.array([rows[id(cohort.agent)] for cohort in cohorts], width).T.copy()
+        self._settings[layout.GUIDED] = [cohort.guide is not None for cohort in cohorts]
+        self._depths = np.array([cohort.agent.trace_depth for cohort in cohorts])
+        self.has_tables = any(cohort.initial_q is not None for cohort in cohorts)
+        self._lay_out_world()
+
+    def _lay_out_world(self) -> None:
+        keys = [(cohort.domain, cohort.features) for cohort in self.cohorts]
+        numbers = {key: number for number, key in enumerate(dict.fromkeys(keys))}
+        parts = [columns_of(*key) for key in numbers]
+        self.n_cells = max(math.prod(domain.q_shape) for domain, _ in numbers)
+        self.n_states = max(len(domain.states) for domain, _ in numbers)
+        self.n_kinds = max(len(features.fitness) for _, features in numbers)
+
+        self._part = np.array([numbers[key] for key in keys])[self.cohort]
+        counts = np.array([part.links.shape[1] for part in parts])
+        self.environment = np.zeros(len(self), np.int64)
+        for count in set(counts.tolist()) - {1}:
+            dealt = counts[self._part] == count
+            self.environment[dealt] = deal_environments(count, *self._seeds[:, dealt])
+        self._link = (np.cumsum(counts) - counts)[self._part] + self.environment
+        self._links = np.concatenate([part.links for part in parts], axis=1)
+        self._parts, self._first_column = parts, np.cumsum([0] + [len(part.words) for part in parts])
+        self._links[layout.COLUMNS] += np.repeat(self._first_column[:-1], counts).astype(np.uint32)
+        if len(parts) > 1:
+            check_size(int(self._first_column[-1]))
+
+        self.first_kind = np.cumsum([0] + [len(cohort.rewards) for cohort in self.cohorts])
+        if self.first_kind[-1] >= 2**31:
+            raise InputError("The critics of one batch hold over 2**31 rewards: run fewer at a time.")
+        payoffs = np.empty((self.first_kind[-1], 2))
+        np.concatenate([cohort.rewards for cohort in self.cohorts], out=payoffs[:, 0])
+        np.concatenate([cohort.features.fitness for cohort in self.cohorts], out=payoffs[:, 1])
+        self.world = World(
+            np.concatenate([part.words for part in parts]) if len(parts) > 1 else parts[0].words, payoffs
+        )
+
+    def __len__(self) -> int:
+        return len(self.cohort)
+
+    def cohort_of(self, lifetime: int) -> Cohort:
+        return self.cohorts[self.cohort[lifetime]]
+
+    def outcomes(self, lifetime: int, slots: NDArray[np.uint32]) -> NDArray[np.uint32]:
+        """The outcomes, as the lifetime's environment numbers them, that a kernel recorded as slots."""
+        part = self._part[lifetime]
+        return self._parts[part].outcome.reshape(-1)[slots - 2 * self._first_column[part]]
+
+    def variant(self, n_lanes: int, **switches: bool) -> Variant:
+        first = self.cohorts[0]
+        return Variant(first.agent.name, self.width, len(first.domain.actions), n_lanes, self.depth > 1, **switches)
+
+    @functools.cached_property
+    def lane_cells(self) -> int:
+        """An odd number of cache lines, or all lanes would fight for one cache set; with room for a last piece."""
+        return (self.n_cells // _LINE + 1 | 1) * _LINE
+
+    def table_bytes(self, n_lanes: int) -> int:
+        return n_lanes * self.lane_cells * np.dtype(self.width).itemsize
+
+    def lives(self, span: range, n_lanes: int) -> Lives:
+        """Lanes past the end of `span` repeat its last lifetime."""
+        chosen = np.minimum(np.arange(span.start, span.stop + -len(span) % n_lanes), span.stop - 1)
+        cohort, size = self.cohort[chosen], len(chosen)
+        links, settings = (
+            aligned_zeros((layout.N_LINKS, size), np.uint32),
+            aligned_zeros((layout.N_SETTINGS, size), self.width),
+        )
+        self._links.take(self._link[chosen], axis=1, out=links)
+        self._settings.take(cohort, axis=1, out=settings)
+        links[layout.PAYOFFS], links[layout.TRACE_DEPTH] = self.first_kind[cohort], self._depths[cohort]
+        state, sums = np.zeros((layout.N_STATE, size), np.uint32), np.zeros((layout.N_SUMS, size))
+        return Lives(self._seeds.take(chosen, axis=1), links, settings, state, sums)
+
+    def memory(self, n_lanes: int, n_tables: int = 1) -> Memory:
+        if n_lanes * self.lane_cells * n_tables >= 2**32:
+            raise InputError(f"A table of {self.n_cells:,} action values is too large.")
+        own_first_cell = np.arange(n_lanes, dtype=np.uint32) * np.uint32(self.lane_cells)
+        return Memory(
+            aligned_zeros((n_lanes, self.lane_cells * n_tables), self.width), np.tile(own_first_cell, (self.depth, 1))
+        )
+
+    def unflatten(self, lifetime: int, cells: NDArray[Any]) -> NDArray[Any]:
+        """A lane's cells, seen as (observation, action)."""
+        shape = self.cohort_of(lifetime).domain.q_shape
+        return cells[: math.prod(shape)].reshape(shape)
+
+    def write_initial_q(self, span: range, q: NDArray[Any]) -> None:
+        """`q` is (lane, cell)."""
+        q[:] = 0
+        for lane, lifetime in enumerate(span):
+            cohort = self.cohort_of(lifetime)
+            self.unflatten(lifetime, q[lane])[:] = cohort.agent.initial_q + (
+                0 if cohort.initial_q is None else cohort.initial_q
+            )
+
+
+def pack(cohorts: Sequence[Cohort]) -> list[Pack]:
+    members = defaultdict(list)
+    first = 0
+    for cohort in cohorts:
+        if cohort.indices:
+            n_observations, n_actions = cohort.domain.q_shape
+            size_class = (n_observations * n_actions).bit_length() // 4  # tables are padded to the pack's largest
+            depth = 1 << (cohort.agent.trace_depth - 1).bit_length()
+            key = float_width(cohort), depth, cohort.agent.name, n_actions, cohort.steps, size_class
+            members[key].append((cohort, first))
+            first += len(cohort.indices)
+    return [Pack([cohort for cohort, _ in pairs], [at for _, at in pairs], *key[:2]) for key, pairs in members.items()]

@@ -1,0 +1,36 @@
+"""Choosing a lifetime's float width, from its own settings alone."""
+
+from fastcritic.agents import ExpectedSarsa, ends
+from fastcritic.engine.cohort import Cohort
+from fastcritic.kernels.numerics import SMALLEST_SINGLE
+
+_ROUNDING = 2.0**-24
+_TOLERATED = 0.02  # of what the learner must be able to tell apart
+_SAFE_RANGE = (1e-12, 1e12)
+
+
+def float_width(cohort: Cohort) -> str:
+    agent = cohort.agent
+    return "float64" if agent.precision == "float64" or _float32_misleads(cohort) else "float32"
+
+
+def _float32_misleads(cohort: Cohort) -> bool:
+    agent, lowest, highest = cohort.agent, float(cohort.rewards.min()), float(cohort.rewards.max())
+    slowest, fastest = sorted(ends(agent.alpha))
+    horizon = min(1 / max(1 - agent.gamma, 1e-300), 1 + fastest * cohort.steps * agent.trace_depth)
+    initial = abs(agent.initial_q) + (0.0 if cohort.initial_q is None else float(abs(cohort.initial_q).max()))
+    largest_q = max(-lowest, highest) * horizon + initial
+    if largest_q and not _SAFE_RANGE[0] < largest_q < _SAFE_RANGE[1]:
+        return True
+
+    # An update stalls once alpha times the TD error is lost in the rounding of Q.
+    stall = _ROUNDING / slowest
+    if stall * horizon > _TOLERATED / 20:
+        return True
+    if isinstance(agent, ExpectedSarsa):
+        coldest, hottest = sorted(ends(agent.tau))
+        return stall * largest_q > _TOLERATED * coldest or not _SAFE_RANGE[0] < coldest <= hottest < _SAFE_RANGE[1]
+
+    # A greedy learner follows any difference at all, even the faint first echo of a reward from far away.
+    echo_underflows = (slowest * agent.gamma) ** cohort.domain.q_shape[0] < SMALLEST_SINGLE
+    return stall * largest_q > _TOLERATED * (highest - lowest) / 10 or (echo_underflows and not cohort.rewards.all())

@@ -1,0 +1,153 @@
+"""Running lifetimes forward."""
+
+import functools
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastcritic.engine.cohort import Cohort
+from fastcritic.engine.lanes import call_steps, choose_lanes, plan_workers
+from fastcritic.engine.packing import Pack, pack
+from fastcritic.engine.workers import Progress, run_tasks, worker_count
+from fastcritic.errors import require_memory
+from fastcritic.kernels import layout
+from fastcritic.kernels.forward import step_loop
+from fastcritic.kernels.layout import Lives, Memory, Records, Span
+
+_MAX_TASK_LIFETIMES = 4096
+_BYTES_A_LIFETIME = 160  # its results, and its entries in a pack
+
+
+class Recording(NamedTuple):
+    """What to keep of each lifetime, beside its fitness."""
+
+    curve_points: int = 0
+    visits: bool = False
+    q: bool = False
+    trajectory: bool = False
+
+
+@dataclass
+class Lifetimes:
+    """One entry a lifetime, cohort after cohort. What was not recorded is empty."""
+
+    fitness: NDArray[np.float64]  # NaN where Q stopped being finite
+    environment: NDArray[np.int64]
+    episodes: NDArray[np.int64]  # finished, by a terminal step, a jump or the time limit
+    curves: NDArray[np.float64]  # (lifetime, point): fitness so far, at `curve_steps`
+    visits: list[Any]  # steps taken from each state
+    q: list[Any]  # (observation, action), at the end
+    trajectories: list[Any]  # each step's outcome, an index into the environment's tables
+
+
+def curve_steps(steps: int, points: int) -> NDArray[np.int64]:
+    return np.arange(1, points + 1) * steps // max(points, 1)
+
+
+def lifetime_fitness(lives: Lives, count: int) -> NDArray[np.float64]:
+    return (lives.sums[layout.TOTAL] + lives.sums[layout.POISON])[:count]
+
+
+def blank_records(memory: Memory, **wanted: NDArray[Any]) -> Records:
+    """Unwanted records keep their types, so that one compiled loop serves every request."""
+    blank = Records(
+        totals=np.empty((0, 0)),
+        visits=np.empty((0, 0), np.uint32),
+        slots=np.empty((0, 0), np.uint32),
+        tape=np.empty((0, 0, 0), np.uint32),
+        tape_values=np.empty((0, 0, 0, 0), memory.table.dtype),
+    )
+    return blank._replace(**wanted)
+
+
+def simulate(
+    cohorts: Sequence[Cohort],
+    record: Recording | None = None,
+    jobs: int | None = None,
+    progress: Progress | None = None,
+) -> Lifetimes:
+    record, workers = record or Recording(), worker_count(jobs)
+    size = sum(len(cohort.indices) for cohort in cohorts)
+    require_memory(
+        size * (_BYTES_A_LIFETIME + 8 * record.curve_points) + _kept_bytes(cohorts, record),
+        f"Running {size:,} lifetimes",
+    )
+    out = Lifetimes(
+        np.empty(size),
+        np.empty(size, np.int64),
+        np.empty(size, np.int64),
+        np.empty((size, record.curve_points)),
+        *([None] * size * wanted for wanted in (record.visits, record.q, record.trajectory)),
+    )
+    packs = pack(cohorts)
+    plans = [(each, choose_lanes(each, workers)) for each in packs]
+    workers = plan_workers(packs, workers, max((each.table_bytes(lanes) for each, lanes in plans), default=0))
+    tasks = [
+        functools.partial(_run, each, span, lanes, record, out)
+        for each, lanes in sorted(plans, key=lambda plan: -plan[0].steps)
+        for span in _spans(each, lanes, workers, record)
+    ]
+    run_tasks(tasks, workers, progress)
+    return out
+
+
+def _kept_bytes(cohorts: Sequence[Cohort], record: Recording) -> float:
+    return sum(
+        16 * len(cohort.rewards)
+        + len(cohort.indices)
+        * (
+            record.visits * 4 * len(cohort.domain.states)
+            + record.q * 8 * math.prod(cohort.domain.q_shape)
+            + record.trajectory * 4 * cohort.steps
+        )
+        for cohort in cohorts
+    )
+
+
+def _spans(pack: Pack, n_lanes: int, workers: int, record: Recording) -> Iterator[range]:
+    """Short lifetimes run many groups to a call. Whatever must be read out of the lanes runs one."""
+    groups = 1
+    if not (record.visits or record.q or record.trajectory or pack.has_tables):
+        per_call = call_steps(pack, n_lanes) // (pack.steps + pack.n_cells // 64)
+        groups = max(1, min(per_call, _MAX_TASK_LIFETIMES // n_lanes, math.ceil(len(pack) / n_lanes / workers / 4)))
+    return (range(first, min(first + groups * n_lanes, len(pack))) for first in range(0, len(pack), groups * n_lanes))
+
+
+def _run(pack: Pack, span: range, n_lanes: int, record: Recording, out: Lifetimes, pulse: Progress) -> None:
+    advance = step_loop(pack.variant(n_lanes, visits=record.visits, trajectory=record.trajectory))
+    lives, memory = pack.lives(span, n_lanes), pack.memory(n_lanes)
+    where, padded = pack.position[span.start : span.stop], lives.state.shape[1]
+    if pack.has_tables:
+        pack.write_initial_q(span, memory.table)
+    visits = np.zeros((n_lanes, pack.n_states * record.visits), np.uint32)
+    trajectories = [np.empty(pack.steps, np.uint32) for _ in span] if record.trajectory else []
+    marks, stride = curve_steps(pack.steps, record.curve_points), call_steps(pack, n_lanes)
+
+    for step in range(0, pack.steps, stride):
+        end = min(step + stride, pack.steps)
+        first, last = np.searchsorted(marks, [step or -1, end], side="right")
+        stops = np.append(marks[first:last], end)
+        slots = np.empty(((end - step) * record.trajectory, n_lanes), np.uint32)
+        records = blank_records(memory, totals=np.empty((len(stops), padded)), visits=visits, slots=slots)
+        advance(pack.world, lives, memory, records, Span(0, padded, step, stops, step == 0 and not pack.has_tables))
+        out.curves[where, first:last] = records.totals[:-1, : len(span)].T
+        for lane, trajectory in enumerate(trajectories):
+            trajectory[step:end] = pack.outcomes(span[lane], slots[:, lane])
+        pulse((end - step) * len(span))
+
+    out.fitness[where] = lifetime_fitness(lives, len(span))
+    out.curves[where[np.isnan(out.fitness[where])]] = np.nan
+    out.environment[where] = pack.environment[span.start : span.stop]
+    out.episodes[where] = lives.state[layout.EPISODES, : len(span)]
+    if record.visits or record.q or record.trajectory:
+        for lane, (lifetime, position) in enumerate(zip(span, where, strict=True)):
+            if record.visits:
+                out.visits[position] = visits[lane, : len(pack.cohort_of(lifetime).domain.states)].copy()
+            if record.q:
+                out.q[position] = pack.unflatten(lifetime, memory.table[lane]).astype(np.float64)
+            if record.trajectory:
+                out.trajectories[position] = trajectories[lane]

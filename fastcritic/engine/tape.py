@@ -1,0 +1,110 @@
+"""One group of lanes that records a tape as it advances, and sweeps back over it."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastcritic.engine.lanes import call_steps
+from fastcritic.engine.packing import Pack, aligned_zeros
+from fastcritic.engine.simulate import blank_records
+from fastcritic.engine.workers import Progress
+from fastcritic.kernels import layout
+from fastcritic.kernels.forward import step_loop
+from fastcritic.kernels.layout import Adjoint, Rewind, Span
+from fastcritic.kernels.sweep import backward_loop
+
+
+class Checkpoint(NamedTuple):
+    step: int
+    arrays: list[NDArray[Any]]
+
+
+def _tape_words(pack: Pack) -> int:
+    return layout.TAPE_CELLS + pack.depth + (pack.depth > 1)
+
+
+def tape_step_bytes(pack: Pack, n_lanes: int) -> int:
+    return n_lanes * (4 * _tape_words(pack) + 2 * pack.depth * np.dtype(pack.width).itemsize)
+
+
+class TapedGroup:
+    def __init__(self, pack: Pack, span: range, n_lanes: int, tape_steps: int, pulse: Progress) -> None:
+        self.pack, self.span, self.pulse = pack, span, pulse
+        self.variant = pack.variant(n_lanes, tape=True)
+        self.lives, self.memory = pack.lives(span, n_lanes), pack.memory(n_lanes, n_tables=2)
+        self.q, self.f = self.memory.table[:, 0::2], self.memory.table[:, 1::2]
+        self.records = blank_records(
+            self.memory,
+            totals=np.empty((1, n_lanes)),
+            tape=np.empty((tape_steps, _tape_words(pack), n_lanes), np.uint32),
+            tape_values=np.empty((tape_steps, pack.depth, 2, n_lanes), pack.width),
+        )
+        self.step = self.tape_start = 0
+        self._stride = call_steps(pack, n_lanes)
+        pack.write_initial_q(span, self.q)
+        for lane, lifetime in enumerate(span):
+            if (guide := pack.cohort_of(lifetime).guide) is not None:
+                pack.unflatten(lifetime, self.f[lane])[:] = guide[pack.environment[lifetime]]
+
+    def _state(self) -> list[NDArray[Any]]:
+        return [self.lives.state, self.lives.sums, *self.memory]
+
+    def checkpoint(self) -> Checkpoint:
+        return Checkpoint(self.step, [array.copy() for array in self._state()])
+
+    def restore(self, checkpoint: Checkpoint) -> None:
+        self.step = checkpoint.step
+        for array, saved in zip(self._state(), checkpoint.arrays, strict=True):
+            array[:] = saved
+
+    def advance(self, end: int, again: bool = False) -> None:
+        """Run to step `end`, on a fresh tape. Steps taken `again` are not counted as progress."""
+        assert end - self.step <= len(self.records.tape)
+        self.tape_start = self.step
+        while self.step < end:
+            stop, entry = min(self.step + self._stride, end), self.step - self.tape_start
+            records = self.records._replace(
+                tape=self.records.tape[entry:], tape_values=self.records.tape_values[entry:]
+            )
+            span = Span(0, self.variant.n_lanes, self.step, np.array([stop]), False)
+            step_loop(self.variant)(self.pack.world, self.lives, self.memory, records, span)
+            self.pulse(0 if again else (stop - self.step) * len(self.span))
+            self.step = stop
+
+    def taped_cells(self) -> NDArray[np.uint32]:
+        """The cell that each lane acted from at each taped step, counted over the whole table."""
+        return self.records.tape[: self.step - self.tape_start, layout.TAPE_CELLS].ravel()
+
+    def new_adjoint(self, cell_visits: NDArray[np.int64] | None = None) -> Adjoint:
+        """For the sum of the fitness values as they are now, or in a guided lane for the guide alone."""
+        n_lanes, n_actions = self.variant.n_lanes, self.variant.n_actions
+        table = aligned_zeros(self.memory.table.shape, self.pack.width)
+        table[:, 1::2] = 1 - self.lives.settings[layout.GUIDED][:, None]
+        gauges = np.zeros((layout.N_GAUGES, n_lanes))
+        gauges[layout.SCALE] = 1
+        visits = np.zeros((0, 0) if cell_visits is None else table.shape, table.dtype)
+        if cell_visits is not None:
+            visits[:, 0::2] = cell_visits.reshape(n_lanes, -1)
+            cells = visits[:, 0 : 2 * self.pack.n_cells : 2].reshape(n_lanes, -1, n_actions)
+            visits[:, 1 : 2 * self.pack.n_cells : 2 * n_actions] = cells.sum(axis=2)
+        return Adjoint(table, np.zeros((n_lanes, self.pack.n_kinds, 2)), gauges, visits)
+
+    def rewind(self, adjoint: Adjoint, begin: int, form: int) -> None:
+        """Sweep back to step `begin`. This undoes the tables but not the lives: restore before advancing again."""
+        assert begin >= self.tape_start
+        while self.step > begin:
+            stop = max(self.step - self._stride, begin)
+            span = Rewind(0, self.tape_start, stop, self.step, form)
+            backward_loop(self.variant)(self.lives, self.memory, self.records, adjoint, span)
+            self.pulse(0)
+            self.step = stop
+
+
+def take_peaks(adjoint: Adjoint) -> NDArray[np.float64]:
+    """log10 of each lane's largest adjoint of Q since this was last asked."""
+    with np.errstate(divide="ignore"):
+        peaks = np.log10(adjoint.gauges[layout.PEAK]) + adjoint.gauges[layout.HALVINGS] * math.log10(2)
+    adjoint.gauges[layout.PEAK] = 0
+    return peaks

@@ -1,0 +1,97 @@
+"""Writing results so that nothing is lost: whole files or none, and never over another run's."""
+
+import contextlib
+import itertools
+import json
+import math
+import os
+import re
+import uuid
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from fastcritic.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+SETTINGS_FILE = "settings.json"
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A scratch path that becomes `path` once the block has ended well."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        yield scratch
+        os.replace(scratch, path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def _finite(content: Any) -> Any:
+    if isinstance(content, Mapping):
+        return {key: _finite(value) for key, value in content.items()}
+    if isinstance(content, list | tuple):
+        return [_finite(value) for value in content]
+    return None if isinstance(content, float) and not math.isfinite(content) else content
+
+
+def to_json(content: Any, indent: int | None = None) -> str:
+    """Strict JSON: NaN and infinity become null."""
+    return json.dumps(_finite(content), indent=indent, ensure_ascii=False)
+
+
+def write_json(path: Path, content: Any) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(to_json(content, indent=2) + "\n", encoding="utf-8")
+
+
+def _as_text(cell: Any) -> Any:
+    """A spreadsheet would run text that starts like a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
+
+
+def write_csv(path: Path, table: "pd.DataFrame") -> None:
+    labels = {name: table[name].map(_as_text) for name in table.select_dtypes(exclude=["number", "bool"])}
+    with replacing(path) as scratch:
+        table.assign(**labels).rename(columns=_as_text).to_csv(scratch, index=False)
+
+
+def file_stem(label: str) -> str:
+    """A label as one harmless part of a path."""
+    return re.sub(r"[^\w-]+", "-", label).strip("-")[:80] or "unnamed"
+
+
+def _obstacle(folder: Path, settings: Any) -> str | None:
+    record = folder / SETTINGS_FILE
+    if not record.exists():
+        taken = [path.name for path in folder.glob("*") if path.suffix in (".csv", ".png") or path.stem == "critic"]
+        return f"already holds {min(taken)}" if taken else None
+    with contextlib.suppress(ValueError):
+        if json.loads(record.read_bytes()) == json.loads(to_json(settings)):
+            return None
+    return "holds a run with other settings"
+
+
+def claim_folder(folder: str | os.PathLike[str], settings: Any) -> Path:
+    """Take `folder` for the run that `settings` describe. Only that same run may have been there before."""
+    path = Path(folder)
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+        if not _obstacle(path, settings):
+            with contextlib.suppress(FileExistsError), (path / SETTINGS_FILE).open("x", encoding="utf-8") as record:
+                record.write(to_json(settings, indent=2) + "\n")
+        if obstacle := _obstacle(path, settings):  # again, since another process may have come first
+            raise InputError(f"{path} {obstacle}. Choose another folder, or delete that one.")
+    except OSError as error:
+        raise InputError(f"Cannot write results to {path}: {error.strerror}.") from None
+    return path
+
+
+def numbered_folder(parent: Path, label: str, settings: Any) -> Path:
+    """The first of label-1, label-2, ... that is free or holds this same run."""
+    candidates = (parent / f"{file_stem(label)}-{number}" for number in itertools.count(1))
+    return next(folder for folder in candidates if not _obstacle(folder, settings))

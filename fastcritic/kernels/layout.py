@@ -1,0 +1,129 @@
+"""The flat arrays that kernels are handed. The engine fills them; both sides take their positions from here."""
+
+from typing import NamedTuple
+
+from fastcritic.kernels.compiler import inline
+from fastcritic.kernels.lanes import Array, Ints, load, store
+
+# An alias column: a draw below THRESHOLD takes the first of two outcomes, any other the second. An outcome is
+# three words: the place of the next state, the first cell of its row of Q, and the kind of transition, which
+# picks the payoff.
+THRESHOLD, FIRST_OUTCOME, SOURCE_STATE, SECOND_OUTCOME, COLUMN_WORDS = 0, 1, 4, 5, 8
+PLACE_WORD, ROW_WORD, KIND_WORD = range(3)
+
+# A place is (a state's first column << SHIFT_BITS) | shift, and a draw of DRAW_BITS bits >> shift is the column
+# within an action's row. No shift is below 2, which leaves two places free to mean "go to a start state".
+SHIFT_BITS, DRAW_BITS = 5, 31
+JUMP, TERMINAL = 0, 1
+MAX_COLUMNS = 1 << (32 - SHIFT_BITS)
+
+# Fields of `Lives.links`, `Lives.state` and `Lives.sums`.
+COLUMNS, START_PLACE, PAYOFFS, TIME_LIMIT, TRACE_DEPTH, N_LINKS = range(6)
+STREAM, PLACE, ROW, ACTION, STEPS_LEFT, TRACE_AGE, EPISODES, N_STATE = 0, *range(4, 11)
+TOTAL, POISON, N_SUMS = range(3)
+
+# Fields of a schedule, and of `Lives.settings`, where ALPHA and EXPLORATION each start one.
+START, END, SHAPE, PER_STEP, BENT_START, BENT_END, N_SCHEDULE = range(7)
+LINEAR, EXPONENTIAL, HARMONIC = range(3)
+GAMMA, TRACE_DECAY, INITIAL_Q, GUIDED, ALPHA = range(5)
+EXPLORATION = ALPHA + N_SCHEDULE
+N_SETTINGS = EXPLORATION + N_SCHEDULE
+
+# Words of one step on the tape: the row bootstrapped from (doubled, plus 1 if the step was terminal), the kind,
+# each updated cell with the newest first, and with traces, in the last word, how many of the others count.
+TAPE_AHEAD, TAPE_KIND, TAPE_CELLS = range(3)
+
+# Forms of the backward sweep, and fields of `Adjoint.gauges`.
+EXACT, CORRECTED, PRINTED = range(3)
+SCALE, HALVINGS, PEAK, FACTOR, N_GAUGES = range(5)
+
+
+class Variant(NamedTuple):
+    """What a step loop is compiled for. Everything else is data."""
+
+    learner: str
+    width: str  # "float32" or "float64"
+    n_actions: int
+    n_lanes: int
+    traces: bool = False
+    tape: bool = False
+    visits: bool = False
+    trajectory: bool = False
+
+
+class World(NamedTuple):
+    columns: Array  # uint32 (column, COLUMN_WORDS), every environment end to end
+    payoffs: Array  # float64 (kind, 2): reward and fitness, every critic end to end
+
+
+class Lives(NamedTuple):
+    """Arrays of (field, lifetime), padded to whole groups of lanes."""
+
+    seeds: Array  # uint64: the seed and the index
+    links: Array  # uint32
+    settings: Array  # the working float
+    state: Array  # uint32; with `sums` and `Memory`, all that is needed to resume
+    sums: Array  # float64
+
+
+class Memory(NamedTuple):
+    """What one group of lanes has learned."""
+
+    table: Array  # (lane, cell): Q, or with a tape (lane, cell, 2): Q and the fitness values
+    trace: Array  # uint32 (depth, lane): a ring of the cells last updated
+
+
+class Records(NamedTuple):
+    """Outputs. Those that a variant does not write may be empty."""
+
+    totals: Array  # float64 (stop, lifetime): fitness so far
+    visits: Array  # uint32 (lane, state)
+    slots: Array  # uint32 (step, lane): 2 * column + which of its outcomes
+    tape: Array  # uint32 (step, word, lane)
+    tape_values: Array  # (step, depth, 2, lane): each updated cell's two values before the update
+
+
+class Adjoint(NamedTuple):
+    """Derivatives of the surrogate objective, each lane's multiplied by its gauge SCALE = 2**-HALVINGS."""
+
+    table: Array  # shaped like `Memory.table`
+    rewards: Array  # float64 (lane, kind, 2): the derivative, and a count of the steps of that kind
+    gauges: Array  # float64 (field, lane)
+    visits: Array  # shaped like `Memory.table`: visits to each cell, and to its row; unread by the exact form
+
+
+class Rewind(NamedTuple):
+    """The work of one backward call: undo steps `end` - 1 down to `begin`."""
+
+    first: int  # the group's first lifetime
+    tape_start: int  # the step that the tape begins with
+    begin: int
+    end: int
+    form: int
+
+
+class Span(NamedTuple):
+    """The work of one call."""
+
+    first: int  # lifetimes first..last, which must be one group unless they are run from birth to death
+    last: int
+    step: int  # steps already taken
+    stops: Array  # int64, ascending: where to note the totals; the call ends at the last
+    fill_table: bool  # set the table to the initial Q first
+
+
+class Group(NamedTuple):
+    """The lifetimes in the lanes."""
+
+    first: int
+    lane: Ints
+
+
+@inline
+def read(array: Array, field: int, group: Group) -> Array:
+    return load(array, field * array.shape[1] + group.first, group.lane)
+
+
+@inline
+def write(array: Array, field: int, group: Group, value: Array) -> None:
+    store(array, field * array.shape[1] + group.first, value)

@@ -1,0 +1,37 @@
+"""Functions that would otherwise be library calls, which do not vectorise."""
+
+import math
+
+from fastcritic.kernels.compiler import inline
+from fastcritic.kernels.lanes import Reals, as_bits, from_bits, full, is_single, multiply_add, where
+
+LOG2_E = math.log2(math.e)
+
+# Polynomials for 2**r on [-1/2, 1/2], highest power first, each good to the last bit or two of its width.
+_SINGLE_SERIES = (0.00132647269, 0.00967151266, 0.0555073374, 0.240222421, 0.693146978, 1.0)
+_DOUBLE_SERIES = tuple(math.log(2) ** power / math.factorial(power) for power in range(12, -1, -1))
+
+SMALLEST_SINGLE, SMALLEST_DOUBLE = 2.0**-100, 2.0**-900
+
+
+@inline
+def _exp2(x: Reals, series: tuple[float, ...], mantissa_bits: int) -> Reals:
+    rounder = 1.5 * (1 << mantissa_bits)  # adding it leaves round(x) in the lowest bits
+    shifted = x + rounder
+    remainder = x - (shifted - rounder)
+    power = full(x, series[0])
+    for coefficient in series[1:]:
+        power = multiply_add(power, remainder, coefficient)
+    return from_bits(as_bits(power) + (as_bits(shifted) << mantissa_bits))
+
+
+@inline
+def exp2(x: Reals) -> Reals:
+    """2**x, where that is a normal number."""
+    return _exp2(x, _SINGLE_SERIES, 23) if is_single(x) else _exp2(x, _DOUBLE_SERIES, 52)
+
+
+@inline
+def flush(x: Reals) -> Reals:
+    """Zero for a value that is about to decay into the subnormals, where arithmetic is many times slower."""
+    return where(abs(x) < (SMALLEST_SINGLE if is_single(x) else SMALLEST_DOUBLE), 0.0, x)

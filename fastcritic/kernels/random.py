@@ -1,0 +1,56 @@
+"""A random stream for each lifetime: SFC32 (Doty-Humphrey), seeded by the SplitMix64 hash of (seed, index)."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastcritic.kernels.compiler import inline
+from fastcritic.kernels.lanes import Ints, Mask, Reals, convert, where
+
+_GOLDEN, _FIRST_MIX, _SECOND_MIX = map(np.uint64, (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB))
+
+
+class Stream(NamedTuple):
+    a: Ints
+    b: Ints
+    c: Ints
+    counter: Ints
+
+
+@inline
+def scramble(word: Ints) -> Ints:
+    """A one-to-one hash of 64 bits."""
+    word = word + _GOLDEN
+    word = (word ^ (word >> 30)) * _FIRST_MIX
+    word = (word ^ (word >> 27)) * _SECOND_MIX
+    return word ^ (word >> 31)
+
+
+@inline
+def new_stream(seed: Ints, index: Ints) -> Stream:
+    """One-to-one in (seed, index), so no two lifetimes start from the same state."""
+    first = scramble(scramble(seed) + index)
+    second = scramble(first ^ scramble(index))
+    word = np.uint32
+    return Stream(convert(first, word), convert(first >> 32, word), convert(second, word), convert(second >> 32, word))
+
+
+@inline
+def draw_bits(stream: Stream) -> tuple[Stream, Ints]:
+    a, b, c, counter = stream
+    bits = a + b + counter
+    return Stream(b ^ (b >> 9), c + (c << 3), ((c << 21) | (c >> 11)) + bits, counter + 1), bits
+
+
+@inline
+def draw_bits_where(mask: Mask, stream: Stream) -> tuple[Stream, Ints]:
+    """Only the masked lanes spend a draw, so a lifetime never feels its neighbours."""
+    moved, bits = draw_bits(stream)
+    a, b, c = where(mask, moved.a, stream.a), where(mask, moved.b, stream.b), where(mask, moved.c, stream.c)
+    return Stream(a, b, c, where(mask, moved.counter, stream.counter)), bits
+
+
+@inline
+def uniform(bits: Ints, like: Reals) -> Reals:
+    """In [0, 1). 24 bits for either width, so that both see the same draws."""
+    return convert(bits >> 8, like) * 2.0**-24

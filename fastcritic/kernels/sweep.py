@@ -1,0 +1,178 @@
+"""The backward sweep of Dabney and Barto (2010): the derivative of the sum of the fitness values at the end
+of a lifetime of Expected SARSA, with the trajectory held fixed. It undoes the forward updates as it goes."""
+
+import functools
+import math
+from collections.abc import Callable
+
+from fastcritic.kernels import layout
+from fastcritic.kernels.compiler import inline, kernel
+from fastcritic.kernels.lanes import (
+    Array,
+    Ints,
+    Mask,
+    Reals,
+    Row,
+    add_rows,
+    any_lane,
+    convert,
+    full,
+    gather,
+    gather_rows,
+    is_single,
+    lane_numbers,
+    load,
+    maximum,
+    multiply_add,
+    new_row,
+    scatter_rows,
+    where,
+)
+from fastcritic.kernels.layout import Adjoint, Group, Lives, Memory, Records, Rewind, Variant, read, write
+from fastcritic.kernels.numerics import SMALLEST_DOUBLE, SMALLEST_SINGLE
+from fastcritic.kernels.policy import expectation, softmax
+from fastcritic.kernels.schedule import any_scheduled, rates_at
+from fastcritic.kernels.update import tape_value, tape_word
+
+_LN_2 = math.log(2)
+_HALVINGS = 32  # a lane whose adjoints pass 2**_HALVINGS is scaled down by as much
+
+
+@inline
+def _drop_negligible(adjoint: Reals) -> Reals:
+    """Well above the subnormals, since an adjoint is next multiplied by small probabilities."""
+    return where(
+        abs(adjoint) < (SMALLEST_SINGLE * 2.0**32 if is_single(adjoint) else SMALLEST_DOUBLE * 2.0**200), 0.0, adjoint
+    )
+
+
+@inline
+def _undo_update(table: Array, records: Records, entry: int, age: int, pair: Row, like: Ints) -> Ints:
+    cell = load(records.tape, tape_word(records.tape, entry, layout.TAPE_CELLS + age), like)
+    for which in range(2):
+        pair[which] = load(records.tape_values, tape_value(records.tape_values, entry, age, which), like)
+    scatter_rows(table, 2 * cell, (pair,))
+    return cell
+
+
+@inline
+def _undo_trace(
+    table: Array, adjoints: Array, records: Records, entry: int, decay: Reals, like: Ints
+) -> tuple[Reals, Reals]:
+    """Undo the updates of older cells, oldest first, and return their adjoints' trace-weighted sums."""
+    reach = load(records.tape, tape_word(records.tape, entry, records.tape.shape[1] - 1), like)
+    oldest = 0
+    while any_lane(reach > oldest):
+        oldest += 1
+    pair = new_row(decay, 2)
+    for_q = for_f = full(decay, 0.0)
+    for age in range(oldest, 0, -1):
+        gather_rows(adjoints, 2 * _undo_update(table, records, entry, age, pair, like), (pair,))
+        for_q = where(reach >= age, decay * (for_q + _drop_negligible(pair[0])), 0.0)
+        for_f = where(reach >= age, decay * (for_f + _drop_negligible(pair[1])), 0.0)
+    return for_q, for_f
+
+
+@inline
+def _credit(rewards: Array, lane: Ints, kind: Ints, derivative: Reals) -> None:
+    wide = convert(derivative, rewards)
+    pair = new_row(wide, 2)
+    pair[0], pair[1] = wide, full(wide, 1.0)
+    add_rows(rewards, 2 * (lane * rewards.shape[1] + kind), (pair,))
+
+
+@inline
+def _scale_down(adjoint: Adjoint, large: Mask, lanes: Group) -> None:
+    """By a power of two, which keeps the direction exact however far the adjoints grow."""
+    gauges = adjoint.gauges
+    halvings = read(gauges, layout.HALVINGS, lanes)
+    factor = where(large, full(halvings, 2.0**-_HALVINGS), 1.0)
+    write(gauges, layout.FACTOR, lanes, factor)
+    write(gauges, layout.SCALE, lanes, read(gauges, layout.SCALE, lanes) * factor)
+    write(gauges, layout.PEAK, lanes, read(gauges, layout.PEAK, lanes) * factor)
+    write(gauges, layout.HALVINGS, lanes, where(large, halvings + _HALVINGS, halvings))
+    for lane in range(gauges.shape[1]):
+        if gauges[layout.FACTOR, lane] < 1.0:
+            for cell in range(adjoint.table.shape[1]):
+                adjoint.table[lane, cell] *= 2.0**-_HALVINGS
+            for kind in range(adjoint.rewards.shape[1]):
+                adjoint.rewards[lane, kind, 0] *= 2.0**-_HALVINGS
+
+
+@inline
+def through_softmax(q: Row, f: Row, weights: Row, sharpness: Reals, pulls: tuple[Reals, Reals, Reals]) -> None:
+    """Replace the rows q and f by the derivatives, with respect to them, of p.(on_q * q + on_f * f), where
+    p = softmax(q). `into_f` stands for `on_f` in the derivative for f, and is 0 where f is a fixed guide."""
+    on_q, on_f, into_f = pulls
+    mass, mean_q = softmax(q, sharpness, weights)
+    mean_f = expectation(weights, mass, f)
+    for action in range(len(q)):  # centred twice, or rounding would swamp the terms of a sharp policy
+        q[action] = multiply_add(on_q, q[action] - mean_q, on_f * (f[action] - mean_f))
+    mean = expectation(weights, mass, q)
+    share, inverse_tau = 1.0 / mass, sharpness * _LN_2
+    for action in range(len(q)):
+        probability = weights[action] * share
+        q[action] = probability * multiply_add(q[action] - mean, inverse_tau, on_q)
+        f[action] = probability * into_f
+
+
+@inline
+def _assign_rows(adjoints: Array, row: Ints, q: Row, f: Row, keep: Mask) -> None:
+    """The report's appendix overwrites the row where the chain rule adds to it."""
+    old_q, old_f = new_row(q[0], q), new_row(q[0], q)
+    gather_rows(adjoints, row, (old_q, old_f))
+    for action in range(len(q)):
+        q[action], f[action] = where(keep, old_q[action], q[action]), where(keep, old_f[action], f[action])
+    scatter_rows(adjoints, row, (q, f))
+
+
+@functools.cache
+def backward_loop(variant: Variant) -> Callable[[Lives, Memory, Records, Adjoint, Rewind], None]:
+    n_actions, n_lanes, traces = variant.n_actions, variant.n_lanes, variant.traces
+
+    def rewind(lives: Lives, memory: Memory, records: Records, adjoint: Adjoint, span: Rewind) -> None:
+        table, tape, settings = memory.table, records.tape, lives.settings
+        lane = lane_numbers(n_lanes)
+        group, lanes = Group(span.first, lane), Group(0, lane)
+        scheduled, gamma = any_scheduled(settings, group), read(settings, layout.GAMMA, group)
+        q, f, weights = new_row(gamma, n_actions), new_row(gamma, n_actions), new_row(gamma, n_actions)
+        pair = new_row(gamma, 2)
+        for now in range(span.end - 1, span.begin - 1, -1):
+            entry = now - span.tape_start
+            alpha, sharpness = rates_at(settings, group, now, scheduled)
+            for_q = for_f = full(gamma, -0.0)
+            if traces:
+                decay = read(settings, layout.TRACE_DECAY, group)
+                for_q, for_f = _undo_trace(table, adjoint.table, records, entry, decay, lane)
+            cell = _undo_update(table, records, entry, 0, pair, lane)
+            gather_rows(adjoint.table, 2 * cell, (pair,))
+            own_q, own_f = _drop_negligible(pair[0]), _drop_negligible(pair[1])
+            error_q, error_f = alpha * (own_q + for_q), alpha * (own_f + for_f)
+            pair[0], pair[1] = own_q - error_q, own_f - error_f
+            scatter_rows(adjoint.table, 2 * cell, (pair,))
+
+            ahead = load(tape, tape_word(tape, entry, layout.TAPE_AHEAD), lane)
+            terminated, row = (ahead & 1) == 1, (ahead >> 1) << 1
+            if span.form != layout.EXACT:
+                correction = gather(adjoint.visits, row + 1) / gather(adjoint.visits, 2 * cell)
+                error_q, error_f = error_q * correction, error_f * correction
+            kind = load(tape, tape_word(tape, entry, layout.TAPE_KIND), lane)
+            _credit(adjoint.rewards, lane, kind, error_q)
+
+            discount = where(terminated, 0.0, gamma)
+            scale = _drop_negligible(convert(read(adjoint.gauges, layout.SCALE, lanes), gamma))
+            on_f = where(read(settings, layout.GUIDED, group) == 0.0, discount * error_f, scale)
+            gather_rows(table, row, (q, f))
+            through_softmax(q, f, weights, sharpness, (discount * error_q, on_f, discount * error_f))
+            if span.form == layout.PRINTED:
+                _assign_rows(adjoint.table, row, q, f, terminated)
+            else:
+                add_rows(adjoint.table, row, (q, f))
+
+            size = convert(abs(own_q), adjoint.gauges)
+            write(adjoint.gauges, layout.PEAK, lanes, maximum(size, read(adjoint.gauges, layout.PEAK, lanes)))
+            large = maximum(abs(error_q), abs(error_f)) > 2.0**_HALVINGS
+            if any_lane(large):
+                _scale_down(adjoint, large, lanes)
+
+    return kernel(rewind, variant)

@@ -1,0 +1,100 @@
+"""Exact solvers for one environment: what an agent that already knew it could do."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastcritic.errors import InputError
+from fastcritic.kernels.bellman import Backup, Model, back_up
+from fastcritic.mdp import MDP
+
+QUICK = 2e8  # outcomes backed up in a few tenths of a second
+_TOLERANCE = 1e-10  # relative to the largest payoff
+
+
+class Values(NamedTuple):
+    states: NDArray[np.float64]
+    actions: NDArray[np.float64]  # (state, action)
+
+
+class AverageReward(NamedTuple):
+    gain: float  # the best long-run payoff a step, from the start states
+    advantage: NDArray[np.float64]  # (state, action), at most 0
+
+
+def _model(mdp: MDP, payoffs: NDArray[np.float64] | None) -> Model:
+    return mdp.model if payoffs is None else mdp.model._replace(payoff=mdp.expected(payoffs))
+
+
+def _blank(mdp: MDP) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    return np.zeros(mdp.n_states + 2), np.zeros((mdp.n_states, mdp.n_actions))
+
+
+def _stride(mdp: MDP) -> int:
+    """Sweeps between tests for convergence, which are also the chances for Ctrl-C."""
+    return int(np.clip(1e7 / len(mdp.probability), 1, 50))
+
+
+def discounted_values(mdp: MDP, gamma: float, payoffs: NDArray[np.float64] | None = None) -> Values:
+    """Optimal values for fitness, or for a payoff given for each outcome. As for a learner, a terminal step
+    ends the sum and a time limit does not."""
+    if not 0 <= gamma < 1:
+        raise InputError(f"gamma should be in [0, 1) for discounted values, not {gamma}.")
+    model, backup = _model(mdp, payoffs), Backup(float(gamma), 0.0, 1.0, 0.25)
+    values, q = _blank(mdp)
+    horizon, scale = 1 / (1 - gamma), abs(model.payoff).max()
+    ends = (mdp.terminated & mdp.possible).any()
+    while True:
+        back_up(model, backup, _stride(mdp), values, q)
+        before = values[:-2].copy()
+        back_up(model, backup, 1, values, q)
+        # MacQueen's bounds: what is left to add lies between the least and the greatest change, summed for ever.
+        change = (q.max(axis=1) - before)[mdp.reachable]
+        low, high = (min(change.min(), 0), max(change.max(), 0)) if ends else (change.min(), change.max())
+        if high - low <= max(_TOLERANCE * scale / horizon, 1e-15 * abs(before).max()):
+            q += (low + high) / 2 * gamma * horizon * mdp.reachable[:, None]
+            return Values(q.max(axis=1), q)
+
+
+def average_reward(mdp: MDP, effort: float = QUICK, payoffs: NDArray[np.float64] | None = None) -> AverageReward | None:
+    """By value iteration, ignoring any time limit. None if `effort` backups of an outcome do not settle it."""
+    model, backup = _model(mdp, payoffs), Backup(1.0, 1.0, 1.0, 0.5)
+    idle = model._replace(payoff=np.zeros_like(model.payoff))
+    values, q = _blank(mdp)
+    for _ in range(int(effort / (len(mdp.probability) * (_stride(mdp) + 2)))):
+        back_up(model, backup, _stride(mdp), values, q)
+        before = values[:-2].copy()
+        back_up(model, backup, 1, values, q)
+        gains = q.max(axis=1) - before
+        # Gains differ between states where some choices are for ever. They are final once the best actions
+        # keep them, and no other action leads to a higher one.
+        gain_ahead = np.empty_like(q)
+        back_up(idle, backup, 1, np.append(gains, [0.0, 0.0]), gain_ahead)
+        kept = np.take_along_axis(gain_ahead, q.argmax(axis=1)[:, None], axis=1)[:, 0]
+        drift = np.maximum(gain_ahead.max(axis=1) - gains, gains - kept)[mdp.reachable].max()
+        if drift <= _TOLERANCE * abs(model.payoff).max():
+            return AverageReward(float(mdp.start @ gains), q - q.max(axis=1, keepdims=True))
+    return None
+
+
+def best_rate(mdp: MDP, effort: float = QUICK) -> float | None:
+    """The best long-run fitness a step, or None if it is not found within `effort`."""
+    if mdp.time_limit is None:
+        solved = average_reward(mdp, effort)
+        return solved.gain if solved else None
+
+    # Episodes renew, so the best rate is the price a step at which the best episode just breaks even.
+    if 40 * mdp.time_limit * len(mdp.probability) > effort:
+        return None
+    from scipy.optimize import brentq
+
+    def profit(price: float) -> float:
+        values, q = _blank(mdp)
+        back_up(
+            mdp.model._replace(payoff=mdp.model.payoff - price), Backup(1.0, 0.0, 0.0, 0.0), mdp.time_limit, values, q
+        )
+        return float(mdp.start @ values[:-2])
+
+    bound = 2 * abs(mdp.fitness).max()
+    return brentq(profit, -bound, bound, xtol=1e-14 * bound) if bound else 0.0
