@@ -1,5 +1,6 @@
 """Spreading tasks over cores, on one reused pool of joblib threads. Kernels release the GIL."""
 
+import atexit
 import functools
 import os
 import threading
@@ -42,6 +43,7 @@ def _pool(size: int, _process: int) -> Any:
 
     backend = ThreadingBackend()
     backend.configure(n_jobs=max(size, 2))
+    atexit.register(backend.terminate)  # a pool left to the garbage collector prints a traceback at exit
     return backend
 
 
