@@ -39,11 +39,21 @@ _HALVINGS = 32  # a lane whose adjoints pass 2**_HALVINGS is scaled down by as m
 
 
 @inline
-def _drop_negligible(adjoint: Reals) -> Reals:
+def _negligible(like: Reals) -> float:
     """Well above the subnormals, since an adjoint is next multiplied by small probabilities."""
-    return where(
-        abs(adjoint) < (SMALLEST_SINGLE * 2.0**32 if is_single(adjoint) else SMALLEST_DOUBLE * 2.0**200), 0.0, adjoint
-    )
+    return SMALLEST_SINGLE * 2.0**32 if is_single(like) else SMALLEST_DOUBLE * 2.0**200
+
+
+@inline
+def _drop_negligible(adjoint: Reals) -> Reals:
+    return where(abs(adjoint) < _negligible(adjoint), 0.0, adjoint)
+
+
+@inline
+def _halved(adjoint: float, like: Reals) -> float:
+    """Dropped in time, or one that is never renewed would be halved down into the subnormals."""
+    smaller = adjoint * 2.0**-_HALVINGS
+    return 0.0 if abs(smaller) < _negligible(like) else smaller
 
 
 @inline
@@ -82,7 +92,7 @@ def _credit(rewards: Array, lane: Ints, kind: Ints, derivative: Reals) -> None:
 
 
 @inline
-def _scale_down(adjoint: Adjoint, large: Mask, lanes: Group) -> None:
+def _scale_down(adjoint: Adjoint, large: Mask, lanes: Group, like: Reals) -> None:
     """By a power of two, which keeps the direction exact however far the adjoints grow."""
     gauges = adjoint.gauges
     halvings = read(gauges, layout.HALVINGS, lanes)
@@ -94,9 +104,9 @@ def _scale_down(adjoint: Adjoint, large: Mask, lanes: Group) -> None:
     for lane in range(gauges.shape[1]):
         if gauges[layout.FACTOR, lane] < 1.0:
             for cell in range(adjoint.table.shape[1]):
-                adjoint.table[lane, cell] *= 2.0**-_HALVINGS
+                adjoint.table[lane, cell] = _halved(adjoint.table[lane, cell], like)
             for kind in range(adjoint.rewards.shape[1]):
-                adjoint.rewards[lane, kind, 0] *= 2.0**-_HALVINGS
+                adjoint.rewards[lane, kind, 0] = _halved(adjoint.rewards[lane, kind, 0], halvings)
 
 
 @inline
@@ -173,6 +183,6 @@ def backward_loop(variant: Variant) -> Callable[[Lives, Memory, Records, Adjoint
             write(adjoint.gauges, layout.PEAK, lanes, maximum(size, read(adjoint.gauges, layout.PEAK, lanes)))
             large = maximum(abs(error_q), abs(error_f)) > 2.0**_HALVINGS
             if any_lane(large):
-                _scale_down(adjoint, large, lanes)
+                _scale_down(adjoint, large, lanes, gamma)
 
     return kernel(rewind, variant)
