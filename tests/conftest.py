@@ -1,0 +1,28 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+from fastcritic.engine import lanes
+
+# No deadline, because the first example of a test may compile a kernel.
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=25,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def use_lanes(monkeypatch):
+    """Makes `simulate` use one lane count whatever the batch: 8, until it is called with another.
+
+    Each count costs a compilation, and none changes a result.
+    """
+
+    def use(count):
+        monkeypatch.setattr(lanes, "_COSTS", {width: {count: 1.0} for width in lanes._COSTS})
+
+    use(8)
+    return use

@@ -1,0 +1,82 @@
+"""The small functions of a step, called as plain NumPy with one entry a lane."""
+
+import itertools
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.stats import kstest
+
+from fastcritic.kernels.numerics import LOG2_E, exp2
+from fastcritic.kernels.policy import epsilon_greedy, sample, softmax
+from fastcritic.kernels.random import draw_bits, new_stream, scramble, uniform
+from tests.twins import draws
+
+both_widths = pytest.mark.parametrize("width", [np.float32, np.float64])
+LARGEST_DRAW = np.array([2**32 - 1], np.uint32)
+
+
+def first_words(seeds, indices, count):
+    """(draw, lifetime)."""
+    stream, words = new_stream(np.array(seeds, np.uint64), np.array(indices, np.uint64)), []
+    for _ in range(count):
+        stream, bits = draw_bits(stream)
+        words.append(bits)
+    return np.array(words)
+
+
+def test_the_hash_is_splitmix64():
+    assert scramble(np.zeros(1, np.uint64))[0] == draws.splitmix64(0) == 0xE220A8397B1DCDAF
+
+
+@pytest.mark.parametrize(("seed", "index"), [(0, 0), (1, 0), (0, 1), (2**64 - 1, 2**63)])
+def test_a_stream_equals_its_twin(seed, index):
+    assert first_words([seed], [index], 50).ravel().tolist() == list(itertools.islice(draws.words(seed, index), 50))
+
+
+def test_seeds_0_and_1_have_no_stretch_of_draws_in_common():
+    words = first_words([0] * 500 + [1] * 500, [*range(500)] * 2, 200).astype(np.uint64)
+    pairs = words[:-1] << 32 | words[1:]
+    assert len(np.unique(pairs)) == pairs.size
+
+
+def test_first_draws_are_uniform_and_unrelated_across_lifetimes():
+    values = first_words([0] * 20_000, range(20_000), 4) / 2**32
+    assert min(kstest(draw, "uniform").pvalue for draw in values) > 1e-3
+    with_neighbours = np.concatenate([values[:, :-1], values[:, 1:]])
+    assert abs(np.corrcoef(with_neighbours) - np.eye(8)).max() < 4.5 / np.sqrt(20_000)
+
+
+@both_widths
+def test_exp2_is_good_to_the_last_bits(width):
+    x = np.linspace(-100, 100, 100_003).astype(width)
+    assert_allclose(exp2(x), np.exp2(x.astype(float)), rtol=3 * np.finfo(width).eps)
+    assert exp2(np.zeros(1, width)) == 1
+
+
+@both_widths
+@pytest.mark.parametrize(
+    ("row", "tau", "first"), [((1000, 999), 1, 0.7310586), ((-1000, -1000), 1, 0.5), ((1, 0), 1e-6, 1.0)]
+)
+def test_softmax_of_extreme_rows(row, tau, first, width):
+    q = np.array(row, width)[:, None]
+    weights = np.empty_like(q)
+    mass, mean = softmax(q, np.array([LOG2_E / tau], width), weights)
+    assert_allclose((weights / mass).ravel(), [first, 1 - first], rtol=1e-6)
+    assert_allclose(mean, first * row[0] + (1 - first) * row[1], rtol=1e-6)
+
+
+@pytest.mark.parametrize("epsilon", [0.0, 0.2, 1.0])
+def test_tied_actions_share_the_greedy_part(epsilon):
+    q, weights = np.array([[1.0], [0.0], [1.0], [1.0]]), np.empty((4, 1))
+    mass = epsilon_greedy(q, np.array([epsilon]), weights)
+    assert_allclose(weights / mass, epsilon / 4 + (1 - epsilon) * q / 3)
+
+
+@both_widths
+def test_extreme_draws_never_pick_an_action_of_weight_0(width):
+    weights = np.zeros((12, 1000), width)
+    weights[1:11] = np.random.default_rng(0).uniform(0.01, 1, (10, 1000))
+    mass, like = weights.cumsum(axis=0)[-1], np.zeros(1000, np.uint32)
+    assert_array_equal(sample(weights, uniform(like + LARGEST_DRAW, mass) * mass, like), 10)
+    assert_array_equal(sample(weights, uniform(like, mass) * mass, like), 1)
