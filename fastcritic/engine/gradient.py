@@ -15,7 +15,7 @@ from fastcritic.engine.cohort import Cohort
 from fastcritic.engine.lanes import plan_workers
 from fastcritic.engine.packing import Pack, pack
 from fastcritic.engine.simulate import curve_steps, lifetime_fitness
-from fastcritic.engine.tape import TapedGroup, take_peaks, tape_step_bytes
+from fastcritic.engine.tape import TapedGroup, checkpoint_bytes, take_peaks, tape_step_bytes
 from fastcritic.engine.workers import Progress, run_tasks, worker_count
 from fastcritic.errors import InputError, require_memory
 from fastcritic.kernels import layout
@@ -95,9 +95,9 @@ def _plan(pack: Pack, workers: int, options: SweepOptions) -> tuple[int, int, in
     the two take least memory when they take the same."""
     swept = min(options.last_steps or pack.steps, pack.steps)
     for n_lanes in (_LANES, 1):
-        step_bytes, checkpoint_bytes = tape_step_bytes(pack, n_lanes), 2 * pack.table_bytes(n_lanes)
-        segment = min(swept, max(1024, round(math.sqrt(swept * checkpoint_bytes / step_bytes))))
-        least = segment * step_bytes + (4 + swept // segment) * checkpoint_bytes + 16 * n_lanes * pack.n_kinds
+        step_bytes, saved_bytes = tape_step_bytes(pack, n_lanes), checkpoint_bytes(pack, n_lanes)
+        segment = min(swept, max(1024, round(math.sqrt(swept * saved_bytes / step_bytes))))
+        least = segment * step_bytes + (4 + swept // segment) * saved_bytes + 16 * n_lanes * pack.n_kinds
         if least <= MEMORY_BUDGET:
             break
     workers = min(workers, math.ceil(len(pack) / n_lanes), max(1, MEMORY_BUDGET // least))

@@ -29,6 +29,11 @@ def tape_step_bytes(pack: Pack, n_lanes: int) -> int:
     return n_lanes * (4 * _tape_words(pack) + 2 * pack.depth * np.dtype(pack.width).itemsize)
 
 
+def checkpoint_bytes(pack: Pack, n_lanes: int) -> int:
+    """Both tables, the ring of traces, and a kilobyte for the lives and the arrays' headers."""
+    return 2 * pack.table_bytes(n_lanes) + 4 * pack.depth * n_lanes + 1024
+
+
 class TapedGroup:
     def __init__(self, pack: Pack, span: range, n_lanes: int, tape_steps: int, pulse: Progress) -> None:
         self.pack, self.span, self.pulse = pack, span, pulse

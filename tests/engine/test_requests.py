@@ -15,7 +15,7 @@ from fastcritic.agents import ExpectedSarsa, QLearning
 from fastcritic.domains import load_domain
 from fastcritic.engine import Recording, SweepOptions, differentiate, gradient, simulate, worker_count
 from fastcritic.engine.packing import pack
-from fastcritic.engine.tape import tape_step_bytes
+from fastcritic.engine.tape import TapedGroup, tape_step_bytes
 from fastcritic.engine.workers import run_tasks
 from fastcritic.errors import InputError
 from tests.twins.examples import EVERYTHING, certain_mdp, cohort_in, named_cohort, random_cohort
@@ -113,14 +113,16 @@ def test_a_long_gradient_keeps_to_its_memory_budget(monkeypatch):
     assert peak < 2**21
 
 
-@pytest.mark.parametrize("trace_decay", [0, 0.9, 1])
+@pytest.mark.parametrize("trace_decay", [0, 0.9, 0.99, 0.998])
+@pytest.mark.parametrize("large", [False, True], ids=["one state", "boxes"])
 @pytest.mark.parametrize("workers", [1, 64])
-def test_ten_million_steps_are_planned_in_under_a_gigabyte(trace_decay, workers):
-    cohort = named_cohort(load_domain("boxes"), "simple", lifetimes=1024, steps=10**7)
-    agent = cohort.agent.replace(trace_decay=trace_decay, precision="float64")
-    [packed] = pack([dataclasses.replace(cohort, agent=agent)])
+def test_ten_million_steps_are_planned_in_under_a_gigabyte(trace_decay, large, workers):
+    cohort = named_cohort(load_domain("boxes"), "simple", lifetimes=1) if large else tiny()
+    agent = cohort.agent.replace(gamma=0.9999, trace_decay=trace_decay)
+    [packed] = pack([dataclasses.replace(cohort, agent=agent, steps=10**7, indices=range(1024))])
     n_lanes, workers, tape_steps = gradient._plan(packed, workers, SweepOptions())
-    checkpoint_bytes = sum(array.nbytes for array in packed.memory(n_lanes, n_tables=2))
+    checkpoint = TapedGroup(packed, range(n_lanes), n_lanes, 1, print).checkpoint()
+    checkpoint_bytes = sum(map(sys.getsizeof, checkpoint.arrays))
     assert workers * (tape_steps * tape_step_bytes(packed, n_lanes) + 10**7 / tape_steps * checkpoint_bytes) < 1e9
 
 
