@@ -80,20 +80,18 @@ def average_reward(mdp: MDP, effort: float = QUICK, payoffs: NDArray[np.float64]
 
 def best_rate(mdp: MDP, effort: float = QUICK) -> float | None:
     """The best long-run fitness a step, or None if it is not found within `effort`."""
-    if mdp.time_limit is None:
+    if (limit := mdp.time_limit) is None:
         solved = average_reward(mdp, effort)
         return solved.gain if solved else None
 
     # Episodes renew, so the best rate is the price a step at which the best episode just breaks even.
-    if 40 * mdp.time_limit * len(mdp.probability) > effort:
+    if 40 * limit * len(mdp.probability) > effort:
         return None
     from scipy.optimize import brentq
 
     def profit(price: float) -> float:
         values, q = _blank(mdp)
-        back_up(
-            mdp.model._replace(payoff=mdp.model.payoff - price), Backup(1.0, 0.0, 0.0, 0.0), mdp.time_limit, values, q
-        )
+        back_up(mdp.model._replace(payoff=mdp.model.payoff - price), Backup(1.0, 0.0, 0.0, 0.0), limit, values, q)
         return float(mdp.start @ values[:-2])
 
     bound = 2 * abs(mdp.fitness).max()

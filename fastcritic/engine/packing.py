@@ -28,6 +28,7 @@ _SHAPES: dict[str, tuple[int, Callable[[float], float]]] = {
 
 def _schedule(rate: float | Decay, lifetime: int, as_sharpness: bool = False) -> list[float]:
     start, end = ends(rate)
+    shape: str
     shape, per_step = (rate.shape, 1 / (rate.steps or lifetime)) if isinstance(rate, Decay) else ("linear", 0.0)
     if as_sharpness:  # a reciprocal, so what is linear in tau is harmonic in it
         start, end = LOG2_E / start, LOG2_E / end
