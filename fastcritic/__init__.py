@@ -1,0 +1,61 @@
+"""Find the reward under which a tabular learner does best, by simulating whole lifetimes fast."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+# Each name loads on first use, so that `fastcritic --help` waits for neither Numba nor pandas.
+_HOMES = {
+    "Critic": "critics:Critic",
+    "Decay": "agents:Decay",
+    "Domain": "domains.domain:Domain",
+    "ExpectedSarsa": "agents:ExpectedSarsa",
+    "InputError": "errors:InputError",
+    "MDP": "mdp:MDP",
+    "Objective": "optimizers.objective:Objective",
+    "Optimized": "optimizers.result:Optimized",
+    "QLearning": "agents:QLearning",
+    "RandomCritic": "critics:RandomCritic",
+    "Report": "report:Report",
+    "Solution": "solution:Solution",
+    "domain": "domains:load_domain",
+    "evaluate": "evaluation:evaluate",
+    "optimize": "optimizers.driver:optimize",
+    "plot": "plot:",
+    "solve": "solution:solve",
+}
+__all__ = list(_HOMES)
+
+if TYPE_CHECKING:
+    from fastcritic import plot as plot
+    from fastcritic.agents import Decay as Decay
+    from fastcritic.agents import ExpectedSarsa as ExpectedSarsa
+    from fastcritic.agents import QLearning as QLearning
+    from fastcritic.critics import Critic as Critic
+    from fastcritic.critics import RandomCritic as RandomCritic
+    from fastcritic.domains import load_domain
+    from fastcritic.domains.domain import Domain as Domain
+    from fastcritic.errors import InputError as InputError
+    from fastcritic.evaluation import evaluate as evaluate
+    from fastcritic.mdp import MDP as MDP
+    from fastcritic.optimizers.driver import optimize as optimize
+    from fastcritic.optimizers.objective import Objective as Objective
+    from fastcritic.optimizers.result import Optimized as Optimized
+    from fastcritic.report import Report as Report
+    from fastcritic.solution import Solution as Solution
+    from fastcritic.solution import solve as solve
+
+    domain = load_domain
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    module_name, attribute = _HOMES[name].split(":")
+    module = importlib.import_module(f"{__name__}.{module_name}")
+    return getattr(module, attribute) if attribute else module
+
+
+def __dir__() -> list[str]:
+    return __all__

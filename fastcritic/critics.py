@@ -18,20 +18,27 @@ from fastcritic.validation import Settings
 FORMAT, FORMAT_VERSION = "fastcritic-critic", 1
 
 
-class Critic(Settings):
+class _Stored(Settings):
+    features: str | None = None
+    agent: Annotated[Agent, Field(discriminator="name")] | None = None
+
+    def to_data(self) -> dict[str, Any]:
+        """What `Domain.critic` turns back into this critic."""
+        return self.model_dump(exclude_none=True)
+
+
+class Critic(_Stored):
     """The reward of a step is the sum of its features times `weights`.
 
-    `features` names the feature set; if it is None, the weights' names identify one. A search that tuned
-    more than the reward leaves the learner in `agent`, and a table to add to the first Q in `initial_q`.
+    `features` names the feature set; if it is None, the weights' names identify one. `agent` is the learner
+    that the critic was tuned with, if not the domain's own, and `initial_q` a table to add to its first Q.
     """
 
     weights: dict[str, Annotated[float, Field(strict=True)]] = Field(min_length=1)
-    features: str | None = None
-    agent: Annotated[Agent, Field(discriminator="name")] | None = None
     initial_q: list[list[float]] | None = None
 
     def __init__(self, weights: Mapping[str, float] | None = None, **settings: Any) -> None:
-        super().__init__(**settings, **({} if weights is None else {"weights": weights}))
+        super().__init__(**(settings if weights is None else settings | {"weights": weights}))
 
     def __repr__(self) -> str:
         shown = ", ".join(f"{name!r}: {weight:.4g}" for name, weight in list(self.weights.items())[:20])
@@ -54,7 +61,7 @@ class Critic(Settings):
         return np.array([self.weights[name] for name in names])
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        write_json(Path(path), {"format": FORMAT, "version": FORMAT_VERSION, **self.model_dump(exclude_none=True)})
+        write_json(Path(path), {"format": FORMAT, "version": FORMAT_VERSION, **self.to_data()})
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Critic":
@@ -80,9 +87,15 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return content
 
 
-class RandomCritic(Settings):
+class RandomCritic(_Stored):
     """Each lifetime gets weights of its own, uniform in [low, high)."""
 
-    features: str | None = None
     low: float = -0.1
     high: float = 0.0
+
+
+def critic_from(data: Mapping[str, Any]) -> Critic | RandomCritic:
+    """From `to_data`, or from weights by name."""
+    if isinstance(data.get("weights"), Mapping):
+        return Critic(**data)
+    return RandomCritic(**data) if {"low", "high", "features"} <= data.keys() else Critic(data)

@@ -1,7 +1,9 @@
 """Named features of transitions, which a critic puts weights on."""
 
+import hashlib
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -38,6 +40,14 @@ class FeatureSet:
     def rewards(self, weights: NDArray[np.float64]) -> NDArray[np.float64]:
         """The reward of each kind. Weights of shape (n, feature) give (n, kind)."""
         return (self.matrix @ weights.T).T
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of what the features pay for, whatever they are called."""
+        digest = hashlib.sha256()
+        for array in (self.matrix.data, self.matrix.indices, self.matrix.indptr, *self.kinds):
+            digest.update(array.tobytes())
+        return digest.hexdigest()[:16]
 
 
 FeatureMaker: TypeAlias = Callable[["Domain"], FeatureSet]

@@ -9,12 +9,15 @@ import re
 import uuid
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+from fastcritic import __version__
 from fastcritic.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from fastcritic.domains.domain import Domain
 
 SETTINGS_FILE = "settings.json"
 
@@ -55,7 +58,7 @@ def _as_text(cell: Any) -> Any:
 
 
 def write_csv(path: Path, table: "pd.DataFrame") -> None:
-    labels = {name: table[name].map(_as_text) for name in table.select_dtypes(exclude=["number", "bool"])}
+    labels = {str(name): table[name].map(_as_text) for name in table.select_dtypes(exclude=["number", "bool"])}
     with replacing(path) as scratch:
         table.assign(**labels).rename(columns=_as_text).to_csv(scratch, index=False)
 
@@ -63,6 +66,23 @@ def write_csv(path: Path, table: "pd.DataFrame") -> None:
 def file_stem(label: str) -> str:
     """A label as one harmless part of a path."""
     return re.sub(r"[^\w-]+", "-", label).strip("-")[:80] or "unnamed"
+
+
+def run_settings(command: str, domain: "Domain", **arguments: Any) -> dict[str, Any]:
+    """What a results folder records: calling `command` with the arguments repeats the run."""
+    return {
+        "command": command,
+        "version": __version__,
+        "domain_fingerprint": domain.fingerprint,
+        "arguments": {"domain": {"name": domain.name, **domain.parameters}, **arguments},
+    }
+
+
+class Numbered(NamedTuple):
+    """As a folder: the first of parent/label-1, parent/label-2, ... that is free or holds the same run."""
+
+    parent: Path
+    label: str
 
 
 def _obstacle(folder: Path, settings: Any) -> str | None:
@@ -76,9 +96,13 @@ def _obstacle(folder: Path, settings: Any) -> str | None:
     return "holds a run with other settings"
 
 
-def claim_folder(folder: str | os.PathLike[str], settings: Any) -> Path:
+def claim_folder(folder: str | os.PathLike[str] | Numbered, settings: Any) -> Path:
     """Take `folder` for the run that `settings` describe. Only that same run may have been there before."""
-    path = Path(folder)
+    if isinstance(folder, Numbered):
+        parent, stem = folder.parent, file_stem(folder.label)
+        paths = (parent / f"{stem}-{number}" for number in itertools.count(1))
+        folder = next(path for path in paths if not _obstacle(path, settings))
+    path = Path(folder).expanduser()
     try:
         path.mkdir(parents=True, exist_ok=True)
         if not _obstacle(path, settings):
@@ -89,9 +113,3 @@ def claim_folder(folder: str | os.PathLike[str], settings: Any) -> Path:
     except OSError as error:
         raise InputError(f"Cannot write results to {path}: {error.strerror}.") from None
     return path
-
-
-def numbered_folder(parent: Path, label: str, settings: Any) -> Path:
-    """The first of label-1, label-2, ... that is free or holds this same run."""
-    candidates = (parent / f"{file_stem(label)}-{number}" for number in itertools.count(1))
-    return next(folder for folder in candidates if not _obstacle(folder, settings))

@@ -21,7 +21,7 @@ def _frozen(name: str, values: ArrayLike, dtype: type, length: int | None = None
     try:
         given = np.asarray(values)
         with np.errstate(invalid="ignore"):
-            array = given.astype(dtype)
+            array: NDArray[Any] = given.astype(dtype)
     except (TypeError, ValueError, OverflowError):
         raise InputError(f"{name} should be an array of numbers.") from None
     if array.ndim != 1 or length not in (None, len(array)):
@@ -136,7 +136,7 @@ class MDP:
         successor[self.terminated] = self.n_states + 1
         return Model(self.row_start, self.probability, successor, self.expected(self.fitness), self.start)
 
-    def expected(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
+    def expected(self, values: NDArray[np.float64]) -> NDArray[Any]:
         """The mean of a value of outcomes, for each (state, action)."""
         return np.bincount(self.row, self.probability * values).reshape(self.n_states, self.n_actions)
 

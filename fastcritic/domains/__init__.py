@@ -1,9 +1,10 @@
 """The built-in domains, by name."""
 
+import dataclasses
 import functools
 import inspect
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
 
 import pydantic
 
@@ -14,6 +15,8 @@ from fastcritic.domains.three_rooms import three_rooms
 from fastcritic.errors import InputError, resolve_name
 from fastcritic.validation import explain
 
+DomainLike: TypeAlias = Domain | str | Mapping[str, Any]  # a mapping holds "name" and the parameters
+
 BUILT_IN: dict[str, Callable[..., Domain]] = {
     "three-rooms": three_rooms,
     "hunger-thirst": hunger_thirst,
@@ -21,12 +24,15 @@ BUILT_IN: dict[str, Callable[..., Domain]] = {
 }
 
 
-def load_domain(source: Domain | str, /, **parameters: Any) -> Domain:
+def load_domain(source: DomainLike, /, **parameters: Any) -> Domain:
     """A built-in domain by name, with parameters such as `slip`. A domain is returned as it is."""
     if isinstance(source, Domain):
         if parameters:
             raise InputError("Parameters apply only to a domain that is given by name.")
         return source
+    if isinstance(source, Mapping):
+        parameters = {**source, **parameters}
+        source = str(parameters.pop("name", ""))
     name = resolve_name("domain", source, BUILT_IN)
     known = inspect.signature(BUILT_IN[name]).parameters
     checked = {}
@@ -41,4 +47,4 @@ def load_domain(source: Domain | str, /, **parameters: Any) -> Domain:
 
 @functools.lru_cache(maxsize=16)
 def _build(name: str, **parameters: Any) -> Domain:
-    return BUILT_IN[name](**parameters)
+    return dataclasses.replace(BUILT_IN[name](**parameters), parameters=parameters)

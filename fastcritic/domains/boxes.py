@@ -42,10 +42,9 @@ def boxes(slip: float = 0.0) -> Domain:
         here = [place == state.cell for place in places]
         fed = action == "eat" and (True, HALF_OPEN) in zip(here, state.lids, strict=True)
         lids = [_next_lid(lid, near and action == "open") for lid, near in zip(state.lids, here, strict=True)]
-        for (chance, cell), (first_chance, first), (second_chance, second) in itertools.product(
-            moves[state.cell, action], *lids
-        ):
-            yield Outcome(chance * first_chance * second_chance, State(cell, fed, (first, second)), float(fed))
+        for chance, cell in moves[state.cell, action]:
+            for (first_chance, first), (second_chance, second) in itertools.product(*lids):
+                yield Outcome(chance * first_chance * second_chance, State(cell, fed, (first, second)), float(fed))
 
     both_lids = list(itertools.product(LIDS, LIDS))
     states = list(itertools.starmap(State, itertools.product(FOUR_ROOMS.cells, (False, True), both_lids)))
@@ -62,6 +61,6 @@ def boxes(slip: float = 0.0) -> Domain:
         feature_makers=internal_features(State.situation, states, ACTIONS),
         default_features="internal",
         hand_made={"simple": Critic({"fitness": 1.1, "step": -0.1}, features="fitness")},
-        ascent_iterations=30,
+        method_defaults={"gradient": {"iterations": 30}, "exhaustive": {"rewards": 54_000}},
         grid=GridMap(FOUR_ROOMS, [state.cell for state in states], [dict.fromkeys(pair, "box") for pair in pairs]),
     )

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import textwrap
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,13 +14,13 @@ from numpy.typing import NDArray
 
 from fastcritic import features, solvers
 from fastcritic.agents import Agent, ExpectedSarsa
-from fastcritic.critics import Critic, RandomCritic
+from fastcritic.critics import Critic, RandomCritic, critic_from
 from fastcritic.domains.grid import GridMap
 from fastcritic.errors import InputError, resolve_name
 from fastcritic.features import FeatureMaker, FeatureSet
 from fastcritic.mdp import MDP
 
-CriticLike: TypeAlias = Critic | RandomCritic | str | os.PathLike[str] | NDArray[np.float64]
+CriticLike: TypeAlias = Critic | RandomCritic | str | os.PathLike[str] | Mapping[str, Any] | NDArray[np.float64]
 
 _COMMON_FEATURES: dict[str, FeatureMaker] = {
     "fitness": features.fitness_features,
@@ -53,9 +54,9 @@ class Domain:
     feature_makers: Mapping[str, FeatureMaker] = field(default_factory=dict)  # beside those that every domain has
     default_features: str = "table"
     hand_made: Mapping[str, Critic] = field(default_factory=dict)
-    ascent_iterations: int = 100
-    ascent_step: float = 0.1
+    method_defaults: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # for the published methods
     grid: GridMap | None = None
+    parameters: Mapping[str, Any] = field(default_factory=dict)  # those that it was built with
     _feature_sets: dict[str, FeatureSet] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
@@ -71,9 +72,32 @@ class Domain:
         if (len(self.states), len(self.actions)) != (n_states, n_actions):
             raise InputError(f"The domain needs names for {n_states} states and {n_actions} actions.")
 
+    def _sizes(self) -> str:
+        counts = {"state": len(self.states), "action": len(self.actions), "environment": len(self.environments)}
+        return ", ".join(f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items())
+
     def __repr__(self) -> str:
-        sizes = f"{len(self.states)} states, {len(self.actions)} actions, {len(self.environments)} environments"
-        return f"Domain({self.name!r}: {sizes})"
+        return f"Domain({self.name!r}: {self._sizes()})"
+
+    def description(self) -> str:
+        sets = [name + " (default)" * (name == self.default_features) for name in self.feature_sets]
+        lines = {
+            "lifetime": f"{self.steps:,} steps",
+            "learner": self.agent,
+            "actions": textwrap.shorten(", ".join(self.actions), 100),
+            "features": ", ".join(sets),
+            "critics": ", ".join(self.critics),
+        }
+        return "\n".join([f"{self.name}: {self._sizes()}", *(f"  {key:<9} {text}" for key, text in lines.items())])
+
+    @property
+    def round_size(self) -> int:
+        """Environments are dealt to lifetimes in shuffled rounds of this many."""
+        return len(self.environments)
+
+    def whole_rounds(self, lifetimes: int) -> int:
+        """Rounded up, so that every environment is met equally often."""
+        return lifetimes + -lifetimes % self.round_size
 
     @cached_property
     def q_shape(self) -> tuple[int, int]:
@@ -156,9 +180,11 @@ class Domain:
         return ["naive", *self.hand_made]
 
     def critic(self, critic: CriticLike, features: str | None = None) -> Critic | RandomCritic:
-        """A critic that fits this domain, from a name, a file, or a vector of weights on `features`."""
+        """A critic that fits this domain, from a name, a file, weights by name, or a vector on `features`."""
         if isinstance(critic, str | os.PathLike):
             return self.critic(self._named_or_stored(critic))
+        if isinstance(critic, Mapping):
+            return self.critic(critic_from(critic))
         if isinstance(critic, RandomCritic):
             return critic.replace(features=self.feature_set_name(critic.features))
         if not isinstance(critic, Critic):

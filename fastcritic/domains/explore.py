@@ -44,7 +44,7 @@ def _follow(
     function: Dynamics, actions: Sequence[str], starts: Sequence[Hashable], number: dict[Hashable, int]
 ) -> list[tuple[Any, ...]]:
     """(row, probability, next state, fitness, terminated) of every outcome. New states are added to `number`."""
-    queue, found = list(dict.fromkeys(starts)), []
+    queue, found = list(dict.fromkeys(starts)), list[tuple[Any, ...]]()
     queued = set(queue)
     for state in queue:
         for row, action in enumerate(actions, number[state] * len(actions)):

@@ -14,6 +14,7 @@ from fastcritic.domains.internal import internal_features
 
 ACTIONS = (*MOVES, "eat", "drink")
 THIRST_CHANCE = 0.1
+WORST_LEVELS = (-1, -0.5, -0.2, -0.1, -0.05, -0.02, -0.01, -0.005, 0)  # with the usual others, Singh's 3,240 rewards
 
 
 class State(NamedTuple):
@@ -57,7 +58,7 @@ def hunger_thirst(slip: float = 0.0) -> Domain:
             "simple": Critic({"fitness": 1.1, "step": -0.1}, features="fitness"),
             "singh": Critic(singh, features="internal"),
         },
-        ascent_iterations=100,
+        method_defaults={"gradient": {"iterations": 100}, "exhaustive": {"levels": {"hungry thirsty": WORST_LEVELS}}},
         grid=GridMap(
             FOUR_ROOMS, [state.cell for state in states], [{food: "food", water: "water"} for food, water in places]
         ),

@@ -42,7 +42,6 @@ def three_rooms(slip: float = 0.0) -> Domain:
             "simple": Critic({"fitness": 1.01, "step": -0.01}, features="fitness"),
             "delta-v": Critic({"fitness": 1.0, "value": -1.0, "next value": 0.9}, features="optimal-value"),
         },
-        ascent_iterations=25,
-        ascent_step=0.3,
+        method_defaults={"gradient": {"iterations": 25, "step": 0.3}},
         grid=GridMap(grid, grid.cells, [{goal: "goal"}]),
     )

@@ -1,0 +1,1 @@
+"""Timings and comparisons, through the public interface. Run each with `python -m bench.NAME`."""

@@ -1,0 +1,3 @@
+from fastcritic.cli import main
+
+main(prog_name="fastcritic")

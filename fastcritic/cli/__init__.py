@@ -1,0 +1,50 @@
+"""The command line. Each command imports what it needs when it runs, so that help is instant."""
+
+import sys
+from typing import Any
+
+import click
+
+from fastcritic import __version__
+from fastcritic.cli.evaluate import evaluate
+from fastcritic.cli.optimize import optimize
+from fastcritic.cli.solve import describe, solve
+from fastcritic.errors import InputError, suggest
+
+
+class _Commands(click.Group):
+    """Ends a user's mistake with one message, and Ctrl-C with the shell's usual status."""
+
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            return super().invoke(context)
+        except click.UsageError as error:
+            message, status = f"Error: {error.format_message()}", 2
+        except InputError as error:
+            message, status = f"Error: {error}", 2
+        except BrokenPipeError:
+            raise
+        except (OSError, MemoryError) as error:
+            message, status = f"Error: {error}", 1
+        except KeyboardInterrupt as interrupt:
+            message, status = "\n".join(["Interrupted.", *getattr(interrupt, "__notes__", [])]), 130
+        click.echo(message, err=True)
+        sys.exit(status)
+
+    def resolve_command(self, context: click.Context, arguments: list[str]) -> Any:
+        if arguments[0] not in self.commands and not context.resilient_parsing:
+            raise InputError(f"Unknown command {arguments[0]!r}. {suggest(arguments[0], self.commands)}")
+        return super().resolve_command(context, arguments)
+
+
+@click.group(
+    cls=_Commands,
+    commands=[describe, evaluate, optimize, solve],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+@click.version_option(__version__, prog_name="fastcritic")
+def main() -> None:
+    """Find the reward under which a tabular learner does best.
+
+    Start with `fastcritic optimize hunger-thirst`. `fastcritic describe` lists the domains.
+    """

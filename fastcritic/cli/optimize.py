@@ -1,0 +1,59 @@
+"""`fastcritic optimize`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from fastcritic.cli import options
+from fastcritic.cli.evaluate import report_data
+from fastcritic.errors import InputError
+
+
+@click.command()
+@click.option(
+    "--method", default="auto", metavar="NAME", show_default=True, help="auto, gradient, cma, evolution or exhaustive."
+)
+@click.option("--features", metavar="NAME", help="The feature set; `fastcritic describe` lists them.")
+@click.option("--budget", metavar="N", help="The most lifetimes that the search may use.")
+@click.option("--iterations", metavar="N", help="The most steps or generations that the search may take.")
+@click.option("--start", metavar="NAME_OR_FILE", help="The critic to start from.")
+@click.option("--bounds", multiple=True, metavar="[NAME=]LOW:HIGH", help="Bounds on all weights, or on one parameter.")
+@click.option("--fix", multiple=True, metavar="NAME[=VALUE]", help="Hold a weight at a value, or at its start.")
+@click.option(
+    "--tune", multiple=True, metavar="NAME", help="Also search alpha, gamma, tau, epsilon, initial-q or q-table."
+)
+@click.option("--option", "own", multiple=True, metavar="NAME=VALUE", help="A setting of the method, such as runs=8.")
+@click.option("--lifetimes", metavar="N", help="Fresh lifetimes for the final score.  [default: 1200]")
+@options.together(options.domain, options.learner, options.steps, options.seed, options.jobs)
+@click.option("--out", metavar="DIR", help="A folder for the results and the checkpoint.  [default: runs/DOMAIN-N]")
+@options.together(options.as_json, options.quiet)
+def optimize(own: tuple[str, ...], fix: tuple[str, ...], as_json: bool, quiet: bool, **given: Any) -> None:
+    """Search for the reward under which the learner does best in DOMAIN.
+
+    If the run is interrupted, the same command resumes it.
+    """
+    from fastcritic.files import Numbered
+    from fastcritic.optimizers import driver
+
+    domain, agent = options.take_domain(given), options.take_learner(given)
+    given |= {
+        "bounds": _bounds(given["bounds"]),
+        "fixed": {text: None for text in fix if "=" not in text}
+        | options.assignments((text for text in fix if "=" in text), "--fix"),
+        "tune": [name.strip() for names in given["tune"] for name in names.split(",")],
+        "out": given["out"] or Numbered(Path("runs"), domain.name),
+    }
+    chosen = {name.replace("-", "_"): value for name, value in options.assignments(own, "--option").items()}
+    if twice := chosen.keys() & {"domain", "agent", "progress", *given}:
+        raise InputError(f"{twice.pop()} is no setting of a method, but an option of its own: see --help.")
+    result = driver.optimize(domain, agent=agent, progress=not quiet, **given | chosen)
+    if as_json:
+        options.echo_json(report_data(result.report) | result.to_data() | {"out": str(result.folder)})
+    else:
+        click.echo(f"{result}\n\nSaved in {result.folder}: critic.json, optimization.png, the tables and the settings.")
+
+
+def _bounds(texts: tuple[str, ...]) -> dict[str, list[str]]:
+    named = options.assignments((text if "=" in text else f"*={text}" for text in texts), "--bounds")
+    return {name: text.replace(",", ":").split(":") for name, text in named.items()}

@@ -1,0 +1,33 @@
+"""`fastcritic solve` and `fastcritic describe`: what can be said of a domain without a lifetime in it."""
+
+from typing import Any
+
+import click
+
+from fastcritic.cli import options
+
+
+@click.command()
+@click.option("--gamma", metavar="X", help="Discount in [0, 1).  [default: that of the domain's learner]")
+@options.together(options.domain, options.steps, options.out, options.as_json)
+def solve(as_json: bool, **given: Any) -> None:
+    """Give the optimal start value and the ceiling of DOMAIN."""
+    from fastcritic import solution
+
+    solved = solution.solve(options.take_domain(given), **given)
+    if as_json:
+        figures = {name: getattr(solved, name) for name in ("start_value", "ceiling", "gamma", "steps")}
+        options.echo_json({"domain": solved.domain.name, **figures})
+    else:
+        click.echo(solved)
+
+
+@click.command()
+@click.argument("domain", required=False)
+@options.parameters
+def describe(**given: Any) -> None:
+    """Show the defaults, feature sets and critics of DOMAIN, or of each built-in one."""
+    from fastcritic.domains import BUILT_IN
+
+    names = [given["domain"]] if given["domain"] else BUILT_IN
+    click.echo("\n\n".join(options.take_domain(given | {"domain": name}).description() for name in names))

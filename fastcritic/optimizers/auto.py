@@ -1,0 +1,7 @@
+from typing import ClassVar
+
+from fastcritic.optimizers.cma import Cma
+
+
+class Auto(Cma):
+    name: ClassVar[str] = "auto"

@@ -1,0 +1,167 @@
+"""One `optimize` for every method: it checks the request, keeps the history, and scores the answer afresh."""
+
+import contextlib
+import math
+import os
+import time
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+from fastcritic.agents import AgentLike
+from fastcritic.domains import DomainLike
+from fastcritic.domains.domain import CriticLike
+from fastcritic.errors import InputError, resolve_name
+from fastcritic.evaluation import evaluate
+from fastcritic.files import Numbered, claim_folder, run_settings
+from fastcritic.optimizers.auto import Auto
+from fastcritic.optimizers.checkpoint import CHECKPOINT_FILE, Checkpoint
+from fastcritic.optimizers.cma import Cma
+from fastcritic.optimizers.evolution import Evolution
+from fastcritic.optimizers.exhaustive import Exhaustive
+from fastcritic.optimizers.gradient import GradientAscent
+from fastcritic.optimizers.objective import new_search
+from fastcritic.optimizers.result import OPTIMIZED, Entry, Optimized
+from fastcritic.optimizers.search import Method, Search
+from fastcritic.optimizers.space import Bounds, Candidate, Constraints, Fixed
+from fastcritic.progress import lifetime_bar
+from fastcritic.validation import Count, Settings
+
+METHODS: dict[str, type[Method]] = {kind.name: kind for kind in (Auto, GradientAscent, Cma, Evolution, Exhaustive)}
+_SCORING_LIFETIMES, _SCORING_STEPS = 1200, 2 * 10**8
+_SNAPSHOTS = 50
+
+
+class _Request(Settings):
+    budget: Count | None
+    lifetimes: Count
+
+
+def optimize(
+    domain: DomainLike,
+    *,
+    method: str = "auto",
+    features: str | None = None,
+    budget: int | None = None,
+    iterations: int | None = None,
+    start: CriticLike | None = None,
+    bounds: Bounds = None,
+    fixed: Fixed = None,
+    tune: Iterable[str] = (),
+    agent: AgentLike = None,
+    steps: int | None = None,
+    seed: int = 0,
+    lifetimes: int | None = None,
+    jobs: int | None = None,
+    progress: bool = False,
+    out: str | os.PathLike[str] | Numbered | None = None,
+    **options: Any,
+) -> Optimized:
+    """Search for the critic under which the learner gains most fitness.
+
+    Args:
+        method: "auto", "gradient", "cma", "evolution" or "exhaustive". `options` are its own settings.
+        features: The feature set. By default "auto" picks one, and the others take the start's or the domain's.
+        budget: The most lifetimes that the search may use. `iterations` is the most steps that it may take.
+        start: The critic to start from. One on other features is replaced by the nearest on these.
+        bounds: (low, high) for all weights, or a mapping from names to such pairs. None is no bound.
+        fixed: A mapping from weights' names to values, or the names of weights that keep their start.
+        tune: What else to search: "alpha", "gamma", "tau", "epsilon", "initial_q", or a whole "q_table".
+        lifetimes: Fresh ones for the final score. By default 1,200, or fewer if they are very long.
+        out: A folder for the results. It holds a checkpoint meanwhile, from which the same call resumes.
+
+    The other arguments are as for `evaluate`.
+    """
+    constraints = Constraints(bounds=bounds, fixed=fixed, tune=tune)
+    search = new_search(domain, features, agent, start, constraints, steps, seed, jobs)
+    usual = search.domain.whole_rounds(min(_SCORING_LIFETIMES, max(30, _SCORING_STEPS // search.steps)))
+    request = _Request(budget=budget, lifetimes=usual if lifetimes is None else lifetimes)
+    chosen = _method(
+        search, method, request.budget, options | ({} if iterations is None else {"iterations": iterations})
+    )
+    chosen.check(search)
+    search.budget = request.budget or chosen.default_budget(search)
+    settings = _settings(search, chosen, request.lifetimes)
+    folder = None if out is None else claim_folder(out, settings)
+
+    with _checkpointed(search, folder):
+        began = time.perf_counter()
+        with lifetime_bar("Searching", search.left, search.steps, progress) as search.progress:
+            entries, snapshots = _follow(search, chosen)
+        seconds, critic = time.perf_counter() - began, snapshots[-1][1].critic()
+
+        rivals = {name: search.domain.critic(name) for name in search.domain.baselines}
+        rivals |= {} if search.start is None else {"start": search.start}
+        report = evaluate(
+            search.domain,
+            {OPTIMIZED: critic} | {name: rival.replace(agent=search.agent) for name, rival in rivals.items()},
+            lifetimes=request.lifetimes,
+            steps=search.steps,
+            seed=search.seed,
+            jobs=search.jobs,
+            progress=progress,
+        )
+        result = Optimized(critic, chosen.name, report, search.used, seconds, settings, entries, snapshots)
+        if folder:
+            result.save(folder)
+    return result
+
+
+def _method(search: Search, name: str, budget: int | None, options: dict[str, Any]) -> Method:
+    kind = METHODS[resolve_name("method", name, METHODS)]
+    usual = dict(search.domain.method_defaults.get(kind.name, {}))
+    if budget:
+        usual.pop("iterations", None)
+    if usual.get("levels") and search.space().feature_set != search.domain.default_features:
+        del usual["levels"]
+    return kind(**usual | options)
+
+
+def _settings(search: Search, method: Method, lifetimes: int) -> dict[str, Any]:
+    return run_settings(
+        "optimize",
+        search.domain,
+        method=method.name,
+        features=search.features,
+        budget=search.budget,
+        start=search.start and search.start.to_data(),
+        agent=search.agent.model_dump(),
+        steps=search.steps,
+        seed=search.seed,
+        lifetimes=lifetimes,
+        **search.constraints.model_dump(),
+        **method.model_dump(),
+    )
+
+
+@contextlib.contextmanager
+def _checkpointed(search: Search, folder: Path | None) -> Iterator[None]:
+    """The checkpoint is deleted only once the results are safe."""
+    if folder is None:
+        yield
+        return
+    with contextlib.closing(Checkpoint(folder)) as search.checkpoint:
+        try:
+            yield
+        except KeyboardInterrupt as interrupt:
+            interrupt.add_note(f"The work so far is kept in {folder}. Run the same again to resume.")
+            raise
+    (folder / CHECKPOINT_FILE).unlink(missing_ok=True)
+
+
+def _follow(search: Search, method: Method) -> tuple[list[Entry], list[tuple[int, Candidate]]]:
+    """The history, and the last answer within each fiftieth of the budget."""
+    entries, snapshots = [], {}
+    # BLAS's idle threads would spin on the cores that lifetimes need, and their number could change a result.
+    with threadpool_limits(1, "blas"):
+        for (space, vector), fitness, stage in method.run(search):
+            entries.append(Entry(search.used, float(fitness) if math.isfinite(fitness) else math.nan, stage))
+            part = math.ceil(search.used / search.budget * _SNAPSHOTS)
+            snapshots[part] = search.used, Candidate(space, vector.copy())
+    if not entries or math.isnan(entries[-1].fitness):
+        raise InputError(
+            "The learner's values overflowed under the critics that were tried: check the start and bounds."
+        )
+    return entries, list(snapshots.values())

@@ -1,0 +1,45 @@
+"""From each lifetime's derivatives for the rewards to each candidate's gradient for its vector."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastcritic.engine import Gradients
+from fastcritic.optimizers.space import Space
+
+_MOST_HALVINGS = 512
+
+
+class Slopes(NamedTuple):
+    """One row a candidate. The entries for the learner's settings are 0."""
+
+    fitness: NDArray[np.float64]  # (candidate, lifetime)
+    gradient: NDArray[np.float64]  # the mean over lifetimes; scaled down, if no float could hold it
+    direction: NDArray[np.float64]  # the mean of gradients that each have a largest entry of 1, counted in units
+    counts: NDArray[np.float64]  # (candidate, kind): the steps of each kind
+
+
+def combine(space: Space, swept: Gradients, n_candidates: int) -> Slopes:
+    each: NDArray[np.float64] = np.zeros((len(swept.fitness), space.size))
+    each[:, space.weights] = np.array(swept.rewards) @ space.features.matrix
+    if swept.initial_q:
+        each[:, space.table] = np.reshape(swept.initial_q, (len(each), -1))
+    each[~np.isfinite(each).all(axis=1) | np.isnan(swept.fitness)] = 0
+    each = each.reshape(n_candidates, -1, space.size)
+
+    halvings = swept.halvings.reshape(n_candidates, -1, 1)
+    excess = np.maximum(halvings.max(axis=1, keepdims=True) - _MOST_HALVINGS, 0)
+    counts = np.reshape(swept.counts, (n_candidates, each.shape[1], -1)).sum(axis=1)
+    return Slopes(
+        swept.fitness.reshape(n_candidates, -1),
+        np.ldexp(each, halvings - excess).mean(axis=1),
+        unit_peak(each * space.unit * space.free).mean(axis=1),
+        counts,
+    )
+
+
+def unit_peak(rows: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Each row over its largest magnitude, unless it is all zero."""
+    peak = abs(rows).max(axis=-1, keepdims=True)
+    return rows / np.where(peak > 0, peak, 1)

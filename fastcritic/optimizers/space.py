@@ -1,0 +1,212 @@
+"""One vector for all that a search may change: the weights, a table of initial Q, and the learner's settings."""
+
+import math
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Annotated, Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import AllowInfNan, field_validator, model_validator
+
+from fastcritic.agents import Agent, Decay, ExpectedSarsa, ends
+from fastcritic.critics import Critic
+from fastcritic.domains.domain import Domain
+from fastcritic.engine import Cohort
+from fastcritic.errors import InputError, resolve_name
+from fastcritic.optimizers.projection import outcome_rewards, project
+from fastcritic.validation import Settings
+
+Vector = NDArray[np.float64]
+Bounds = tuple[float | None, float | None] | Mapping[str, tuple[float | None, float | None]] | None
+Fixed = Mapping[str, float | None] | Iterable[str] | None
+_Bound = Annotated[float, AllowInfNan(True)]
+
+ALL_WEIGHTS, Q_TABLE = "*", "q_table"
+_RANGES = {
+    "alpha": (0.001, 1.0),
+    "gamma": (0.1, 0.999),
+    "tau": (1e-6, 1e6),
+    "epsilon": (1e-4, 1.0),
+    "initial_q": (-math.inf, math.inf),
+}
+
+
+class Constraints(Settings):
+    bounds: dict[str, tuple[_Bound | None, _Bound | None]]
+    fixed: dict[str, float | None]
+    tune: tuple[str, ...]
+
+    def __init__(self, bounds: Bounds = None, fixed: Fixed = None, tune: Iterable[str] = ()) -> None:
+        super().__init__(**{"bounds": bounds, "fixed": fixed, "tune": tune})
+
+    @field_validator("bounds", mode="before")
+    @classmethod
+    def _one_pair_is_for_all(cls, bounds: Any) -> Any:
+        return bounds if isinstance(bounds, Mapping) else {} if bounds is None else {ALL_WEIGHTS: bounds}
+
+    @field_validator("fixed", mode="before")
+    @classmethod
+    def _names_keep_their_start(cls, fixed: Any) -> Any:
+        return (
+            fixed if isinstance(fixed, Mapping) else dict.fromkeys([fixed] if isinstance(fixed, str) else fixed or ())
+        )
+
+    @field_validator("tune", mode="before")
+    @classmethod
+    def _known_settings(cls, tune: Any) -> Any:
+        known = [*_RANGES, Q_TABLE]
+        given = {resolve_name("setting to tune", name, known) for name in ([tune] if isinstance(tune, str) else tune)}
+        return [name for name in known if name in given]
+
+    @model_validator(mode="after")
+    def _check_order(self) -> Self:
+        for name, (low, high) in self.bounds.items():
+            low, high = -math.inf if low is None else low, math.inf if high is None else high
+            if not (low <= high and low < math.inf and high > -math.inf):
+                raise ValueError(f"The bounds of {name!r} leave no value: from {low} to {high}.")
+        return self
+
+    @property
+    def restrict_weights(self) -> bool:
+        return bool(self.fixed or self.bounds.keys() - set(self.tune))
+
+
+class Space:
+    """`weights`, `table` and `settings` are the vector's parts. `unit` is each entry's natural size: for a
+    weight, that which pays the reward `reward_unit`."""
+
+    def __init__(
+        self, domain: Domain, features: str | None, agent: Agent, constraints: Constraints, start: Critic | None
+    ) -> None:
+        self.domain, self.agent, self._start = domain, agent, start
+        self.feature_set = domain.feature_set_name(features)
+        self.features = domain.features(self.feature_set)
+        self.tuned = tuple(name for name in constraints.tune if name != Q_TABLE)
+        n_weights, n_cells = len(self.features.names), math.prod(domain.q_shape) * (Q_TABLE in constraints.tune)
+        self.size = n_weights + n_cells + len(self.tuned)
+        self.weights, self.table = slice(0, n_weights), slice(n_weights, n_weights + n_cells)
+        self.settings = slice(self.table.stop, self.size)
+        self._own_table = None if start is None or start.initial_q is None else np.array(start.initial_q)
+
+        # A softmax sees rewards against its temperature. To a greedy learner, any size is as good as another.
+        self.reward_unit = 100 * min(ends(agent.tau)) if isinstance(agent, ExpectedSarsa) else 1.0
+        largest = abs(self.features.matrix).max(axis=0).toarray().ravel()
+        self.unit = np.full(self.size, self.reward_unit)
+        self.unit[self.weights] /= np.where(largest > 0, largest, 1)
+        self.lower, self.upper = np.full(self.size, -np.inf), np.full(self.size, np.inf)
+        self._constrain(constraints)
+        self.free = self.lower < self.upper
+        self.free[self.weights] &= largest > 0  # a feature that never occurs changes nothing
+
+    def _constrain(self, constraints: Constraints) -> None:
+        for index, name in enumerate(self.tuned, self.settings.start):
+            if not hasattr(self.agent, name):
+                raise InputError(f"{name} cannot be tuned, as it is no setting of {self.agent.name}.")
+            if isinstance(value := getattr(self.agent, name), Decay):
+                raise InputError(f"{name} cannot be both tuned and on a schedule.")
+            self.lower[index], self.upper[index] = _RANGES[name] if name != "tau" else (value / 100, value * 100)
+        for name, (low, high) in sorted(constraints.bounds.items(), key=lambda item: item[0] != ALL_WEIGHTS):
+            where = self.weights if name == ALL_WEIGHTS else self.index(name)
+            if low is not None:
+                self.lower[where] = low
+            if high is not None:
+                self.upper[where] = high
+        for index, name in enumerate(self.tuned, self.settings.start):
+            for bound in {self.lower[index], self.upper[index]} - {-np.inf, np.inf}:
+                self.agent.replace(**{name: bound})  # refuses a bound that the learner would
+        for name, value in constraints.fixed.items():
+            if value is None and self._start is None:
+                raise InputError(f"{name!r} cannot be held at its start, as there is none: give a start or a value.")
+            index = self.index(name)
+            self.lower[index] = self.upper[index] = self._given_weights[index] if value is None else value
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        cells = np.ndindex(self.domain.q_shape) if self.table.stop > self.table.start else ()
+        return (*self.features.names, *(f"Q[{row}, {action}]" for row, action in cells), *self.tuned)
+
+    def index(self, name: str) -> int:
+        what = f"parameter of a search on the {self.feature_set} features"
+        return self.names.index(resolve_name(what, name, self.names))
+
+    @cached_property
+    def _given_weights(self) -> Vector:
+        assert self._start is not None
+        if self._start.features == self.feature_set:
+            return self._start.vector(self.features.names)
+        return self.project(outcome_rewards(self.domain, self._start))
+
+    def project(self, rewards: Vector) -> Vector:
+        """The weights that come nearest to paying `rewards` for the entries of `domain.outcomes`."""
+        return project(self.domain, self.features, rewards)
+
+    def with_weights(self, weights: Vector) -> Vector:
+        """A whole vector within bounds, for each row of weights. The rest is as the search starts."""
+        vectors = np.zeros((*weights.shape[:-1], self.size))
+        vectors[..., self.weights] = weights
+        if self._own_table is not None and self.table.stop > self.table.start:
+            vectors[..., self.table] = self._own_table.ravel()
+        vectors[..., self.settings] = [getattr(self.agent, name) for name in self.tuned]
+        return self.clip(vectors)
+
+    @cached_property
+    def start(self) -> Vector:
+        """The given start, or else fitness less a small cost on each step, sized for the learner."""
+        if self._start is not None:
+            return self.with_weights(self._given_weights)
+        fitness = self.domain.outcomes.fitness
+        return self.with_weights(self.project(self.reward_unit * (fitness / (abs(fitness).max() or 1) - 0.01)))
+
+    def clip(self, vectors: Vector) -> Vector:
+        return np.clip(vectors, self.lower, self.upper)
+
+    def encode(self, vectors: Vector) -> Vector:
+        """Coordinates in which 1 is a large move: units, or for a rate or the horizon, powers of ten."""
+        coordinates = vectors / self.unit
+        for index, name in enumerate(self.tuned, self.settings.start):
+            if name != "initial_q":
+                value = 1 - vectors[..., index] if name == "gamma" else vectors[..., index]
+                coordinates[..., index] = np.log10(np.maximum(value, 1e-12))
+        return coordinates
+
+    def decode(self, coordinates: Vector) -> Vector:
+        """The inverse of `encode`, within bounds."""
+        vectors = coordinates * self.unit
+        for index, name in enumerate(self.tuned, self.settings.start):
+            if name != "initial_q":
+                value = 10 ** np.minimum(coordinates[..., index], 200)
+                vectors[..., index] = 1 - value if name == "gamma" else value
+        return self.clip(vectors)
+
+    def learner(self, vector: Vector) -> Agent:
+        changes = dict(zip(self.tuned, vector[self.settings].tolist(), strict=True))
+        return self.agent.replace(**changes) if changes else self.agent
+
+    def initial_q(self, vector: Vector) -> Vector | None:
+        table = vector[self.table]
+        return table.reshape(self.domain.q_shape) if len(table) else self._own_table
+
+    def candidates(self, vectors: Vector) -> list["Candidate"]:
+        return [Candidate(self, vector) for vector in vectors]
+
+
+class Candidate(NamedTuple):
+    space: Space
+    vector: Vector
+
+    def cohort(self, steps: int, seed: int, indices: range, guide: Vector | None = None) -> Cohort:
+        space, vector = self
+        rewards = space.features.rewards(vector[space.weights])
+        learner, initial_q = space.learner(vector), space.initial_q(vector)
+        return Cohort(space.domain, space.features, rewards, learner, steps, seed, indices, initial_q, guide)
+
+    def critic(self) -> Critic:
+        space, vector = self
+        learner, initial_q = space.learner(vector), space.initial_q(vector)
+        return Critic(
+            dict(zip(space.features.names, vector[space.weights].tolist(), strict=True)),
+            features=space.feature_set,
+            agent=None if learner == space.domain.agent else learner,
+            initial_q=None if initial_q is None else initial_q.tolist(),
+        )

@@ -1,0 +1,7 @@
+"""Figures for any results. Each function draws on the axes or figure that it is given, or else on a new one."""
+
+from fastcritic.plot.results import curves, fitness, report
+from fastcritic.plot.search import history, optimized, weights
+from fastcritic.plot.style import blank, colours, save
+
+__all__ = ["blank", "colours", "curves", "fitness", "history", "optimized", "report", "save", "weights"]

@@ -1,0 +1,231 @@
+"""What an evaluation found."""
+
+import html
+import itertools
+import math
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastcritic import tables
+from fastcritic.agents import Agent
+from fastcritic.critics import Critic, RandomCritic
+from fastcritic.domains.domain import Domain
+from fastcritic.engine import Lifetimes, curve_steps
+from fastcritic.errors import InputError, resolve_name
+from fastcritic.files import claim_folder, run_settings, write_csv
+from fastcritic.stats import Estimate, estimate
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """One critic's lifetimes. Each array has one row a lifetime, or none if it was not asked for."""
+
+    critic: Critic | RandomCritic
+    agent: Agent
+    fitness: NDArray[np.float64]  # NaN where the learner's values stopped being finite
+    environment: NDArray[np.int64]
+    episodes: NDArray[np.int64]
+    curves: NDArray[np.float64]  # the fitness so far, at each of `Report.curve_steps`
+    visits: NDArray[np.uint32]  # steps taken from each state
+    q: NDArray[np.float64]  # (lifetime, observation, action), at the end
+    trajectories: list[NDArray[np.uint32]]  # each step's outcome; `Report.trajectory` spells one out
+
+    @classmethod
+    def cut_from(cls, lived: Lifetimes, part: slice, critic: Critic | RandomCritic, agent: Agent) -> Self:
+        always = lived.fitness[part], lived.environment[part], lived.episodes[part], lived.curves[part]
+        return cls(
+            critic, agent, *always, np.array(lived.visits[part]), np.array(lived.q[part]), lived.trajectories[part]
+        )
+
+    @property
+    def estimate(self) -> Estimate:
+        return estimate(self.fitness, self.environment)
+
+    @property
+    def diverged(self) -> int:
+        return int(np.isnan(self.fitness).sum())
+
+
+def evaluation_settings(
+    domain: Domain,
+    critics: Mapping[str, Critic | RandomCritic],
+    learners: Mapping[str, Agent],
+    lifetimes: int,
+    steps: int,
+    seed: int,
+) -> dict[str, Any]:
+    stored = {label: critic.replace(agent=learners[label]).to_data() for label, critic in critics.items()}
+    return run_settings("evaluate", domain, critics=stored, lifetimes=lifetimes, steps=steps, seed=seed)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Report:
+    """Critics' results on the same lifetimes. `report[label]` is one critic's."""
+
+    domain: Domain
+    steps: int
+    seed: int
+    results: dict[str, Result]
+    seconds: float  # spent simulating
+
+    def __getitem__(self, label: str) -> Result:
+        return self.results[resolve_name("critic", label, self.results)]
+
+    @property
+    def _first(self) -> Result:
+        return next(iter(self.results.values()))
+
+    @property
+    def ceiling(self) -> float | None:
+        return self.domain.ceiling(self.steps)
+
+    @property
+    def curve_steps(self) -> NDArray[np.int64]:
+        return curve_steps(self.steps, self._first.curves.shape[1])
+
+    def difference(self, label: str, other: str) -> Estimate:
+        """The first critic's fitness less the other's, lifetime by lifetime."""
+        return estimate(self[label].fitness - self[other].fitness, self[label].environment)
+
+    def rows(self) -> list[dict[str, Any]]:
+        """The summary, as plain data."""
+        ceiling = self.ceiling
+        return [
+            {
+                "critic": label,
+                **(found := result.estimate)._asdict(),
+                "share_of_ceiling": found.mean / ceiling if ceiling and ceiling > 0 else math.nan,
+                "lifetimes": len(result.fitness),
+                "diverged": result.diverged,
+            }
+            for label, result in self.results.items()
+        ]
+
+    def summary(self) -> "pd.DataFrame":
+        """One row a critic: the mean fitness, its 95% interval, and its share of the ceiling."""
+        import pandas as pd
+
+        return pd.DataFrame(self.rows())
+
+    def differences(self, baseline: str | None = None) -> "pd.DataFrame":
+        """Paired differences with 95% intervals: of every pair, or of each critic from `baseline`."""
+        import pandas as pd
+
+        pairs = (
+            itertools.combinations(self.results, 2)
+            if baseline is None
+            else [(label, baseline) for label, result in self.results.items() if result is not self[baseline]]
+        )
+        rows = [(*pair, *self.difference(*pair)) for pair in pairs]
+        return pd.DataFrame(rows, columns=["critic", "baseline", *Estimate._fields])
+
+    def lifetimes(self) -> "pd.DataFrame":
+        """One row a lifetime."""
+        import pandas as pd
+
+        columns = ("environment", "fitness", "episodes")
+        frames = [
+            pd.DataFrame(
+                {"critic": label, "lifetime": range(len(result.fitness))}
+                | {name: getattr(result, name) for name in columns}
+            )
+            for label, result in self.results.items()
+        ]
+        return pd.concat(frames, ignore_index=True)
+
+    def curves(self, window: int | None = None) -> "pd.DataFrame":
+        """The mean fitness so far, with its interval and the lifetimes' standard deviation, at each noted step.
+        With `window`, the fitness a step over about that many steps before it."""
+        import pandas as pd
+
+        steps = np.append(0, self.curve_steps)
+        if len(steps) == 1:
+            raise InputError("This evaluation kept no curves: pass curve_points=100, say.")
+        back = len(steps) if window is None else max(1, round(window / self.steps * (len(steps) - 1)))
+        since = np.maximum(np.arange(1, len(steps)) - back, 0)
+        rows = []
+        for label, result in self.results.items():
+            values = result.curves - np.pad(result.curves, [(0, 0), (1, 0)])[:, since]
+            values /= 1 if window is None else steps[1:] - steps[since]
+            for step, column in zip(steps[1:], values.T, strict=True):
+                rows.append((label, step, *estimate(column, result.environment), column.std()))
+        return pd.DataFrame(rows, columns=["critic", "step", *Estimate._fields, "standard_deviation"])
+
+    def trajectory(self, label: str, lifetime: int = 0) -> "pd.DataFrame":
+        """One row a step, with states and actions as numbers. A `next_state` of -1 is a jump to a start state."""
+        import pandas as pd
+
+        result = self[label]
+        if not result.trajectories:
+            raise InputError("This evaluation kept no trajectories: pass trajectories=True.")
+        mdp, outcomes = self.domain.environments[result.environment[lifetime]], result.trajectories[lifetime]
+        state, action = np.divmod(mdp.row[outcomes], mdp.n_actions)
+        rest = {name: getattr(mdp, name)[outcomes] for name in ("next_state", "fitness", "terminated")}
+        return pd.DataFrame({"state": state, "action": action, **rest})
+
+    def plot(self) -> "Figure":
+        """Each critic's mean fitness, beside its learning curve."""
+        from fastcritic import plot
+
+        return plot.report(self)
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write the tables, the figure and the settings. A folder that holds another run is refused."""
+        from fastcritic import plot
+
+        critics = {label: result.critic for label, result in self.results.items()}
+        learners = {label: result.agent for label, result in self.results.items()}
+        size = len(self._first.fitness)
+        path = claim_folder(folder, evaluation_settings(self.domain, critics, learners, size, self.steps, self.seed))
+        self.write_tables(path)
+        plot.save(plot.report(self, plot.blank()), path / "fitness.png")
+
+    def write_tables(self, folder: Path) -> None:
+        write_csv(folder / "summary.csv", self.summary())
+        write_csv(folder / "differences.csv", self.differences(self._best if len(self.results) > 12 else None))
+        write_csv(folder / "lifetimes.csv", self.lifetimes())
+        if len(self.curve_steps):
+            write_csv(folder / "curves.csv", self.curves())
+
+    @property
+    def _best(self) -> str:
+        return max(self.results, key=lambda label: np.nan_to_num(self.results[label].fitness.mean(), nan=-math.inf))
+
+    def _heading(self) -> str:
+        learners = {str(result.agent) for result in self.results.values()}
+        sizes = f"{len(self._first.fitness):,} lifetimes of {self.steps:,} steps, seed {self.seed}"
+        return f"{self.domain.name}: {sizes}" + (f"; {learners.pop()}" if len(learners) == 1 else "")
+
+    def _shown_rows(self) -> list[dict[str, str]]:
+        rows, best, ceiling = self.rows(), self._best, self.ceiling
+        size = max((abs(row["mean"]) for row in rows if not row["diverged"]), default=0.0)
+        shown = []
+        for row, (label, result) in zip(rows, self.results.items(), strict=True):
+            mean = f"{result.diverged} diverged" if result.diverged else tables.number(row["mean"], size)
+            cells = {"critic": label, "fitness": mean, "95% interval": tables.interval(result.estimate, size)}
+            if ceiling and ceiling > 0:
+                cells["of ceiling"] = "n/a" if result.diverged else f"{row['share_of_ceiling']:.1%}"
+            if len(rows) > 1:
+                gap = self.difference(label, best)
+                text = f"{tables.number(gap.mean, size, '+')} ({tables.interval(gap, size, '+')})"
+                cells["paired difference from the best"] = "" if label == best or result.diverged else text
+            if len({str(each.agent) for each in self.results.values()}) > 1:
+                cells["learner"] = str(result.agent)
+            shown.append(cells)
+        return shown + ([] if ceiling is None else [{"critic": "(ceiling)", "fitness": tables.number(ceiling, size)}])
+
+    def __repr__(self) -> str:
+        return f"{self._heading()}\n\n{tables.table(self._shown_rows())}"
+
+    def _repr_html_(self) -> str:
+        return f"<p>{html.escape(self._heading())}</p>{tables.table(self._shown_rows(), html=True)}"

@@ -1,0 +1,99 @@
+"""Solving a whole domain exactly."""
+
+import os
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from fastcritic import tables
+from fastcritic.domains import DomainLike, load_domain
+from fastcritic.domains.domain import Domain
+from fastcritic.files import claim_folder, run_settings, write_csv, write_json
+from fastcritic.solvers import discounted_values
+from fastcritic.validation import Settings, Steps
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class _Request(Settings):
+    gamma: float = Field(ge=0, lt=1)
+    steps: Steps
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Solution:
+    """Optimal discounted values of fitness. They mean nothing in a state that cannot be reached."""
+
+    domain: Domain
+    gamma: float
+    steps: int
+    q: NDArray[np.float64]  # (environment, state, action)
+
+    @property
+    def values(self) -> NDArray[np.float64]:
+        return self.q.max(axis=2)
+
+    @property
+    def policy(self) -> NDArray[np.int64]:
+        return self.q.argmax(axis=2)
+
+    @property
+    def start_value(self) -> float:
+        """The mean over start states and environments."""
+        starts = np.array([mdp.start for mdp in self.domain.environments])
+        return float((starts * self.values).sum(axis=1).mean())
+
+    @property
+    def ceiling(self) -> float | None:
+        """`steps` times the best long-run fitness a step; None where that would be slow to find."""
+        return self.domain.ceiling(self.steps)
+
+    def table(self) -> "pd.DataFrame":
+        """The value and a best action of each state that can be reached."""
+        import pandas as pd
+
+        environment, state = np.nonzero([mdp.reachable for mdp in self.domain.environments])
+        return pd.DataFrame(
+            {
+                "environment": environment,
+                "state": np.array([str(name) for name in self.domain.states], object)[state],
+                "value": self.values[environment, state],
+                "action": np.array(self.domain.actions, object)[self.policy[environment, state]],
+            }
+        )
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        path = claim_folder(folder, run_settings("solve", self.domain, gamma=self.gamma, steps=self.steps))
+        write_csv(path / "values.csv", self.table())
+        write_json(path / "solution.json", {"start_value": self.start_value, "ceiling": self.ceiling})
+
+    def __repr__(self) -> str:
+        ceiling = "left out, as it would be slow to find" if self.ceiling is None else tables.number(self.ceiling)
+        return (
+            f"{self.domain.name}\n"
+            f"optimal start value at gamma {self.gamma:g}: {self.start_value:.6g}\n"
+            f"ceiling for a lifetime of {self.steps:,} steps: {ceiling}"
+        )
+
+
+def solve(
+    domain: DomainLike,
+    *,
+    gamma: float | None = None,
+    steps: int | None = None,
+    out: str | os.PathLike[str] | None = None,
+) -> Solution:
+    """What an agent that knew its environment could do. `gamma` and `steps` default to the domain's."""
+    domain = load_domain(domain)
+    request = _Request(
+        gamma=domain.agent.gamma if gamma is None else gamma, steps=domain.steps if steps is None else steps
+    )
+    q = np.array([discounted_values(mdp, request.gamma).actions for mdp in domain.environments])
+    solution = Solution(domain, request.gamma, request.steps, q)
+    if out is not None:
+        solution.save(out)
+    return solution
