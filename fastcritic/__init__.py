@@ -21,9 +21,12 @@ _HOMES = {
     "Solution": "solution:Solution",
     "domain": "domains:load_domain",
     "evaluate": "evaluation:evaluate",
+    "explain": "explanation:explain",
+    "load_sweep": "sweeps:load_sweep",
     "optimize": "optimizers.driver:optimize",
     "plot": "plot:",
     "solve": "solution:solve",
+    "sweep": "sweeps:sweep",
 }
 __all__ = list(_HOMES)
 
@@ -38,6 +41,7 @@ if TYPE_CHECKING:
     from fastcritic.domains.domain import Domain as Domain
     from fastcritic.errors import InputError as InputError
     from fastcritic.evaluation import evaluate as evaluate
+    from fastcritic.explanation import explain as explain
     from fastcritic.mdp import MDP as MDP
     from fastcritic.optimizers.driver import optimize as optimize
     from fastcritic.optimizers.objective import Objective as Objective
@@ -45,6 +49,8 @@ if TYPE_CHECKING:
     from fastcritic.report import Report as Report
     from fastcritic.solution import Solution as Solution
     from fastcritic.solution import solve as solve
+    from fastcritic.sweeps import load_sweep as load_sweep
+    from fastcritic.sweeps import sweep as sweep
 
     domain = load_domain
 

@@ -44,7 +44,9 @@ def optimize(own: tuple[str, ...], fix: tuple[str, ...], as_json: bool, quiet: b
         "tune": [name.strip() for names in given["tune"] for name in names.split(",")],
         "out": given["out"] or Numbered(Path("runs"), domain.name),
     }
-    chosen = {name.replace("-", "_"): value for name, value in options.assignments(own, "--option").items()}
+    chosen: dict[str, Any] = {
+        name.replace("-", "_"): value for name, value in options.assignments(own, "--option").items()
+    }
     if twice := chosen.keys() & {"domain", "agent", "progress", *given}:
         raise InputError(f"{twice.pop()} is no setting of a method, but an option of its own: see --help.")
     result = driver.optimize(domain, agent=agent, progress=not quiet, **given | chosen)

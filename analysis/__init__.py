@@ -1,0 +1,1 @@
+"""Experiments from the literature, on the public interface."""

@@ -1,0 +1,3 @@
+import click
+
+sweep, report = click.Command("sweep"), click.Command("report")
