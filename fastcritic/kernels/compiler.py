@@ -1,4 +1,7 @@
-"""Compile options and the disk cache, in one place."""
+"""Compile options and the disk cache, in one place.
+
+Compiled code, with its helpers and constants, lives here or in a folder `kernels` of another package.
+"""
 
 import contextlib
 import functools
@@ -28,7 +31,10 @@ def kernel(function: Function, *variant: object) -> Function:
     """Compile `function` on its first call. `variant` is everything that it closes over."""
     # Numba watches only the kernel's own file, and closures share one cache index that processes race to
     # write. A name for each variant and each state of the sources avoids both stale and mixed-up code.
-    digest = hashlib.sha256(repr((variant, _sources_digest())).encode()).hexdigest()[:16]
+    sources = [_sources_digest("kernels")]
+    if not function.__module__.startswith(f"{__package__}."):  # another package's, which may use any other's helpers
+        sources.append(_sources_digest("*/kernels"))
+    digest = hashlib.sha256(repr((variant, sources)).encode()).hexdigest()[:16]
     function.__qualname__ = f"{function.__name__}_{digest}"
     compiled = numba.njit(nogil=True, **_OPTIONS)(function)
     if not numba.config.DISABLE_JIT:
@@ -38,8 +44,8 @@ def kernel(function: Function, *variant: object) -> Function:
 
 
 @functools.cache
-def _sources_digest() -> str:
-    sources = sorted(Path(__file__).parent.rglob("*.py"))
+def _sources_digest(folders: str) -> str:
+    sources = sorted(Path(__file__).parents[1].glob(f"{folders}/**/*.py"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
 
 
@@ -49,7 +55,7 @@ class _CompileNotice(event.Listener):
     said = False
 
     def on_start(self, compiling: Any) -> None:
-        if not self.said and compiling.data["dispatcher"].py_func.__module__.startswith(__package__):
+        if not self.said and compiling.data["dispatcher"].py_func.__module__.startswith("fastcritic."):
             self.said = True
             print("Compiling kernels for this machine (a few seconds; later runs reuse them)", file=sys.stderr)
 
