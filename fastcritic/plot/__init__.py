@@ -1,7 +1,23 @@
 """Figures for any results. Each function draws on the axes or figure that it is given, or else on a new one."""
 
+from fastcritic.plot.maps import grid_map, policy_map, reward_map, value_map, visit_map
 from fastcritic.plot.results import curves, fitness, report
 from fastcritic.plot.search import history, optimized, weights
 from fastcritic.plot.style import blank, colours, save
 
-__all__ = ["blank", "colours", "curves", "fitness", "history", "optimized", "report", "save", "weights"]
+__all__ = [
+    "blank",
+    "colours",
+    "curves",
+    "fitness",
+    "grid_map",
+    "history",
+    "optimized",
+    "policy_map",
+    "report",
+    "reward_map",
+    "save",
+    "value_map",
+    "visit_map",
+    "weights",
+]
