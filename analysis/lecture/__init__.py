@@ -1,0 +1,1 @@
+"""Intrinsic motivation (Herrmann 2015): the lecture's experiments"""

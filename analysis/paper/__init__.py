@@ -1,0 +1,1 @@
+"""Gradient Ascent Critic Optimization (Dabney and Barto 2010), rerun"""
