@@ -1,0 +1,58 @@
+"""Systems that need more than a table of rewards, by name. Nothing heavy is imported until one is asked for.
+
+One cell of a sweep is `experiment_type(name)(**settings).measure(seed, indices)`, and `to_data()` identifies it.
+"""
+
+import importlib
+import os
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from fastcritic.errors import resolve_name
+
+if TYPE_CHECKING:
+    from fastcritic.experiments.base import Experiment
+    from fastcritic.experiments.findings import Findings
+
+LIFETIMES = 30
+
+
+class Entry(NamedTuple):
+    home: str
+    purpose: str
+
+
+EXPERIMENTS = {
+    "activities": Entry("sensorimotor.activities:Activities", "Choose among easy, hard and noisy tasks by progress."),
+}
+
+
+def experiment_type(name: str) -> type["Experiment"]:
+    """The class whose fields are the experiment's settings."""
+    module, attribute = EXPERIMENTS[resolve_name("experiment", name, EXPERIMENTS)].home.split(":")
+    return getattr(importlib.import_module(f"fastcritic.{module}"), attribute)
+
+
+def experiment(
+    name: str,
+    /,
+    *,
+    lifetimes: int = LIFETIMES,
+    seed: int = 0,
+    baselines: bool = True,
+    jobs: int | None = None,
+    progress: bool = False,
+    out: str | os.PathLike[str] | None = None,
+    **settings: Any,
+) -> "Findings":
+    """Run a system and its baselines over the same random draws.
+
+    Args:
+        name: A key of `EXPERIMENTS`. `fastcritic NAME --help` lists its settings.
+        lifetimes: For each variant. Each has a random stream of its own.
+        baselines: Whether to run the variants that the system is compared with.
+        jobs: Threads. By default, one for each CPU that the process may use. It changes no result.
+        out: A folder for the tables, the figure and the settings.
+    """
+    from fastcritic.experiments.findings import gather
+
+    return gather(experiment_type(name)(**settings), lifetimes, seed, baselines, jobs, progress, out)

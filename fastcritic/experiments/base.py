@@ -1,0 +1,136 @@
+"""What an experiment is: validated settings, and a lifetime that is a pure function of them, a seed and an index."""
+
+import functools
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from fastcritic.engine import curve_steps
+from fastcritic.engine.workers import Progress, run_tasks, worker_count
+from fastcritic.errors import require_memory
+from fastcritic.kernels.random import new_stream
+from fastcritic.validation import Settings
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+    from fastcritic.experiments.findings import Findings
+
+Chance = Annotated[float, Field(ge=0, le=1)]
+Rate = Annotated[float, Field(gt=0, le=1)]
+Discount = Annotated[float, Field(ge=0, lt=1)]
+Size = Annotated[float, Field(ge=0, le=1e6)]
+
+_CURVE_POINTS = 100
+_RECORD_BYTES = 20_000  # about what a lifetime leaves behind
+
+
+def setting(default: Any, purpose: str, **limits: Any) -> Any:
+    """A field with the text that the command's help shows."""
+    return Field(default, description=purpose, **limits)
+
+
+class Birth(NamedTuple):
+    seed: int
+    number: int  # the lifetime's index
+    stream: NDArray[np.uint32]  # the words of its random stream, which kernels advance in place
+    pulse: Progress
+
+    def stretches(self, total: int, size: int) -> Iterator[tuple[int, int]]:
+        """(begin, end) for each call of a kernel. Between calls, progress is shown and Ctrl-C is felt."""
+        for begin in range(0, total, max(size, 1)):
+            end = min(begin + max(size, 1), total)
+            yield begin, end
+            self.pulse(end - begin)
+
+
+class Life(NamedTuple):
+    measures: Mapping[str, float]  # NaN where one does not apply, such as the time of an event that never came
+    curves: Mapping[str, NDArray[Any]]  # a value for each of the experiment's `ticks`
+    learned: Mapping[str, Any]  # what the agent ended with, for figures and further use
+
+
+class Experiment(Settings):
+    """Subclasses add the settings as fields, and implement `duration`, `live` and `draw`."""
+
+    name: ClassVar[str]
+    clock: ClassVar[str] = "step"  # the unit of `duration`
+
+    @property
+    def headline(self) -> str:
+        """The measure that stands for a lifetime where there is room for only one."""
+        raise NotImplementedError
+
+    @property
+    def duration(self) -> int:
+        raise NotImplementedError
+
+    @property
+    def label(self) -> str:
+        """What sets this variant apart from its baselines."""
+        return self.name
+
+    def baselines(self) -> list[dict[str, Any]]:
+        """The changes of settings that give the variants to compare with."""
+        return []
+
+    def working_bytes(self) -> float:
+        """The memory that one lifetime needs while it runs."""
+        return 0
+
+    def live(self, birth: Birth) -> Life:
+        raise NotImplementedError
+
+    def draw(self, findings: "Findings", figure: "Figure | None") -> "Figure":
+        raise NotImplementedError
+
+    def to_data(self) -> dict[str, Any]:
+        """Plain data that changes whenever a lifetime would: a file or function comes with a hash of it."""
+        return self.model_dump()
+
+    @functools.cached_property
+    def ticks(self) -> NDArray[np.int64]:
+        """When each stretch of a curve ends."""
+        return curve_steps(self.duration, min(_CURVE_POINTS, self.duration))
+
+    @property
+    def spans(self) -> NDArray[np.int64]:
+        """How long each stretch of a curve lasts."""
+        return np.diff(self.ticks, prepend=0)
+
+    def binned(self, values: NDArray[Any]) -> NDArray[np.float64]:
+        """A value for each unit of the clock, as a curve of means."""
+        return np.add.reduceat(values, self.ticks - self.spans, dtype=float) / self.spans
+
+    def lives(self, seed: int, indices: range, jobs: int | None = None, progress: Progress | None = None) -> list[Life]:
+        workers = min(worker_count(jobs), len(indices))
+        require_memory(workers * self.working_bytes() + len(indices) * _RECORD_BYTES, f"The {self.name} experiment")
+        numbers = np.uint64(indices.start) + np.uint64(indices.step) * np.arange(len(indices), dtype=np.uint64)
+        streams = np.column_stack(new_stream(np.full_like(numbers, seed), numbers))
+        lived: dict[int, Life] = {}
+
+        def live(position: int, pulse: Progress) -> None:
+            # A copy, or neighbouring threads would fight for one cache line at every draw.
+            stream = np.pad(streams[position], 16)[16:-16]
+            lived[position] = self.live(Birth(seed, indices[position], stream, pulse))
+
+        run_tasks((functools.partial(live, position) for position in range(len(indices))), workers, progress)
+        return [lived[position] for position in range(len(indices))]
+
+    def measure(
+        self, seed: int, indices: range, jobs: int | None = None, progress: Progress | None = None
+    ) -> "pd.DataFrame":
+        """One row a lifetime, with `lifetime` and a column for each measure: the work of one cell of a sweep."""
+        return measures_table(indices, self.lives(seed, indices, jobs, progress))
+
+
+def measures_table(indices: range, lives: list[Life]) -> "pd.DataFrame":
+    import pandas as pd
+
+    table = pd.DataFrame([life.measures for life in lives], dtype=float)
+    table.insert(0, "lifetime", indices)
+    return table

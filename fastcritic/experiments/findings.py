@@ -1,0 +1,176 @@
+"""What an experiment found: each variant's lifetimes, as tables and a figure."""
+
+import html
+import math
+import os
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastcritic import __version__, tables
+from fastcritic.engine import worker_count
+from fastcritic.errors import resolve_name
+from fastcritic.experiments.base import Experiment, Life, measures_table
+from fastcritic.files import claim_folder, write_csv
+from fastcritic.progress import lifetime_bar
+from fastcritic.stats import Estimate, estimate
+from fastcritic.validation import Count, Seed, Settings
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+
+class _Request(Settings):
+    lifetimes: Count
+    seed: Seed
+
+
+def _where_defined(values: NDArray[np.float64]) -> Estimate:
+    defined = values[~np.isnan(values)]
+    return estimate(defined) if len(defined) else Estimate(*[math.nan] * 4)
+
+
+def _record(variants: Mapping[str, Experiment], lifetimes: int, seed: int) -> dict[str, Any]:
+    first = next(iter(variants.values()))
+    arguments = {**first.to_data(), "lifetimes": lifetimes, "seed": seed, "baselines": len(variants) > 1}
+    return {"command": first.name, "version": __version__, "arguments": arguments}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Findings:
+    """The first variant is the one asked for, and the others are its baselines. `findings[variant]` is its lives."""
+
+    variants: dict[str, Experiment]
+    lives: dict[str, list[Life]]
+    seed: int
+    seconds: float  # spent simulating
+
+    def __getitem__(self, variant: str | None) -> list[Life]:
+        return self.lives[resolve_name("variant", variant or self.experiment.label, self.lives)]
+
+    @property
+    def experiment(self) -> Any:
+        return next(iter(self.variants.values()))
+
+    def values(self, measure: str, variant: str | None = None) -> NDArray[np.float64]:
+        """One value a lifetime."""
+        measure = resolve_name("measure", measure, self[variant][0].measures)
+        return np.array([life.measures[measure] for life in self[variant]], float)
+
+    def estimate(self, measure: str, variant: str | None = None) -> Estimate:
+        """The mean and its 95% interval, over the lifetimes in which the measure applies."""
+        return _where_defined(self.values(measure, variant))
+
+    def difference(self, measure: str, baseline: str) -> Estimate:
+        """The first variant's measure less the baseline's, lifetime by lifetime."""
+        return _where_defined(self.values(measure) - self.values(measure, baseline))
+
+    def curve(self, name: str, variant: str | None = None) -> "pd.DataFrame":
+        """The mean of a curve and its interval, at each tick."""
+        import pandas as pd
+
+        name = resolve_name("curve", name, self[variant][0].curves)
+        values = np.array([life.curves[name] for life in self[variant]], float)
+        table = pd.DataFrame(map(_where_defined, values.T))
+        table.insert(0, self.experiment.clock, self.experiment.ticks)
+        return table
+
+    def curves(self) -> "pd.DataFrame":
+        """One row a variant, curve and tick."""
+        return _stacked(
+            {(variant, name): self.curve(name, variant) for variant in self.lives for name in self[variant][0].curves},
+            ["variant", "curve"],
+        )
+
+    def lifetimes(self) -> "pd.DataFrame":
+        """One row a variant and lifetime, with a column for each measure."""
+        parts = {variant: measures_table(range(len(lives)), lives) for variant, lives in self.lives.items()}
+        return _stacked(parts, ["variant"])
+
+    def rows(self) -> list[dict[str, Any]]:
+        """The summary, as plain data."""
+        return [
+            {
+                "variant": variant,
+                "measure": measure,
+                **self.estimate(measure, variant)._asdict(),
+                "lifetimes": int((~np.isnan(self.values(measure, variant))).sum()),
+            }
+            for variant, lives in self.lives.items()
+            for measure in lives[0].measures
+        ]
+
+    def summary(self) -> "pd.DataFrame":
+        """One row a variant and measure: the mean, its 95% interval, and the lifetimes in which it applies."""
+        import pandas as pd
+
+        return pd.DataFrame(self.rows())
+
+    def plot(self, figure: "Figure | None" = None) -> "Figure":
+        return self.experiment.draw(self, figure)
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write the tables, the figure and the settings. A folder that holds another run is refused."""
+        from fastcritic import plot
+
+        path = claim_folder(folder, _record(self.variants, len(self[None]), self.seed))
+        write_csv(path / "summary.csv", self.summary())
+        write_csv(path / "lifetimes.csv", self.lifetimes())
+        write_csv(path / "curves.csv", self.curves())
+        plot.save(self.plot(plot.blank()), path / f"{self.experiment.name}.png")
+
+    def _heading(self) -> str:
+        sizes = f"{len(self[None]):,} lifetimes of {self.experiment.duration:,} {self.experiment.clock}s"
+        return f"{self.experiment.name}: {sizes}, seed {self.seed}; means with 95% intervals"
+
+    def _shown_rows(self) -> list[dict[str, str]]:
+        shown: dict[str, dict[str, str]] = {}
+        for row in self.rows():
+            mean, margin, count = row["mean"], row["ci_high"] - row["mean"], row["lifetimes"]
+            text = tables.number(mean) + ("" if math.isnan(margin) else f" +/- {tables.number(margin, mean)}")
+            text += f" (in {count})" if 0 < count < len(self[None]) else ""
+            shown.setdefault(row["measure"], {"measure": row["measure"]})[row["variant"]] = text
+        return list(shown.values())
+
+    def __repr__(self) -> str:
+        return f"{self._heading()}\n\n{tables.table(self._shown_rows())}"
+
+    def _repr_html_(self) -> str:
+        return f"<p>{html.escape(self._heading())}</p>{tables.table(self._shown_rows(), html=True)}"
+
+
+def _stacked(parts: Mapping[Any, "pd.DataFrame"], keys: list[str]) -> "pd.DataFrame":
+    import pandas as pd
+
+    return pd.concat(parts, names=keys).reset_index(keys).reset_index(drop=True)
+
+
+def gather(
+    experiment: Experiment,
+    lifetimes: int,
+    seed: int,
+    baselines: bool,
+    jobs: int | None,
+    progress: bool,
+    out: str | os.PathLike[str] | None,
+) -> Findings:
+    request, jobs = _Request(lifetimes=lifetimes, seed=seed), worker_count(jobs)
+    variants = {experiment.label: experiment}
+    for changes in experiment.baselines() if baselines else []:
+        baseline = experiment.replace(**changes)
+        variants.setdefault(baseline.label, baseline)
+    if out is not None:
+        claim_folder(out, _record(variants, request.lifetimes, request.seed))
+
+    began, indices = time.perf_counter(), range(request.lifetimes)
+    with lifetime_bar(experiment.name, len(indices) * len(variants), experiment.duration, progress) as advance:
+        lives = {label: variant.lives(request.seed, indices, jobs, advance) for label, variant in variants.items()}
+    findings = Findings(variants, lives, request.seed, time.perf_counter() - began)
+    if out is not None:
+        findings.save(out)
+    return findings

@@ -1,0 +1,1 @@
+"""Compiled soft planning, on flat arrays."""

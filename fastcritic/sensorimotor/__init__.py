@@ -1,0 +1,1 @@
+"""Developmental robots: adaptive curiosity and homeokinesis."""

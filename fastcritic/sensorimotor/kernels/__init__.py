@@ -1,0 +1,1 @@
+"""Compiled loops for robots, on flat arrays."""

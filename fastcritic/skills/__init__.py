@@ -1,0 +1,1 @@
+"""Skills: options, and three ways to come by them."""
