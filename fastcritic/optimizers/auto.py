@@ -1,7 +1,129 @@
-from typing import ClassVar
+"""The default method: screen mixtures of suggested rewards, refine the best, and keep the answer only if it is proven."""
 
-from fastcritic.optimizers.cma import Cma
+import itertools
+from collections.abc import Iterator
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from fastcritic.optimizers.chart import Chart
+from fastcritic.optimizers.cma import generations
+from fastcritic.optimizers.ingredients import Pantry
+from fastcritic.optimizers.racing import rounds
+from fastcritic.optimizers.search import Method, Milestone, Search, mean_score
+from fastcritic.optimizers.space import Candidate, Space, Vector
+from fastcritic.stats import estimate
+
+_SCREEN, _PROOF = 0.2, 0.04  # shares of the budget
+_SIGMAS = (1.0, 0.4, 1.0, 0.4)  # of the strategies: wide ones leave a local optimum, narrow ones keep to a ridge
+_HEATS = ((4, 0.3), (2, 0.2), (1, 0.2), (1, 0.15), (1, 0.15))  # strategies, and their share of the refining
+_CHECK = 0.08  # the share of a heat that goes to comparing its results
+_POPULATION, _GENERATIONS = 32, 120
+_MOST_VALUES = 2**25  # in the vectors of the screen
+_LARGEST_TABLE = 200_000  # outcomes, for the table to be tried unasked
 
 
-class Auto(Cma):
+class _Seed(NamedTuple):
+    chart: Chart
+    point: Vector
+
+    def place(self, moves: Vector) -> Vector:
+        return self.chart.place(self.point + moves)
+
+
+class Auto(Method):
     name: ClassVar[str] = "auto"
+
+    def run(self, search: Search) -> Iterator[Milestone]:
+        baselines = _baselines(search)
+        proof = max(int(_PROOF * search.left), min(search.left // 2, 16 * (len(baselines) + 1)))
+        best = baselines[0]
+        for milestone in itertools.islice(_explore(search, proof), self.iterations):
+            best = milestone.candidate
+            yield milestone
+        yield _prove(search, best, baselines, min(search.left, 2 * proof))
+
+
+def _spaces(search: Search) -> list[Space]:
+    """The sets to choose from. `optimal-value` is left out: it knows the environment, as no real critic could."""
+    if search.features or search.constraints.restrict_weights:
+        return [search.space()]
+    domain = search.domain
+    unfit = {"optimal-value"} | ({"table"} if len(domain.outcomes.fitness) > _LARGEST_TABLE else set())
+    return [search.space(name) for name in domain.feature_sets if name not in unfit]
+
+
+def _baselines(search: Search) -> list[Candidate]:
+    """The start and plain fitness, on the features asked for where those can pay them or the weights are bound."""
+    asked, fitness = search.space(), search.domain.outcomes.fitness
+    bound = search.constraints.restrict_weights
+    plain = asked if bound or (search.features and asked.can_pay(fitness)) else search.space("fitness")
+    found = [Candidate(plain, plain.with_weights(plain.project(fitness)))]
+    if search.start is not None:
+        own = asked if bound or asked.can_pay(search.start) else search.space(search.start.features)
+        found.insert(0, Candidate(own, own.start))
+    return found
+
+
+def _explore(search: Search, reserve: int) -> Iterator[Milestone]:
+    """Each milestone holds the incumbent, which only a comparison on fresh lifetimes replaces."""
+    budget = search.left - reserve
+    each = search.sample_size(max(4, min(search.domain.round_size, 12), budget / _POPULATION / _GENERATIONS / 1.25))
+    refining = budget * (1 - _SCREEN) >= 10 * _POPULATION * each
+    screen = int(budget * (_SCREEN if refining else 1))
+    seeds = _seeds(search, max(screen // 8, 1))
+    candidates = [Candidate(seed.chart.space, seed.chart.place(seed.point[None])[0]) for seed in seeds]
+    ranked = None
+    for ranked, scores in rounds(search, candidates, screen, finalists=2 * len(_SIGMAS)):
+        yield Milestone(candidates[ranked[0]], scores[0], "screen")
+    if ranked is None or not refining:
+        return
+
+    best, budget = candidates[ranked[0]], search.left - reserve
+    strategies = [
+        generations(search, seed.chart.space, seed.place, seed.chart.size, sigma, _POPULATION, each)
+        for seed, sigma in zip((seeds[index] for index in ranked), _SIGMAS, strict=False)
+    ]
+    for count, share in _HEATS:
+        strategies, centres = strategies[:count], []
+        turns = int(budget * share * (1 - _CHECK) / len(strategies) / _POPULATION / each)
+        if not turns:
+            continue
+        for strategy in strategies:
+            for centre, fitness in itertools.islice(strategy, turns):
+                yield Milestone(best, fitness, "refine")
+            centres.append(centre)
+        field = [*centres, best]
+        scores = mean_score(
+            search.fitness(field, search.fresh(search.sample_size(budget * share * _CHECK / len(field))))
+        )
+        strategies = [strategies[index] for index in np.argsort(-scores[:-1], kind="stable")]
+        best = field[scores.argmax()]
+        yield Milestone(best, scores.max(), "compare")
+
+
+def _seeds(search: Search, count: int) -> list[_Seed]:
+    """Random mixtures on each feature set, and the start with less and less mixed in."""
+    pantry, spaces, seeds = Pantry(search.domain), _spaces(search), []
+    count = max(1, min(count, _MOST_VALUES // max(space.size for space in spaces)) // len(spaces))
+    for space in spaces:
+        chart, near = Chart(space, pantry, from_start=False), 0
+        if search.start is not None:
+            around, near = Chart(space, pantry, from_start=True), -(-count // 4)
+            points = around.sample(near, search.random) * np.linspace(0, 1, near)[:, None]
+            seeds += [_Seed(around, point) for point in points]
+        seeds += [_Seed(chart, point) for point in chart.sample(count - near, search.random)]
+    return seeds
+
+
+def _prove(search: Search, best: Candidate, baselines: list[Candidate], budget: int) -> Milestone:
+    """The search's best, if it is measurably above the better baseline, and otherwise that baseline."""
+    field = [*baselines, best][:budget]
+    fitness = search.fitness(field, search.fresh(search.sample_size(budget / len(field))))
+    scores = mean_score(fitness)
+    winner = scores[: len(baselines)].argmax()
+    if scores[-1] > scores[winner] and (
+        scores[winner] == -np.inf or estimate(fitness[-1] - fitness[winner]).ci_low > 0
+    ):
+        winner = len(field) - 1
+    return Milestone(field[winner], scores[winner], "proof")

@@ -13,7 +13,7 @@ from fastcritic.optimizers.space import Candidate, Space, Vector
 from fastcritic.validation import Count, Whole
 
 _FULL_COVARIANCE = 200  # the most dimensions
-_KNEE = 0.003  # in units: a weight's coordinate is linear below this size, and its logarithm above
+KNEE = 0.003  # in units: a weight's coordinate is linear below this size, and its logarithm above
 _DECADE = 3.0  # a setting's coordinate, for each power of ten
 
 
@@ -49,14 +49,14 @@ class Cma(Method):
 def warp(space: Space, vectors: Vector) -> Vector:
     """Coordinates in which a reward of -0.01 is about as far from -0.1 as that is from -1."""
     coordinates = space.encode(vectors)
-    coordinates[..., : space.table.stop] = np.arcsinh(coordinates[..., : space.table.stop] / _KNEE)
+    coordinates[..., : space.table.stop] = np.arcsinh(coordinates[..., : space.table.stop] / KNEE)
     coordinates[..., space.settings] *= _DECADE
     return coordinates
 
 
 def unwarp(space: Space, coordinates: Vector) -> Vector:
     encoded = coordinates / _DECADE
-    encoded[..., : space.table.stop] = _KNEE * np.sinh(np.clip(coordinates[..., : space.table.stop], -30, 30))
+    encoded[..., : space.table.stop] = KNEE * np.sinh(np.clip(coordinates[..., : space.table.stop], -30, 30))
     return space.decode(encoded)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastcritic.optimizers.search import Milestone, Search, mean_score
 from fastcritic.optimizers.space import Candidate
@@ -10,19 +11,28 @@ from fastcritic.optimizers.space import Candidate
 _CUT = 4
 
 
-def race(search: Search, candidates: Sequence[Candidate], budget: int, stage: str) -> Iterator[Milestone]:
-    """The leader after each round. A round keeps a quarter of the field and spends half of the budget that is
-    left, the last round all of it. Survivors have all lived the same lifetimes. Ties go to the earlier."""
+def rounds(
+    search: Search, candidates: Sequence[Candidate], budget: int, finalists: int = _CUT
+) -> Iterator[tuple[NDArray[np.int64], NDArray[np.float64]]]:
+    """The field after each round, best first, and its scores. A round keeps a quarter of the field and spends half
+    of the budget that is left, the last round all of it. Survivors have all lived the same lifetimes. Ties go to
+    the earlier."""
     alive, fitness = np.arange(len(candidates)), np.empty((len(candidates), 0))
     while len(alive) <= budget:
-        last = len(alive) <= _CUT
+        last = len(alive) <= finalists
         indices = search.fresh(search.sample_size(budget / (1 if last else 2) / len(alive)))
         budget -= len(alive) * len(indices)
         fitness = np.hstack([fitness, search.fitness([candidates[index] for index in alive.tolist()], indices)])
         scores = mean_score(fitness)
         order = np.lexsort((alive, -scores))
-        yield Milestone(candidates[alive[order[0]]], scores[order[0]], stage)
+        yield alive[order], scores[order]
         if last:
             return
-        kept = order[: max(2, min(-(-len(alive) // _CUT), budget // 2))]
+        kept = order[: max(2, min(max(-(-len(alive) // _CUT), finalists // 2), budget // 2))]
         alive, fitness = alive[kept], fitness[kept]
+
+
+def race(search: Search, candidates: Sequence[Candidate], budget: int, stage: str) -> Iterator[Milestone]:
+    """The leader after each round."""
+    for ranked, scores in rounds(search, candidates, budget):
+        yield Milestone(candidates[ranked[0]], scores[0], stage)

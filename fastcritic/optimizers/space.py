@@ -14,7 +14,7 @@ from fastcritic.critics import Critic
 from fastcritic.domains.domain import Domain
 from fastcritic.engine import Cohort
 from fastcritic.errors import InputError, resolve_name
-from fastcritic.optimizers.projection import outcome_rewards, project
+from fastcritic.optimizers.projection import outcome_kinds, outcome_rewards, project
 from fastcritic.validation import Settings
 
 Vector = NDArray[np.float64]
@@ -140,6 +140,12 @@ class Space:
     def project(self, rewards: Vector) -> Vector:
         """The weights that come nearest to paying `rewards` for the entries of `domain.outcomes`."""
         return project(self.domain, self.features, rewards)
+
+    def can_pay(self, rewards: Vector | Critic) -> bool:
+        """Whether some weights pay just these rewards, given for each entry of `domain.outcomes` or by a critic."""
+        wanted = outcome_rewards(self.domain, rewards) if isinstance(rewards, Critic) else rewards
+        paid = self.features.rewards(self.project(wanted))[outcome_kinds(self.domain, self.features)]
+        return np.allclose(paid, wanted, rtol=0, atol=1e-9 * abs(wanted).max())
 
     def with_weights(self, weights: Vector) -> Vector:
         """A whole vector within bounds, for each row of weights. The rest is as the search starts."""

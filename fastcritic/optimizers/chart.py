@@ -1,0 +1,76 @@
+"""The few coordinates in which `auto` searches one feature set."""
+
+import numpy as np
+
+from fastcritic.optimizers.advantages import observed_advantages
+from fastcritic.optimizers.cma import KNEE, unwarp, warp
+from fastcritic.optimizers.ingredients import Pantry
+from fastcritic.optimizers.projection import outcome_kinds
+from fastcritic.optimizers.space import Space, Vector
+
+_MOST_MOVES = 64  # for weights: what CMA-ES can adapt to in a hundred generations
+_FARTHEST = 12.5  # about 400 units. Beyond it fitness is flat, and weights would drift without end
+
+
+class Chart:
+    """A point is the amounts of some ingredients, which are mixed, and then moves from that mixture.
+
+    Few weights each have a move of their own. Many move in the groups that smaller feature sets put them in.
+    """
+
+    def __init__(self, space: Space, pantry: Pantry, from_start: bool) -> None:
+        self.space = space
+        found = pantry.ingredients(space.features).values()
+        rows = [self._row(space.weights, space.reward_unit * space.project(each.rewards)) for each in found]
+        draws = [(each.chance, each.least, each.most) for each in found]
+        if space.table.stop > space.table.start:
+            advice = observed_advantages(space.domain).mean(axis=0).ravel()
+            rows += [self._row(space.table, space.reward_unit * table) for table in (advice, np.ones_like(advice))]
+            draws += [(0.5, 0.0, 9.0), (0.5, -6.0, 6.0)]
+        useful = [bool(row[space.free].any()) for row in rows]
+        self._ingredients = np.array(rows)[useful]
+        self._draws = np.array(draws)[useful].T
+        self._base = space.start if from_start else space.with_weights(np.zeros(len(space.features.names)))
+
+        own = space.free.copy()
+        for part in (space.weights, space.table):
+            own[part] &= own[part].sum() <= _MOST_MOVES
+        self._own = np.flatnonzero(own)
+        self._groups = np.zeros((0, space.size)) if own[space.weights].any() else self._coarser_groups()
+        self.n_amounts = len(self._ingredients)
+        self.size = self.n_amounts + len(self._own) + len(self._groups)
+
+    def _row(self, part: slice, values: Vector) -> Vector:
+        row = np.zeros(self.space.size)
+        row[part] = values
+        return row
+
+    def _coarser_groups(self) -> Vector:
+        space, rows = self.space, []
+        for name in space.domain.feature_makers:
+            coarser = space.domain.features(name)
+            present = np.unique(coarser.matrix.indices)
+            if len(rows) + len(present) <= _MOST_MOVES:
+                kinds = outcome_kinds(space.domain, coarser)
+                for column in coarser.matrix[:, present].toarray().T:
+                    rows.append(self._row(space.weights, space.project(column[kinds])) / space.unit * space.free)
+        return np.array([row / abs(row).max() for row in rows if row.any()]).reshape(-1, space.size)
+
+    def place(self, points: Vector) -> Vector:
+        """The vector of each row of points."""
+        amounts, own, grouped = np.split(points, np.cumsum([self.n_amounts, len(self._own)]), axis=1)
+        mixed = self._base + KNEE * np.sinh(np.clip(amounts, -_FARTHEST, _FARTHEST)) @ self._ingredients
+        coordinates = warp(self.space, self.space.clip(mixed))
+        moves = grouped @ self._groups
+        moves[:, self._own] += own
+        limit = np.maximum(abs(coordinates), _FARTHEST)
+        return unwarp(self.space, np.clip(coordinates + moves, -limit, limit))
+
+    def sample(self, count: int, random: np.random.Generator) -> Vector:
+        """Points with random mixtures. Half of them also have random moves in all but the weights."""
+        chance, least, most = self._draws
+        points, shape = np.zeros((count, self.size)), (count, self.n_amounts)
+        points[:, : self.n_amounts] = random.uniform(least, most, shape) * (random.random(shape) < chance)
+        others = self.n_amounts + np.flatnonzero(self._own >= self.space.weights.stop)
+        points[::2, others] = random.normal(0, 2, points[::2, others].shape)
+        return points

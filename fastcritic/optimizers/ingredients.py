@@ -1,0 +1,57 @@
+"""Rewards that the tables suggest. `auto` searches their mixtures, which are few however many the weights are."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastcritic.domains.domain import Domain
+from fastcritic.features import FeatureSet
+from fastcritic.optimizers.advantages import outcome_advantages
+from fastcritic.optimizers.projection import outcome_kinds
+
+_TIED = 1e-7  # of the largest loss
+
+
+class Ingredient(NamedTuple):
+    """A reward for each entry of `domain.outcomes`, and the chance and range of its amount in a first mixture."""
+
+    rewards: NDArray[np.float64]
+    chance: float = 0.5
+    least: float = 0.0
+    most: float = 9.0
+
+
+def _sized(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    return values / (abs(values).max() or 1)
+
+
+class Pantry:
+    """Solves the domain once, for all of its feature sets."""
+
+    def __init__(self, domain: Domain) -> None:
+        self.domain, outcomes = domain, domain.outcomes
+        advantage = _sized(outcome_advantages(domain))
+        self._mistaken = advantage < -_TIED
+        values = domain.features("optimal-value")
+        _, before, after = values.matrix.toarray()[outcome_kinds(domain, values)].T
+        typical_loss = -np.median(advantage[self._mistaken]) if self._mistaken.any() else 1.0
+        usual_fitness = np.median(outcomes.fitness)
+        # Without its mean, a potential would also be a cost or a wage on every step.
+        before, after = before - before.mean(), np.where(outcomes.terminated, 0.0, after) - before.mean()
+        self._common = {
+            "fitness": Ingredient(_sized(outcomes.fitness - usual_fitness), chance=1.0, least=2.0, most=11.0),
+            "step": Ingredient(-np.ones_like(advantage), chance=0.9, least=-2.0, most=6.0),
+            "advantage": Ingredient(advantage / typical_loss),
+            "mistake": Ingredient(-1.0 * self._mistaken, chance=0.3),
+            "shaping": Ingredient(_sized(domain.agent.gamma * after - before), chance=0.3),
+            "value": Ingredient(_sized(after - after.max()), chance=0.3, most=6.0),
+        }
+        if usual_fitness:
+            self._common["plain fitness"] = Ingredient(_sized(outcomes.fitness), most=11.0)
+
+    def ingredients(self, features: FeatureSet) -> dict[str, Ingredient]:
+        """`useless` fines what the features can tell is a mistake in every environment: one try then rules it out."""
+        kinds = outcome_kinds(self.domain, features)
+        useless = np.bincount(kinds, ~self._mistaken)[kinds] == 0
+        return self._common | {"useless": Ingredient(-1.0 * useless, chance=0.7, least=3.0, most=11.0)}
