@@ -1,4 +1,4 @@
-"""The default method: screen mixtures of suggested rewards, refine the best, and keep the answer only if it is proven."""
+"""The default method: screen mixtures of suggested rewards, refine the best, and prove the answer."""
 
 import itertools
 from collections.abc import Iterator
@@ -90,7 +90,8 @@ def _explore(search: Search, reserve: int) -> Iterator[Milestone]:
         if not turns:
             continue
         for strategy in strategies:
-            for centre, fitness in itertools.islice(strategy, turns):
+            for _ in range(turns):
+                centre, fitness = next(strategy)
                 yield Milestone(best, fitness, "refine")
             centres.append(centre)
         field = [*centres, best]
@@ -121,7 +122,7 @@ def _prove(search: Search, best: Candidate, baselines: list[Candidate], budget: 
     field = [*baselines, best][:budget]
     fitness = search.fitness(field, search.fresh(search.sample_size(budget / len(field))))
     scores = mean_score(fitness)
-    winner = scores[: len(baselines)].argmax()
+    winner = int(scores[: len(baselines)].argmax())
     if scores[-1] > scores[winner] and (
         scores[winner] == -np.inf or estimate(fitness[-1] - fitness[winner]).ci_low > 0
     ):

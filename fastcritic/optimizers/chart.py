@@ -46,7 +46,7 @@ class Chart:
         return row
 
     def _coarser_groups(self) -> Vector:
-        space, rows = self.space, []
+        space, rows = self.space, list[Vector]()
         for name in space.domain.feature_makers:
             coarser = space.domain.features(name)
             present = np.unique(coarser.matrix.indices)

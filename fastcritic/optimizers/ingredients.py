@@ -43,7 +43,7 @@ class Pantry:
             "fitness": Ingredient(_sized(outcomes.fitness - usual_fitness), chance=1.0, least=2.0, most=11.0),
             "step": Ingredient(-np.ones_like(advantage), chance=0.9, least=-2.0, most=6.0),
             "advantage": Ingredient(advantage / typical_loss),
-            "mistake": Ingredient(-1.0 * self._mistaken, chance=0.3),
+            "mistake": Ingredient(-self._mistaken.astype(float), chance=0.3),
             "shaping": Ingredient(_sized(domain.agent.gamma * after - before), chance=0.3),
             "value": Ingredient(_sized(after - after.max()), chance=0.3, most=6.0),
         }
