@@ -1,0 +1,181 @@
+"""Every cell of a sweep, as arrays: where it lies on the axes, and the key that its content gives it.
+
+A key is the sum of a hash for each entry of the content. So it depends on neither the order of the axes nor on
+whether a value is swept, fixed or a default, and a dial changes it by one addition.
+"""
+
+import functools
+import hashlib
+import itertools
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from fastcritic import __version__
+from fastcritic.errors import InputError, require_memory
+from fastcritic.sweeps.axes import Axis
+from fastcritic.sweeps.kinds.base import Setup
+from fastcritic.sweeps.spec import Factor, Spec, check_lifetimes
+
+Numbers = NDArray[np.int64]
+
+_KEPT_SETUPS = 64
+_KEY_MASK = 2**63 - 1  # every reader of Parquet knows signed integers
+_BYTES_A_CELL = 80
+
+
+def _hash(name: str, value: Any) -> int:
+    return int.from_bytes(hashlib.blake2b(f"{name}={value!r}".encode(), digest_size=8).digest())
+
+
+def _digest(content: Mapping[str, Any]) -> int:
+    return sum(itertools.starmap(_hash, content.items()))
+
+
+def _size(factor: Factor) -> int:
+    return len(factor[0].values)
+
+
+class Plan:
+    """Cells are numbered from 0, setup after setup. Row `cell * lifetimes + lifetime` is one lifetime."""
+
+    def __init__(self, spec: Spec) -> None:
+        self.spec, self.kind = spec, spec.kind
+        self._outer = [factor for factor in spec.factors if not all(axis.setting.is_dial for axis in factor)]
+        inner = [factor for factor in spec.factors if factor not in self._outer]
+        # Only lifetimes of one length share lanes, so neighbours keep theirs.
+        self._inner = sorted(inner, key=lambda factor: all(axis.setting.name != "steps" for axis in factor))
+        self._shape = tuple(map(_size, self._outer + self._inner))
+        self._place = {axis: place for place, factor in enumerate(self._outer + self._inner) for axis in factor}
+        self.axes = [axis for factor in spec.factors for axis in factor]
+        self._dials = [axis for axis in self.axes if axis.setting.is_dial]
+        self._per_setup = math.prod(map(_size, self._inner))
+        self.setup = functools.lru_cache(_KEPT_SETUPS)(self._make)
+        self.lifetimes = spec.lifetimes or 0
+        self.measures: dict[str, pa.DataType] = {}
+        self.errors: dict[int, str] = {}  # of the setups that cannot be made
+        self._digests: dict[int, int] = {}
+        require_memory(math.prod(self._shape) * _BYTES_A_CELL, "Planning the sweep")
+        self._unused = np.zeros((math.prod(map(_size, self._outer)), len(self.axes)), bool)
+        self._positions, keys, self.effort = map(np.concatenate, zip(*self._lay_out(), strict=True))
+        check_lifetimes(len(self) * self.lifetimes)
+        self._check_axes()
+        self.keys = self._told_apart(keys)
+        self._order = np.argsort(self.keys)
+
+    def __len__(self) -> int:
+        return len(self._positions)
+
+    def _choice(self, number: int) -> dict[Axis, int]:
+        indices = np.unravel_index(number, self._shape[: len(self._outer)])
+        return {axis: int(index) for factor, index in zip(self._outer, indices, strict=True) for axis in factor}
+
+    def _make(self, number: int) -> Setup:
+        chosen = self._choice(number).items()
+        setup = self.kind.setup({a.setting.name: a.values[index] for a, index in chosen if not a.setting.is_dial})
+        digest = _digest(setup.content)
+        if self._digests.setdefault(number, digest) != digest:
+            raise InputError("A file that the spec names has changed since the sweep began.")
+        return setup
+
+    def _lay_out(self) -> Iterator[tuple[Numbers, Numbers, NDArray[np.float32]]]:
+        """Each setup's cells: their positions in the whole product, keys and efforts."""
+        hashes = {
+            axis: np.fromiter((_hash(axis.setting.name, value) for value in axis.values), np.uint64)
+            for axis in self._dials
+        }
+        numbers = {axis: np.array(axis.values) for axis in self._dials if axis.labels.type != pa.string()}
+        whole = _digest({"kind": self.kind.name, "version": __version__})
+        for number in range(len(self._unused)):
+            choice: dict[Axis, Any] = self._choice(number)
+            try:
+                setup = self.setup(number)
+            except InputError as error:
+                self.errors[number] = str(error)
+                local = np.arange(self._per_setup)
+                yield number * self._per_setup + local, local + _hash("failed", number) // 4, np.zeros(len(local), "f4")
+                continue
+            self.measures |= setup.measures
+            self.lifetimes = self.lifetimes or setup.lifetimes
+            unused = {axis for axis in self.axes if not _applies(axis, setup)}
+            self._unused[number] = [axis in unused for axis in self.axes]
+            # Along an axis that a setup has no use for, one cell stands for all.
+            if any(choice[factor[0]] for factor in self._outer if unused.issuperset(factor)):
+                continue
+            shape = [1 if unused.issuperset(factor) else _size(factor) for factor in self._inner]
+            grids = np.indices(shape, sparse=True)
+            choice |= {axis: grid for factor, grid in zip(self._inner, grids, strict=True) for axis in factor}
+            turned = [axis for axis in self._dials if axis not in unused]
+            replaced = _digest({axis.setting.name: setup.content[axis.setting.name] for axis in turned})
+            keys = np.full(shape, (whole + self._digests[number] - replaced) % 2**64, np.uint64)
+            for axis in turned:
+                keys += hashes[axis][choice[axis]]
+            dials = {axis.setting.name: numbers[axis][choice[axis]] for axis in turned if axis in numbers}
+            effort = np.broadcast_to(np.asarray(setup.effort(dials, self.lifetimes), np.float32), shape)
+            local = np.ravel_multi_index(grids, self._shape[len(self._outer) :]) if shape else np.zeros(1, np.int64)
+            yield number * self._per_setup + np.ravel(local), keys.ravel().view(np.int64), effort.ravel()
+
+    def _check_axes(self) -> None:
+        """A value that works in no cell is a mistake in the spec. One that works in some fails only the others."""
+        made = {entry for number in self._digests for entry in self._choice(number).items()}
+        for number, message in self.errors.items():
+            if not made.issuperset(self._choice(number).items()):
+                raise InputError(message)
+        for axis, unused in zip(self.axes, self._unused[list(self._digests)].T, strict=True):
+            if unused.all():
+                reason = self.setup(min(self._digests)).refuse(axis.setting.name)
+                raise InputError(f"{axis.column or axis.setting.name} applies to no cell. {reason}")
+            if axis.column in ("cell", "lifetime", *self.measures):
+                raise InputError(f"The results have a column {axis.column} of their own: write {axis.setting.name}.")
+
+    @staticmethod
+    def _told_apart(keys: Numbers) -> Numbers:
+        """Cells of the same content, such as one critic under two labels, take consecutive keys."""
+        keys = keys & _KEY_MASK
+        order = np.argsort(keys, kind="stable")
+        ranked = keys[order]
+        keys[order] += np.arange(len(keys)) - np.searchsorted(ranked, ranked)
+        return keys
+
+    def find(self, keys: Numbers) -> Numbers:
+        """The cell of each key, or -1."""
+        cells = self._order[np.minimum(np.searchsorted(self.keys, keys, sorter=self._order), len(self) - 1)]
+        return np.where(self.keys[cells] == keys, cells, -1)
+
+    def setups_of(self, cells: Numbers | slice) -> Numbers:
+        return self._positions[cells] // self._per_setup
+
+    def dials(self, cells: Numbers) -> Iterator[dict[str, Any]]:
+        """Of cells that share a setup."""
+        indices, unused = np.unravel_index(self._positions[cells], self._shape), self._unused[self.setups_of(cells[0])]
+        turned = [axis for axis, skip in zip(self.axes, unused, strict=True) if axis.setting.is_dial and not skip]
+        names = [axis.setting.name for axis in turned]
+        columns = [map(axis.values.__getitem__, indices[self._place[axis]].tolist()) for axis in turned]
+        rows = zip(*columns, strict=True) if turned else itertools.repeat((), len(cells))
+        return (dict(zip(names, row, strict=True)) for row in rows)
+
+    def labels(self, cells: Numbers) -> dict[str, pa.Array]:
+        """A column for each axis, empty where it does not apply."""
+        indices, unused = np.unravel_index(self._positions[cells], self._shape), self._unused[self.setups_of(cells)]
+        return {
+            axis.column: axis.labels.take(pa.array(indices[self._place[axis]], mask=unused[:, number]))
+            for number, axis in enumerate(self.axes)
+            if axis.column
+        }
+
+    def rows(self, cells: Numbers, lifetimes: Numbers, measured: pa.Table) -> pa.Table:
+        """Rows as they are stored. A measure that a cell does not have is empty."""
+        measures = {
+            name: measured[name].cast(kind) if name in measured.column_names else pa.nulls(len(cells), kind)
+            for name, kind in self.measures.items()
+        }
+        return pa.table({**self.labels(cells), "lifetime": lifetimes, **measures, "cell": self.keys[cells]})
+
+
+def _applies(axis: Axis, setup: Setup) -> bool:
+    name = axis.setting.name
+    return name in setup.content if axis.setting.is_dial else name not in setup.unused

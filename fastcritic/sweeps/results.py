@@ -1,0 +1,196 @@
+"""Reading a sweep's folder, which may still be filling."""
+
+import contextlib
+import html
+import os
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy.special import stdtrit
+
+from fastcritic import tables
+from fastcritic.errors import InputError, resolve_name
+from fastcritic.files import write_csv
+from fastcritic.stats import Estimate, estimate
+from fastcritic.sweeps.store import MANIFEST, parts_of, read_manifest, read_part
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+CURVES = ("curve_steps", "curve")
+
+
+def label_text(value: Any) -> str:
+    if value is None or value != value:
+        return ""
+    return f"{value:.6g}" if isinstance(value, float) else str(value)
+
+
+def describe(values: Mapping[str, Any]) -> str:
+    """A cell, by its place on each axis that applies."""
+    texts = {name: label_text(value) for name, value in values.items()}
+    return ", ".join(f"{name} = {text}" for name, text in texts.items() if text) or "the only cell"
+
+
+def load_sweep(folder: str | os.PathLike[str], *, curves: bool = True) -> "pd.DataFrame":
+    """One row a lifetime, in the order of the axes: a column for each, then `lifetime`, `fitness` and the rest."""
+    return Results(folder).lifetimes(curves=curves)
+
+
+class Results:
+    """Cells are ranked and drawn by `measure`: fitness, or another column of the rows."""
+
+    def __init__(self, folder: str | os.PathLike[str], measure: str | None = None) -> None:
+        self.folder = Path(folder).expanduser()
+        if (manifest := read_manifest(self.folder)) is None:
+            raise InputError(f"{self.folder} holds no sweep: its {MANIFEST} is missing or damaged.")
+        self.manifest, self.axes = manifest, {axis["column"]: axis for axis in manifest["axes"]}
+        measures = [name for name in manifest["measures"] if name not in (*CURVES, "environment")]
+        self.measure = resolve_name("measure", measure or measures[0], measures)
+
+    def _parts(self, columns: list[str]) -> Iterator[pa.Table]:
+        for path in parts_of(self.folder):
+            with contextlib.suppress(FileNotFoundError):  # a run with another spec has just retired it
+                if (part := read_part(path, columns)) is None:
+                    raise InputError(f"{path} is damaged. Run the sweep again, which repairs it.")
+                if part.num_columns == len(columns):
+                    yield part.select(columns)
+
+    def _frame(self, parts: list[pa.Table], columns: list[str], *then: str) -> "pd.DataFrame":
+        import pandas as pd
+
+        if not parts:
+            return pd.DataFrame(columns=columns)
+        table = pa.concat_tables(parts)
+        ranks = {name: table[name] for name in (*self.axes, *then)}
+        for name, axis in self.axes.items():
+            if axis["order"]:
+                ranks[name] = pc.index_in(table[name], pa.array(axis["order"]))
+        order = pc.sort_indices(pa.table(ranks), [(name, "ascending") for name in ranks])
+        return table.take(order).to_pandas()
+
+    def lifetimes(self, *, curves: bool = True) -> "pd.DataFrame":
+        """One row a lifetime."""
+        measures = [name for name in self.manifest["measures"] if curves or name not in CURVES]
+        columns = [*self.axes, "lifetime", *measures, "cell"]
+        return self._frame(list(self._parts(columns)), columns, "cell", "lifetime")
+
+    @cached_property
+    def _summary(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        strata = ["environment"] * ("environment" in self.manifest["measures"])
+        labels, values = [], []
+        for part in self._parts([*self.axes, "cell", self.measure, *strata]):
+            labels.append(part.select([*self.axes, "cell"]).take(np.unique(part["cell"], return_index=True)[1]))
+            values.append(part.select(["cell", self.measure, *strata]).filter(part[self.measure].is_valid()))
+        cells = self._frame(labels, [*self.axes, "cell"], "cell").drop_duplicates("cell")
+        if not sum(map(len, values)):
+            return pd.DataFrame(columns=[*self.axes, *Estimate._fields, "lifetimes", "diverged", "cell"])
+        summary = cells.merge(_estimates(pa.concat_tables(values), self.measure), on="cell")
+        return summary[[*summary.columns.drop("cell"), "cell"]]
+
+    def summary(self) -> "pd.DataFrame":
+        """One row a cell: the mean with its 95% interval, as `evaluate` gives them, and how many lifetimes are in."""
+        return self._summary.copy()
+
+    def best(self, top: int = 10) -> "pd.DataFrame":
+        """The cells with the highest means. One that is still filling is left out, unless all are."""
+        cells = self._summary.dropna(subset="mean")
+        whole = cells[cells["lifetimes"] == self.manifest["lifetimes"]]
+        return (whole if len(whole) else cells).sort_values("mean", ascending=False, kind="stable").head(top)
+
+    def curves(self, cells: "pd.DataFrame") -> "pd.DataFrame":
+        """The mean fitness so far and its interval, at each noted step, for some rows of the summary."""
+        import pandas as pd
+
+        if "curve" not in self.manifest["measures"]:
+            raise InputError("This sweep kept no curves: add curve_points = 100 to its spec, say.")
+        keys = pa.array(cells["cell"].to_numpy(np.int64))
+        parts = [part.filter(pc.is_in(part["cell"], keys)) for part in self._parts(["cell", "environment", *CURVES])]
+        rows = []
+        for cell, lives in pa.concat_tables(parts).drop_null().to_pandas().groupby("cell"):
+            for step, values in zip(lives["curve_steps"].iloc[0], np.stack(lives["curve"].tolist()).T, strict=True):
+                rows.append((cell, step, *estimate(values, lives["environment"].to_numpy())))
+        return pd.DataFrame(rows, columns=["cell", "step", *Estimate._fields])
+
+    def figures(self, make: Any = None) -> dict[str, "Figure"]:
+        """Those of "best", "sensitivity", "heatmaps" and "curves" that the axes allow. `make` gives blank ones."""
+        from fastcritic.sweeps import figures
+
+        return figures.all_of(self, make or (lambda: None))
+
+    def save(self, folder: str | os.PathLike[str] | None = None) -> list[Path]:
+        """Write summary.csv and the figures, by default to the sweep's own folder `report`."""
+        from fastcritic import plot
+        from fastcritic.sweeps.figures import NAMES
+
+        target = self.folder / "report" if folder is None else Path(folder).expanduser()
+        write_csv(target / "summary.csv", self._summary)
+        drawn = self.figures(plot.blank)
+        for name, figure in drawn.items():
+            plot.save(figure, target / f"{name}.png")
+        if folder is None:
+            for name in NAMES - drawn.keys():  # an earlier spec's
+                (target / f"{name}.png").unlink(missing_ok=True)
+        return [target / "summary.csv", *(target / f"{name}.png" for name in drawn)]
+
+    def heading(self) -> str:
+        cells, each = self.manifest["cells"], self.manifest["lifetimes"]
+        text, stored = f"{self.folder}: {cells:,} cells of {each:,} lifetimes", int(self._summary["lifetimes"].sum())
+        if stored < cells * each:
+            text += f"; {stored:,} of the {cells * each:,} lifetimes have a value so far"
+        if diverged := int((self._summary["diverged"] > 0).sum()):
+            text += f"; {diverged:,} of the cells diverged"
+        return f"{text}."
+
+    def table(self, top: int = 10, as_html: bool = False) -> str:
+        best = self.best(top)
+        if best.empty:
+            return ""
+        size, rows = best["mean"].abs().max(), []
+        for rank, cell in enumerate(best.to_dict("records"), 1):
+            found = Estimate(*(cell[name] for name in Estimate._fields))
+            rows.append(
+                {"rank": str(rank)}
+                | {name: label_text(cell[name]) for name in self.axes}
+                | {self.measure: tables.number(found.mean, size), "95% interval": tables.interval(found, size)}
+                | ({"cell": str(cell["cell"])} if self.manifest["kind"] == "searches" else {})
+            )
+        return tables.table(rows, as_html)
+
+    def __repr__(self) -> str:
+        return f"{self.heading()}\n\n{self.table()}".strip()
+
+    def _repr_html_(self) -> str:
+        return f"<p>{html.escape(self.heading())}</p>{self.table(as_html=True)}"
+
+
+def _estimates(rows: pa.Table, measure: str) -> "pd.DataFrame":
+    """`estimate` for each cell. Where it would give the plain t interval, all cells are done at once."""
+    import pandas as pd
+
+    keys, cell, size = np.unique(rows["cell"].to_numpy(), return_inverse=True, return_counts=True)
+    values = rows[measure].to_numpy().astype(float)
+    diverged = np.bincount(cell[~np.isfinite(values)], minlength=len(keys))
+    with np.errstate(all="ignore"):
+        mean = np.where(diverged, np.nan, np.bincount(cell, values) / size)
+        error = np.sqrt(np.bincount(cell, (values - mean[cell]) ** 2) / (size - 1) / size)
+    margin = stdtrit(size - 1, 0.975) * error
+    found = np.column_stack([mean, mean - margin, mean + margin, error])
+    if "environment" in rows.column_names:
+        environment = rows["environment"].to_numpy()
+        width = environment.max() + 1
+        pairs, repeats = np.unique(cell * width + environment, return_counts=True)
+        n_strata, n_alone = (np.bincount(pairs // width, weights) for weights in (None, repeats == 1))
+        order, ends = np.argsort(cell, kind="stable"), np.cumsum(size)
+        for each in np.flatnonzero((n_strata > 1) & (n_alone == 0)):
+            own = order[ends[each] - size[each] : ends[each]]
+            found[each] = estimate(values[own], environment[own])
+    return pd.DataFrame(found, columns=Estimate._fields).assign(lifetimes=size, diverged=diverged, cell=keys)

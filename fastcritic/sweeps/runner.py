@@ -1,0 +1,196 @@
+"""Running a sweep: on this machine's cores, or on a cluster's."""
+
+import contextlib
+import functools
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from fastcritic.engine import Progress, worker_count
+from fastcritic.engine.workers import run_tasks
+from fastcritic.errors import InputError, require_memory
+from fastcritic.files import write_csv
+from fastcritic.progress import lifetime_bar
+from fastcritic.sweeps.batches import Batch, Finished, batches, run_batch
+from fastcritic.sweeps.forecast import Forecast, forecast
+from fastcritic.sweeps.plan import Plan
+from fastcritic.sweeps.results import Results, describe
+from fastcritic.sweeps.spec import SpecLike, read_spec
+from fastcritic.sweeps.store import FAILURES, Store
+
+if TYPE_CHECKING:
+    from fastcritic.sweeps.cluster import Cluster
+
+_NAMED_FAILURES = 10
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Swept:
+    """Each cell counts once: as `failed`, or else as `computed` if any of its lifetimes was run, or as `reused`."""
+
+    folder: Path
+    cells: int
+    computed: int
+    reused: int
+    failed: int
+    lifetimes_computed: int
+    lifetimes_reused: int
+    seconds: float
+    failures: pa.Table  # one row a failed cell: its values and the `error`
+    damaged: list[str]  # the part files that could not be read, and were computed again
+
+    @property
+    def results(self) -> Results:
+        return Results(self.folder)
+
+    def problems(self) -> list[str]:
+        lines = [f"{name} was damaged, and its lifetimes were run again." for name in self.damaged]
+        for row in self.failures.slice(0, _NAMED_FAILURES).to_pylist():
+            error = row.pop("error")
+            lines.append(f"Failed: {describe(row)}: {error}")
+        if self.failed > _NAMED_FAILURES:
+            lines.append(f"{self.folder / FAILURES} names all {self.failed:,} failed cells.")
+        return lines
+
+    def counts(self) -> str:
+        cells = f"{self.cells:,} cells: {self.computed:,} computed, {self.reused:,} reused, {self.failed:,} failed"
+        return f"{cells}. {self.lifetimes_computed:,} new lifetimes in {self.seconds:.1f} s."
+
+    def __repr__(self) -> str:
+        return "\n".join([self.counts(), *self.problems()])
+
+
+def sweep(
+    spec: SpecLike | None = None,
+    out: str | os.PathLike[str] | None = None,
+    *,
+    scheduler: Any = None,
+    jobs: int | None = None,
+    progress: bool = False,
+    dry_run: bool = False,
+    **changes: Any,
+) -> Swept | Forecast:
+    """Run every cell of a spec, and stream one row a lifetime to the folder `out`. Rows that it has are reused.
+
+    Args:
+        spec: A TOML file, or a mapping of the same shape. `changes` add to its keys, or replace them.
+        out: By default, runs/NAME for the file NAME.toml.
+        scheduler: The address of a Dask scheduler, or a Dask cluster or client.
+        jobs: Threads, when there is no scheduler. It changes no result.
+        dry_run: Write nothing, and give the size with an estimate of time and disk.
+    """
+    began, threads = time.perf_counter(), worker_count(jobs)
+    if out is None and isinstance(spec, str | os.PathLike):
+        out = Path("runs", Path(spec).stem)
+    if out is None and not dry_run:
+        raise InputError("A sweep needs `out`, a folder for its results.")
+    plan = Plan(read_spec({} if spec is None else spec, changes))
+    require_memory(2 * len(plan) * plan.lifetimes, "Keeping track of the sweep")
+    store = Store(Path(out or "").expanduser(), plan)
+    with _cluster(scheduler, progress) as cluster:
+        cores = cluster.cores if cluster else threads
+        if dry_run:
+            if out:
+                store.survey()
+            return forecast(plan, _wanted(store), cores)
+        try:
+            with store.opened():
+                before = store.done.sum(axis=1)
+                errors = _run(store, cluster, cores, progress)
+                failed, failures = _failures(store, errors)
+        except (KeyboardInterrupt, OSError) as error:
+            error.add_note(f"The work so far is kept in {store.folder}. Run the same again to resume.")
+            raise
+    reused, n_before = int((~failed & (before == plan.lifetimes)).sum()), int(before.sum())
+    counts = len(plan), len(plan) - reused - len(failures), reused, len(failures), int(store.done.sum()) - n_before
+    return Swept(store.folder, *counts, n_before, time.perf_counter() - began, failures, store.damaged)
+
+
+def _cluster(scheduler: Any, notify: bool) -> contextlib.AbstractContextManager["Cluster | None"]:
+    if scheduler is None:
+        return contextlib.nullcontext()
+    try:
+        from fastcritic.sweeps.cluster import connected
+    except ImportError:
+        raise InputError("A cluster needs Dask: pip install 'fastcritic[dask]'.") from None
+    return connected(scheduler, notify)
+
+
+def _wanted(store: Store) -> NDArray[np.bool_]:
+    wanted = ~store.done
+    wanted[np.isin(store.plan.setups_of(slice(None)), list(store.plan.errors))] = False
+    return wanted
+
+
+def _run(store: Store, cluster: "Cluster | None", cores: int, progress: bool) -> dict[int, str]:
+    plan, wanted, errors = store.plan, _wanted(store), dict[int, str]()
+    counts, lock = wanted.sum(axis=1), threading.Lock()
+    if not (total := int(counts.sum())):
+        return errors
+
+    def keep(finished: Finished) -> None:
+        with lock:
+            for cell, files in finished.files.items():
+                store.keep(cell, files)
+            store.add(finished.cells, finished.lifetimes, finished.rows)
+            errors.update(finished.errors)
+
+    pending = batches(plan, wanted, cores, store.files_of)
+    with lifetime_bar(
+        "Sweeping", total, max(1, round(counts @ plan.effort.astype(float) / total)), progress
+    ) as advance:
+        if cluster:
+            for finished in cluster.run(pending):
+                keep(finished)
+                if advance:
+                    advance(round(plan.effort[finished.cells].sum(dtype=float)))
+        else:
+            workers, threads = (1, cores) if plan.kind.alone else (cores, 1)
+            work = functools.partial(_work, pending, threading.Lock(), threads, keep)
+            run_tasks([work] * workers, workers, advance)
+    return errors
+
+
+def _work(
+    pending: Iterator[Batch], lock: threading.Lock, threads: int, keep: Callable[[Finished], None], pulse: Progress
+) -> None:
+    """Each thread has batches of its own, so that one's Python runs beside the others' kernels."""
+    told = 0
+
+    def tell(steps: int) -> None:
+        nonlocal told
+        told += steps
+        pulse(steps)
+
+    while True:
+        with lock:
+            batch, told = next(pending, None), 0
+        if batch is None:
+            return
+        keep(run_batch(batch, threads, tell))
+        pulse(max(0, round(batch.effort) - told))
+
+
+def _failures(store: Store, errors: dict[int, str]) -> tuple[NDArray[np.bool_], pa.Table]:
+    plan, setups = store.plan, store.plan.setups_of(slice(None))
+    failed = (store.diverged > 0) | np.isin(setups, list(plan.errors))
+    failed[list(errors)] = True
+    cells = np.flatnonzero(failed)
+    messages = [
+        errors.get(cell) or plan.errors.get(setup) or f"It diverged in {count:,} of {plan.lifetimes:,} lifetimes."
+        for cell, setup, count in zip(
+            cells.tolist(), setups[cells].tolist(), store.diverged[cells].tolist(), strict=True
+        )
+    ]
+    failures = pa.table({**plan.labels(cells), "error": pa.array(messages, pa.string())})
+    if len(cells):
+        write_csv(store.folder / FAILURES, failures.to_pandas())
+    return failed, failures

@@ -1,0 +1,223 @@
+"""A sweep's folder. The part files are the only record of what is done, so no record can disagree with them.
+
+    manifest.json     the spec, the axes and the versions
+    lifetimes/        Parquet parts, which hold each lifetime of the present spec at most once, and nothing else
+    retired/          parts with rows that the present spec does not ask for; a later spec may
+    cells/KEY/        what a cell made beside its rows
+
+Every change is one rename, so a kill at any moment leaves a folder that a rerun can finish.
+"""
+
+import contextlib
+import importlib.metadata
+import json
+import os
+import platform
+import time
+import uuid
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import filelock
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from fastcritic import __version__
+from fastcritic.errors import InputError
+from fastcritic.files import SETTINGS_FILE, replacing, write_json
+from fastcritic.sweeps.plan import Numbers, Plan
+
+FORMAT, FORMAT_VERSION = "fastcritic-sweep", 1
+MANIFEST, ROWS, RETIRED, CELLS, FAILURES = "manifest.json", "lifetimes", "retired", "cells", "failures.csv"
+_LOCK, _SCRATCH = ".lock", ".part.tmp"
+_LIBRARIES = ("numba", "llvmlite", "numpy", "scipy", "pyarrow", "joblib")
+_PART_BYTES = 2**24
+_PATIENCE = (0.5, 60.0)  # seconds between parts: a twentieth of the run so far, within these
+
+
+def parts_of(folder: Path) -> list[Path]:
+    return sorted((folder / ROWS).glob("part-*.parquet"))
+
+
+def read_part(path: Path, columns: list[str] | None = None) -> pa.Table | None:
+    """None if the file is cut short or damaged."""
+    content = path.read_bytes()
+    try:
+        part = pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True)
+        return part.read(columns, use_threads=False)
+    except (pa.ArrowException, OSError, UnicodeError):
+        return None
+
+
+def write_part(rows: pa.Table, target: Any) -> None:
+    pq.write_table(rows, target, compression="zstd", write_page_checksum=True)
+
+
+def read_manifest(folder: Path) -> dict[str, Any] | None:
+    """None if it is missing or damaged."""
+    try:
+        manifest = json.loads((folder / MANIFEST).read_bytes())
+    except (FileNotFoundError, NotADirectoryError, ValueError):
+        return None
+    if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
+        raise InputError(f"{folder / MANIFEST} is not a sweep's. Choose another folder.")
+    if (version := manifest.get("version")) != FORMAT_VERSION:
+        raise InputError(f"{folder} has format version {version!r}, and this fastcritic reads {FORMAT_VERSION}.")
+    return manifest
+
+
+def _manifest(plan: Plan) -> dict[str, Any]:
+    def as_data(value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return dict(value)
+        if isinstance(value, np.ndarray | np.generic):
+            return value.tolist()
+        return value.model_dump() if hasattr(value, "model_dump") else str(value)
+
+    versions = {name: importlib.metadata.version(name) for name in _LIBRARIES}
+    return {
+        "format": FORMAT,
+        "version": FORMAT_VERSION,
+        "spec": json.loads(json.dumps(plan.spec.source, default=as_data)),
+        "kind": plan.kind.name,
+        "cells": len(plan),
+        "lifetimes": plan.lifetimes,
+        "axes": [axis.description() for axis in plan.axes if axis.column],
+        "measures": list(plan.measures),
+        "libraries": {"fastcritic": __version__, "python": platform.python_version(), **versions},
+        "machine": platform.machine(),
+    }
+
+
+class Store:
+    def __init__(self, folder: Path, plan: Plan) -> None:
+        self.folder, self.plan = folder, plan
+        self.done = np.zeros((len(plan), plan.lifetimes), bool)
+        self.diverged = np.zeros(len(plan), np.int32)  # lifetimes, by cell
+        self.damaged: list[str] = []
+        self._waiting: list[pa.Table] = []
+        self._began = time.monotonic()
+        self._written = -np.inf
+
+    def _check_folder(self) -> None:
+        if read_manifest(self.folder) is None and not parts_of(self.folder):
+            for name in (SETTINGS_FILE, MANIFEST, ROWS, RETIRED, CELLS, FAILURES, "report"):
+                if (self.folder / name).exists() and not (self.folder / _LOCK).exists():
+                    raise InputError(f"{self.folder} holds {name}, which is not a sweep's. Choose another folder.")
+
+    @contextlib.contextmanager
+    def opened(self) -> Iterator[None]:
+        """Hold the folder, and bring it into line with the plan. Rows that were added are kept, come what may."""
+        self._check_folder()
+        lock = filelock.FileLock(self.folder / _LOCK)
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            lock.acquire(timeout=0)
+        except filelock.Timeout:
+            raise InputError(
+                f"Another sweep is running in {self.folder}. Wait for it, or choose another folder."
+            ) from None
+        except OSError as error:
+            raise InputError(f"Cannot write results to {self.folder}: {error.strerror}.") from None
+        try:
+            self._reconcile()
+            try:
+                yield
+            finally:
+                self._flush()
+        finally:
+            lock.release()
+
+    def survey(self) -> None:
+        """Find what is done, and change nothing."""
+        self._check_folder()
+        for path in (*parts_of(self.folder), *self._retired()):
+            with contextlib.suppress(FileNotFoundError):  # a run may be at work here
+                if (part := read_part(path)) is not None:
+                    cells, lifetimes, is_new = self._locate(part)
+                    self.done[cells[is_new], lifetimes[is_new]] = True
+
+    def _retired(self) -> list[Path]:
+        return sorted((self.folder / RETIRED).glob("part-*.retired"))
+
+    def _locate(self, part: pa.Table) -> tuple[Numbers, Numbers, NDArray[np.bool_]]:
+        """Each row's cell and lifetime, and whether the plan still needs it."""
+        cells, lifetimes = self.plan.find(part["cell"].to_numpy()), part["lifetime"].to_numpy()
+        is_new = (cells >= 0) & (lifetimes < self.plan.lifetimes)
+        is_new[is_new] = ~self.done[cells[is_new], lifetimes[is_new]]
+        return cells, lifetimes, is_new
+
+    def _note(self, cells: Numbers, lifetimes: Numbers, rows: pa.Table) -> None:
+        self.done[cells, lifetimes] = True
+        if "fitness" in rows.column_names:
+            np.add.at(self.diverged, cells[~np.isfinite(rows["fitness"].fill_null(0).to_numpy())], 1)
+
+    def _reconcile(self) -> None:
+        for path in parts_of(self.folder):
+            if (part := read_part(path)) is None:
+                self.damaged.append(path.name)
+                self._retire(path, ".damaged")
+                continue
+            cells, lifetimes, is_new = self._locate(part)
+            if is_new.all() and _same(part, self.plan.rows(cells, lifetimes, part), self.plan):
+                self._note(cells, lifetimes, part)
+            else:
+                self._retire(path, ".retired")
+        write_json(self.folder / MANIFEST, _manifest(self.plan))
+        (self.folder / ROWS).mkdir(exist_ok=True)
+        (self.folder / FAILURES).unlink(missing_ok=True)
+        for path in self._retired():
+            if (part := read_part(path)) is not None:
+                cells, lifetimes, is_new = self._locate(part)
+                self.add(cells[is_new], lifetimes[is_new], part.filter(is_new))
+                self._flush()
+                if ((cells >= 0) & (lifetimes < self.plan.lifetimes)).all():  # all of it is in use again
+                    path.unlink()
+
+    def _retire(self, path: Path, ending: str) -> None:
+        """Under another ending, so that a reader's search for Parquet files finds only the present rows."""
+        (self.folder / RETIRED).mkdir(exist_ok=True)
+        os.replace(path, (self.folder / RETIRED / path.name).with_suffix(ending))
+
+    def add(self, cells: Numbers, lifetimes: Numbers, measured: pa.Table) -> None:
+        if not len(cells):
+            return
+        self._waiting.append(self.plan.rows(cells, lifetimes, measured))
+        self._note(cells, lifetimes, measured)
+        now = time.monotonic()
+        is_due = now - self._written >= np.clip((now - self._began) / 20, *_PATIENCE)
+        if is_due or sum(table.nbytes for table in self._waiting) >= _PART_BYTES:
+            self._flush()
+
+    def _flush(self) -> None:
+        if not self._waiting:
+            return
+        rows, self._waiting = pa.concat_tables(self._waiting), []
+        scratch = self.folder / _SCRATCH  # outside the parts' folder, where a reader might trip on it
+        try:
+            with scratch.open("wb") as stream:
+                write_part(rows, stream)
+            os.replace(scratch, self.folder / ROWS / f"part-{time.time_ns():x}-{uuid.uuid4().hex[:8]}.parquet")
+        finally:
+            scratch.unlink(missing_ok=True)
+        self._written = time.monotonic()
+
+    def _cell_folder(self, cell: int) -> Path:
+        return self.folder / CELLS / str(self.plan.keys[cell])
+
+    def files_of(self, cell: int) -> dict[str, str]:
+        return {path.name: path.read_text("utf-8", "replace") for path in self._cell_folder(cell).glob("*.json")}
+
+    def keep(self, cell: int, files: Mapping[str, str]) -> None:
+        for name, text in files.items():
+            with replacing(self._cell_folder(cell) / name) as scratch:
+                scratch.write_text(text, encoding="utf-8")
+
+
+def _same(part: pa.Table, expected: pa.Table, plan: Plan) -> bool:
+    """Whether the columns and labels are as the plan would write them. A NaN among the measures equals nothing."""
+    labels = [name for name in expected.column_names if name not in plan.measures]
+    return bool(part.column_names == expected.column_names and part.select(labels).equals(expected.select(labels)))
