@@ -15,13 +15,22 @@ _HOMES = {
     "MDP": "mdp:MDP",
     "Objective": "optimizers.objective:Objective",
     "Optimized": "optimizers.result:Optimized",
+    "Outcome": "domains.explore:Outcome",
     "QLearning": "agents:QLearning",
     "RandomCritic": "critics:RandomCritic",
     "Report": "report:Report",
     "Solution": "solution:Solution",
+    "Transition": "features:Transition",
+    "combine": "domains.combine:combine",
     "domain": "domains:load_domain",
     "evaluate": "evaluation:evaluate",
     "explain": "explanation:explain",
+    "from_arrays": "domains.arrays:from_arrays",
+    "from_function": "domains.explore:from_function",
+    "from_gymnasium": "domains.gym_table:from_gymnasium",
+    "from_map": "domains.text_map:from_map",
+    "from_table": "domains.table:from_table",
+    "generate": "domains.combine:generate",
     "load_sweep": "sweeps:load_sweep",
     "optimize": "optimizers.driver:optimize",
     "plot": "plot:",
@@ -38,10 +47,19 @@ if TYPE_CHECKING:
     from fastcritic.critics import Critic as Critic
     from fastcritic.critics import RandomCritic as RandomCritic
     from fastcritic.domains import load_domain
+    from fastcritic.domains.arrays import from_arrays as from_arrays
+    from fastcritic.domains.combine import combine as combine
+    from fastcritic.domains.combine import generate as generate
     from fastcritic.domains.domain import Domain as Domain
+    from fastcritic.domains.explore import Outcome as Outcome
+    from fastcritic.domains.explore import from_function as from_function
+    from fastcritic.domains.gym_table import from_gymnasium as from_gymnasium
+    from fastcritic.domains.table import from_table as from_table
+    from fastcritic.domains.text_map import from_map as from_map
     from fastcritic.errors import InputError as InputError
     from fastcritic.evaluation import evaluate as evaluate
     from fastcritic.explanation import explain as explain
+    from fastcritic.features import Transition as Transition
     from fastcritic.mdp import MDP as MDP
     from fastcritic.optimizers.driver import optimize as optimize
     from fastcritic.optimizers.objective import Objective as Objective

@@ -1,6 +1,7 @@
 """Named features of transitions, which a critic puts weights on."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,7 +23,7 @@ class Transition(NamedTuple):
     """What a feature function sees. After a jump to a start state, `next_state` is None."""
 
     state: Any
-    action: str
+    action: Any
     next_state: Any
     fitness: float
     terminated: bool
@@ -41,6 +42,13 @@ class FeatureSet:
         """The reward of each kind. Weights of shape (n, feature) give (n, kind)."""
         return (self.matrix @ weights.T).T
 
+    def within(self, domain: "Domain", first: int) -> "FeatureSet":
+        """The same features for `domain`, whose environments are those of this set from number `first` on."""
+        pairs = zip(self.kinds[first:], domain.environments, strict=False)
+        kind = np.concatenate([kinds[mdp.possible] for kinds, mdp in pairs])
+        examples, renumbered = distinct_rows(kind)
+        return _assemble(domain, self.names, renumbered, self.matrix[kind[examples]])
+
     @cached_property
     def fingerprint(self) -> str:
         """A hash of what the features pay for, whatever they are called."""
@@ -51,6 +59,7 @@ class FeatureSet:
 
 
 FeatureMaker: TypeAlias = Callable[["Domain"], FeatureSet]
+Described: TypeAlias = str | Mapping[str, float]
 
 
 def _assemble(domain: "Domain", names: Sequence[str], kind: NDArray[np.int64], matrix: sparse.csr_array) -> FeatureSet:
@@ -58,6 +67,9 @@ def _assemble(domain: "Domain", names: Sequence[str], kind: NDArray[np.int64], m
     if not np.isfinite(matrix.data).all():
         culprit = names[matrix.indices[np.argmin(np.isfinite(matrix.data))]]
         raise InputError(f"The feature {culprit!r} takes a value that is not finite.")
+    if len(set(names)) < len(names):
+        twice = Counter(names).most_common(1)[0][0]
+        raise InputError(f"Two features are both called {twice!r}: give states and actions names that differ as text.")
     fitness = np.zeros(matrix.shape[0])
     fitness[kind] = domain.outcomes.fitness
     return FeatureSet(tuple(names), matrix, fitness, domain.by_environment(kind))
@@ -65,17 +77,33 @@ def _assemble(domain: "Domain", names: Sequence[str], kind: NDArray[np.int64], m
 
 def distinct_rows(*columns: NDArray[Any]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """Number the distinct rows of a table in sorted order. Returns one example of each, and each row's number."""
-    code = np.zeros(len(columns[0]), np.int64)
+    code, n_codes = np.zeros(len(columns[0]), np.int64), 1
     for column in columns:
-        levels, level = np.unique(column, return_inverse=True)
-        _, examples, code = np.unique(code * len(levels) + level, return_index=True, return_inverse=True)
+        level, n_levels = _ranks(column)
+        if n_codes * n_levels >= 2**62:
+            code, n_codes = _ranks(code)
+        code, n_codes = code * n_levels + level, n_codes * n_levels
+    code, n_codes = _ranks(code)
+    examples = np.empty(n_codes, np.int64)
+    examples[code[::-1]] = np.arange(len(code))[::-1]
     return examples, code
 
 
-def from_columns(domain: "Domain", columns: Mapping[str, NDArray[np.float64]]) -> FeatureSet:
+def _ranks(values: NDArray[Any]) -> tuple[NDArray[np.int64], int]:
+    """Each value's place among the distinct ones, and their number. Counting is far quicker than sorting indices."""
+    if values.dtype.kind in "bi" and -1 <= values.min() <= values.max() <= 4 * len(values):
+        shifted = values + np.int64(1)
+        place = np.cumsum(np.bincount(shifted) > 0)
+        return place[shifted] - 1, int(place[-1])
+    levels = np.unique(values)
+    few = len(levels) <= 4096
+    return np.searchsorted(levels, values) if few else np.unique(values, return_inverse=True)[1], len(levels)
+
+
+def from_columns(domain: "Domain", columns: Mapping[str, NDArray[Any]]) -> FeatureSet:
     """A few real-valued features, each given for every entry of `domain.outcomes`."""
     examples, kind = distinct_rows(domain.outcomes.fitness, *columns.values())
-    matrix = sparse.csr_array(np.column_stack([column[examples] for column in columns.values()]))
+    matrix = sparse.csr_array(np.column_stack([column[examples] for column in columns.values()]), dtype=float)
     return _assemble(domain, list(columns), kind, matrix)
 
 
@@ -87,30 +115,48 @@ def from_labels(domain: "Domain", names: Sequence[str], label: NDArray[np.int64]
     return _assemble(domain, names, kind, matrix)
 
 
-def from_function(
-    describe: Callable[[Transition], str | Mapping[str, float]], names: Sequence[str] = ()
-) -> FeatureMaker:
+def describe_transitions(
+    domain: "Domain", describe: Callable[[Transition], Any]
+) -> tuple[list[Any], NDArray[np.int64]]:
+    """What `describe` says of each distinct transition, and which of them each entry of `domain.outcomes` is."""
+    outcomes, states = domain.outcomes, [*domain.states, None]
+    fields = outcomes.state, outcomes.action, outcomes.next_state, outcomes.fitness, outcomes.terminated
+    examples, transition = distinct_rows(*fields)
+    rows = zip(*(field[examples].tolist() for field in fields), strict=True)
+    said = [
+        describe(Transition(states[s], domain.action_values[a], states[ahead], *rest)) for s, a, ahead, *rest in rows
+    ]
+    return said, transition
+
+
+def feature_values(found: Described) -> tuple[tuple[str, float], ...]:
+    """What a feature function returned, as (name, value) pairs."""
+    if isinstance(found, str):
+        return ((found, 1.0),)
+    try:
+        return tuple((str(name), float(value)) for name, value in found.items())
+    except (AttributeError, TypeError, ValueError):
+        wanted = "a name, or a mapping from names to numbers"
+        raise InputError(f"A feature function should return {wanted}, not {found!r:.80}.") from None
+
+
+def from_function(describe: Callable[[Transition], Described], names: Sequence[str] = ()) -> FeatureMaker:
     """`describe` names the one feature that is 1, or maps names to values. `names` fixes the first features' order."""
 
     def make(domain: "Domain") -> FeatureSet:
-        outcomes, states = domain.outcomes, [*domain.states, None]
-        fields = outcomes.state, outcomes.action, outcomes.next_state, outcomes.fitness, outcomes.terminated
-        examples, transition = distinct_rows(*fields)
+        said, transition = describe_transitions(domain, lambda step: (feature_values(describe(step)), step.fitness))
         position = {name: index for index, name in enumerate(names)}
         kinds: dict[Hashable, int] = {}
-        kind_of, entries = [], []
-        for state, action, ahead, fitness, ended in zip(*(field[examples].tolist() for field in fields), strict=True):
-            found = describe(Transition(states[state], domain.actions[action], states[ahead], fitness, ended))
-            items = tuple(found.items()) if isinstance(found, Mapping) else ((found, 1.0),)
-            if (items, fitness) not in kinds:
-                entries += [(len(kinds), position.setdefault(str(name), len(position)), value) for name, value in items]
-                kinds[items, fitness] = len(kinds)
-            kind_of.append(kinds[items, fitness])
+        entries = []
+        for key in said:
+            if key not in kinds:
+                entries += [(len(kinds), position.setdefault(name, len(position)), value) for name, value in key[0]]
+                kinds[key] = len(kinds)
         if not entries:
             raise InputError("The feature function gave no feature for any transition.")
         rows, columns, values = zip(*entries, strict=True)
         matrix = sparse.csr_array((np.array(values, float), (rows, columns)), shape=(len(kinds), len(position)))
-        return _assemble(domain, list(position), np.array(kind_of)[transition], matrix)
+        return _assemble(domain, list(position), np.array([kinds[key] for key in said])[transition], matrix)
 
     return make
 
@@ -118,6 +164,50 @@ def from_function(
 def fitness_features(domain: "Domain") -> FeatureSet:
     """Fitness itself, and 1 on every step."""
     return from_columns(domain, {"fitness": domain.outcomes.fitness, "step": np.ones_like(domain.outcomes.fitness)})
+
+
+def event_features(domain: "Domain") -> FeatureSet:
+    """Fitness, 1 on every step, and flags: the state stayed the same, the episode ended, and each named event."""
+    outcomes, (flags, kinds) = domain.outcomes, domain.event_kinds
+    happened = flags[np.concatenate([each[mdp.possible] for each, mdp in zip(kinds, domain.environments, strict=True)])]
+    columns = {
+        "fitness": outcomes.fitness,
+        "step": np.ones(len(outcomes.fitness), bool),
+        "stay": outcomes.state == outcomes.next_state,
+        "end": outcomes.terminated | (outcomes.next_state == RESTART),
+    }
+    return from_columns(domain, columns | dict(zip(domain.events, happened.T, strict=True)))
+
+
+def _beside_fitness(
+    domain: "Domain", names: Sequence[str], examples: NDArray[np.int64], kind: NDArray[np.int64], matrix: Any
+) -> FeatureSet:
+    paid = sparse.csr_array(domain.outcomes.fitness[examples, None])
+    return _assemble(domain, ["fitness", *names], kind, sparse.hstack([paid, matrix], format="csr"))
+
+
+def state_features(domain: "Domain") -> FeatureSet:
+    """Fitness, and one feature for arriving in each state."""
+    outcomes, states = domain.outcomes, [*domain.states, "a restart"]
+    examples, kind = distinct_rows(outcomes.next_state, outcomes.fitness)
+    reached, label = np.unique(outcomes.next_state[examples], return_inverse=True)
+    names = [f"to {states[state]}" for state in reached.tolist()]
+    return _beside_fitness(domain, names, examples, kind, sparse.eye_array(len(names), format="csr")[label])
+
+
+def potential_features(domain: "Domain") -> FeatureSet:
+    """Fitness, and a potential for each state, paid as gamma * potential(next) - potential(now) at the default gamma.
+    A terminal step leads to potential 0. This leaves the optimal policy alone (Ng, Harada and Russell 1999)."""
+    outcomes, n_states = domain.outcomes, len(domain.states)
+    starts = sparse.csr_array(np.array([mdp.start for mdp in domain.environments]))
+    jumped = np.where(outcomes.next_state == RESTART, n_states + outcomes.environment, outcomes.next_state)
+    ahead = np.where(outcomes.terminated, n_states + starts.shape[0], jumped)
+    examples, kind = distinct_rows(outcomes.state, ahead, outcomes.fitness)
+    worth = sparse.vstack([sparse.eye_array(n_states), starts, sparse.csr_array((1, n_states))], format="csr")
+    matrix = domain.agent.gamma * worth[ahead[examples]] - worth[outcomes.state[examples]]
+    lived_in = np.flatnonzero(np.bincount(outcomes.state))
+    names = [f"potential {domain.states[state]}" for state in lived_in.tolist()]
+    return _beside_fitness(domain, names, examples, kind, matrix[:, lived_in])
 
 
 def table_features(domain: "Domain") -> FeatureSet:

@@ -1,6 +1,7 @@
 """An environment as flat transition tables."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastcritic.errors import InputError
-from fastcritic.kernels.bellman import Model, mark_reachable
+from fastcritic.kernels.bellman import Model, measure_distances
 from fastcritic.validation import MAX_STEPS
 
 RESTART = -1  # as a next state: jump to a start state, and bootstrap through the jump
@@ -38,7 +39,7 @@ class MDP:
 
     Life starts in a state drawn from `start`, and goes back there after a terminated outcome, after a jump to
     RESTART, and after `time_limit` steps without either. Only a terminated outcome ends bootstrapping.
-    The learner's Q is indexed by `observation[state]`.
+    The learner's Q is indexed by `observation[state]`. `events` flags, for each name, the outcomes that count as one.
     """
 
     n_actions: int
@@ -50,6 +51,7 @@ class MDP:
     start: NDArray[np.float64]
     observation: NDArray[np.int64]
     time_limit: int | None
+    events: dict[str, NDArray[np.bool_]]
 
     def __init__(
         self,
@@ -63,6 +65,7 @@ class MDP:
         terminated: ArrayLike | None = None,
         observation: ArrayLike | None = None,
         time_limit: int | None = None,
+        events: Mapping[str, ArrayLike] | None = None,
     ) -> None:
         if not isinstance(n_actions, int | np.integer) or not 1 <= n_actions <= MAX_ACTIONS:
             raise InputError(f"An environment can have 1 to {MAX_ACTIONS} actions, not {n_actions}.")
@@ -82,11 +85,16 @@ class MDP:
                 "observation", np.arange(n_states) if observation is None else observation, np.int64, n_states
             ),
             time_limit=time_limit and int(time_limit),
+            events={
+                str(name): _frozen(f"The event {name!r}", flags, bool, size) for name, flags in (events or {}).items()
+            },
         )
         self._check_rows()
         self._check_states()
 
     def _check_rows(self) -> None:
+        if not self.n_states:
+            raise InputError("An environment needs at least one state.")
         if self.row_start[0] != 0 or self.row_start[-1] != len(self.probability):
             raise InputError("row_start should run from 0 to the number of outcomes.")
         empty = np.flatnonzero(self.row_start[1:] <= self.row_start[:-1])
@@ -117,6 +125,20 @@ class MDP:
         if self.observation.min() < 0 or self.observation.max() >= self.n_states:
             raise InputError(f"Observations should be numbered from 0 to at most {self.n_states - 1}.")
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what is derived from the tables."""
+        return {each.name: getattr(self, each.name) for each in fields(self)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        for table in (*state.values(), *self.events.values()):
+            if isinstance(table, np.ndarray):
+                table.flags.writeable = False
+
+    def replace(self, **changes: Any) -> "MDP":
+        """A validated copy with some tables or settings changed."""
+        return MDP(**self.__getstate__() | changes)
+
     def __repr__(self) -> str:
         return f"MDP({self.n_states} states, {self.n_actions} actions, {len(self.probability)} outcomes)"
 
@@ -141,11 +163,16 @@ class MDP:
         return np.bincount(self.row, self.probability * values).reshape(self.n_states, self.n_actions)
 
     @cached_property
+    def distance(self) -> NDArray[np.int64]:
+        """For each state, the fewest steps to it from a start state, or -1."""
+        distance = np.empty(self.n_states, np.int64)
+        measure_distances(self.model, distance, np.zeros(self.n_states + 1, np.int64))
+        return distance
+
+    @cached_property
     def reachable(self) -> NDArray[np.bool_]:
-        """For each state, whether some policy gets there."""
-        reached = np.zeros(self.n_states, bool)
-        mark_reachable(self.model, reached, np.zeros(self.n_states + 1, np.int64))
-        return reached
+        """For each state, whether some policy gets there, given time."""
+        return self.distance >= 0
 
     @cached_property
     def possible(self) -> NDArray[np.bool_]:

@@ -1,12 +1,13 @@
 """Exact solvers for one environment: what an agent that already knew it could do."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastcritic.errors import InputError
-from fastcritic.kernels.bellman import Backup, Model, back_up
+from fastcritic.kernels.bellman import Backup, Model, back_up, follow_policy
 from fastcritic.mdp import MDP
 
 QUICK = 2e8  # outcomes backed up in a few tenths of a second
@@ -55,6 +56,45 @@ def discounted_values(mdp: MDP, gamma: float, payoffs: NDArray[np.float64] | Non
         if high - low <= max(_TOLERANCE * scale / horizon, 1e-15 * abs(before).max()):
             q += (low + high) / 2 * gamma * horizon * mdp.reachable[:, None]
             return Values(q.max(axis=1), q)
+
+
+def greedy_policy(q: NDArray[np.floating]) -> NDArray[np.float64]:
+    """The chance of each action, along the last axis. Tied actions share it equally."""
+    best = q == q.max(axis=-1, keepdims=True)
+    return best / best.sum(axis=-1, keepdims=True)
+
+
+def policy_value(mdp: MDP, policy: NDArray[np.float64], gamma: float) -> float:
+    """The discounted fitness that `policy`, a chance for each (state, action), gains from the start states."""
+    if not 0 <= gamma < 1 or policy.shape != (mdp.n_states, mdp.n_actions):
+        raise InputError(f"A policy's value needs a gamma in [0, 1) and a chance for each state and action of {mdp}.")
+    values, horizon = np.zeros(mdp.n_states + 2), 1 / (1 - gamma)
+    tolerance = abs(mdp.model.payoff).max() * max(_TOLERANCE / horizon, 1e-15 * horizon)
+    policy, sweeps = policy * mdp.reachable[:, None], max(1, 10**7 // len(mdp.probability))
+    while not follow_policy(mdp.model, policy, float(gamma), sweeps, tolerance, values):
+        pass
+    return float(mdp.start @ values[:-2])
+
+
+def best_value(mdp: MDP, gamma: float, effort: float = QUICK) -> float | None:
+    """The optimal discounted value of the start states, or None if it may take more than `effort` to find."""
+    if len(mdp.probability) * 10 / (1 - gamma) > effort:
+        return None
+    return float(mdp.start @ discounted_values(mdp, gamma).states)
+
+
+def best_return(mdp: MDP, effort: float = QUICK) -> float | None:
+    """The best mean fitness of an episode. None if `effort` does not find it, as where it has no bound."""
+    values, q = _blank(mdp)
+    left, allowed = mdp.time_limit or math.inf, effort / len(mdp.probability)
+    while left and allowed > 0:
+        sweeps = int(min(left, _stride(mdp)))
+        back_up(mdp.model, Backup(1.0, 0.0, 0.0, 0.0), sweeps - 1, values, q)
+        before = values[:-2].copy()
+        back_up(mdp.model, Backup(1.0, 0.0, 0.0, 0.0), 1, values, q)
+        settled = abs(values[:-2] - before)[mdp.reachable].max() <= 1e-3 * _TOLERANCE * abs(mdp.fitness).max()
+        left, allowed = 0 if settled else left - sweeps, allowed - sweeps
+    return None if left else float(mdp.start @ values[:-2])
 
 
 def average_reward(mdp: MDP, effort: float = QUICK, payoffs: NDArray[np.float64] | None = None) -> AverageReward | None:

@@ -1,5 +1,6 @@
 """Options that several commands share. Values stay text: the library validates them, as it does in Python."""
 
+import importlib
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -35,7 +36,10 @@ def together(*decorators: Decorator) -> Decorator:
 parameters = click.option(
     "--param", "parameters", multiple=True, metavar="NAME=VALUE", help="A parameter of the domain, such as slip=0.1."
 )
-domain = together(click.argument("domain"), parameters)
+objective = click.option(
+    "--objective", metavar="NAME", help="The score: total, episode-return or policy-value.  [default: the domain's]"
+)
+domain = together(click.argument("domain"), parameters, objective)
 learner = together(
     click.option("--agent", metavar="NAME", help="expected-sarsa or q-learning.  [default: the domain's]"),
     *(
@@ -63,9 +67,19 @@ def assignments(texts: Iterable[str], option: str) -> dict[str, str]:
 
 
 def take_domain(given: dict[str, Any]) -> "Domain":
-    from fastcritic.domains import load_domain
+    from fastcritic.domains import GYM_PREFIX, load_domain
 
-    return load_domain(given.pop("domain"), **assignments(given.pop("parameters"), "--param"))
+    name, chosen = given.pop("domain"), assignments(given.pop("parameters"), "--param")
+    if score := given.pop("objective", None):
+        chosen["objective"] = score
+    if name.startswith(GYM_PREFIX) and name.count(":") == 2:  # typed here, a module is an explicit request to run it
+        _, module, identifier = name.split(":")
+        try:
+            importlib.import_module(module)
+        except (ImportError, ValueError) as error:
+            raise InputError(f"Cannot import {module!r}: {error}.") from None
+        name = GYM_PREFIX + identifier
+    return load_domain(name, **chosen)
 
 
 def take_learner(given: dict[str, Any]) -> dict[str, str]:

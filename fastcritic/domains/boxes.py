@@ -8,7 +8,7 @@ from typing import NamedTuple
 from fastcritic.agents import ExpectedSarsa
 from fastcritic.critics import Critic
 from fastcritic.domains.domain import Domain
-from fastcritic.domains.explore import Outcome, explore
+from fastcritic.domains.explore import Outcome, from_function
 from fastcritic.domains.grid import CORNERS, FOUR_ROOMS, MOVES, Cell, GridMap
 from fastcritic.domains.internal import internal_features
 
@@ -50,12 +50,8 @@ def boxes(slip: float = 0.0) -> Domain:
     states = list(itertools.starmap(State, itertools.product(FOUR_ROOMS.cells, (False, True), both_lids)))
     pairs = list(itertools.combinations(CORNERS, 2))
     starts = [State(cell, fed=False, lids=(CLOSED, CLOSED)) for cell in FOUR_ROOMS.cells]
-    _, environments = explore([functools.partial(outcomes, pair) for pair in pairs], ACTIONS, starts, states)
-    return Domain(
-        name="boxes",
-        environments=environments,
-        states=states,
-        actions=ACTIONS,
+    environments = [functools.partial(outcomes, pair) for pair in pairs]
+    return from_function(environments, ACTIONS, starts, states=states, name="boxes").replace(
         steps=150_000,
         agent=ExpectedSarsa(alpha=0.1, gamma=0.99, tau=0.01),
         feature_makers=internal_features(State.situation, states, ACTIONS),

@@ -1,9 +1,12 @@
 """A domain: the environments that a lifetime may be born into, with defaults, feature sets and named critics."""
 
+import dataclasses
+import functools
 import hashlib
+import html
 import os
 import textwrap
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -15,7 +18,9 @@ from numpy.typing import NDArray
 from fastcritic import features, solvers
 from fastcritic.agents import Agent, ExpectedSarsa
 from fastcritic.critics import Critic, RandomCritic, critic_from
+from fastcritic.domains import objectives
 from fastcritic.domains.grid import GridMap
+from fastcritic.domains.shares import deck_of
 from fastcritic.errors import InputError, resolve_name
 from fastcritic.features import FeatureMaker, FeatureSet
 from fastcritic.mdp import MDP
@@ -24,6 +29,9 @@ CriticLike: TypeAlias = Critic | RandomCritic | str | os.PathLike[str] | Mapping
 
 _COMMON_FEATURES: dict[str, FeatureMaker] = {
     "fitness": features.fitness_features,
+    "events": features.event_features,
+    "state": features.state_features,
+    "potential": features.potential_features,
     "table": features.table_features,
     "optimal-value": features.optimal_value_features,
 }
@@ -41,40 +49,104 @@ class Outcomes(NamedTuple):
     terminated: NDArray[np.bool_]
 
 
+class EventKinds(NamedTuple):
+    flags: NDArray[np.bool_]  # (kind, event)
+    kinds: tuple[NDArray[np.int64], ...]  # for each environment, by outcome
+
+
+def _given(feature_set: FeatureSet, _domain: "Domain") -> FeatureSet:
+    return feature_set
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Domain:
-    """The environments are equally likely, and share their states and actions."""
+    """The environments share their states and actions. Searches see only `environments`; `test` is the domain of
+    those that are `held_out`, with the same features."""
 
     name: str
     environments: Sequence[MDP]
     steps: int
+    weights: Sequence[float] = ()  # of the environments; by default, equal
+    held_out: Sequence[MDP] = ()
+    held_out_weights: Sequence[float] = ()
+    is_test: bool = False  # then it is the training environments that are held out
+    objective: str = objectives.TOTAL
     agent: Agent = field(default_factory=ExpectedSarsa)
     states: Sequence[Hashable] = ()  # by default, numbers
-    actions: Sequence[str] = ()
+    actions: Sequence[Any] = ()  # kept as text
+    action_values: Sequence[Any] = ()  # as they were given, which is how a feature function sees them
     feature_makers: Mapping[str, FeatureMaker] = field(default_factory=dict)  # beside those that every domain has
     default_features: str = "table"
     hand_made: Mapping[str, Critic] = field(default_factory=dict)
     method_defaults: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # for the published methods
     grid: GridMap | None = None
     parameters: Mapping[str, Any] = field(default_factory=dict)  # those that it was built with
+    deck: NDArray[np.int64] = field(init=False)  # the environments of one round, each as often as its weight asks
     _feature_sets: dict[str, FeatureSet] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
-        shapes = {(mdp.n_states, mdp.n_actions) for mdp in self.environments}
-        if len(shapes) != 1:
+        shapes = {(mdp.n_states, mdp.n_actions) for mdp in (*self.environments, *self.held_out)}
+        if len(shapes) != 1 or not self.environments:
             raise InputError(f"A domain needs environments of one shape (states, actions); it got {sorted(shapes)}.")
         [(n_states, n_actions)] = shapes
         vars(self).update(
             environments=tuple(self.environments),
+            held_out=tuple(self.held_out),
+            objective=objectives.resolve(self.objective, self),
+            deck=deck_of(self.weights, len(self.environments)),
             states=self.states or range(n_states),
             actions=tuple(map(str, self.actions or range(n_actions))),
+            action_values=tuple(self.action_values or self.actions or range(n_actions)),
         )
         if (len(self.states), len(self.actions)) != (n_states, n_actions):
             raise InputError(f"The domain needs names for {n_states} states and {n_actions} actions.")
+        if self.held_out:
+            deck_of(self.held_out_weights, len(self.held_out))
+        if taken := {"fitness", "step", "stay", "end"}.intersection(self.events):
+            raise InputError(f"An event cannot be called {taken.pop()!r}, which is the name of a feature.")
+
+    def replace(self, **changes: Any) -> "Domain":
+        if "actions" in changes:
+            changes.setdefault("action_values", ())
+        return dataclasses.replace(self, **changes)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what is derived, and with the domain's own feature sets as data, for functions may not pickle."""
+        makers = {name: functools.partial(_given, self._whole.features(name)) for name in self.feature_makers}
+        kept = {each.name: getattr(self, each.name) for each in dataclasses.fields(self)}
+        return kept | {"feature_makers": makers, "_feature_sets": {}}
+
+    @cached_property
+    def _whole(self) -> "Domain":
+        """All environments, those for training first, on which the features are made."""
+        if not self.held_out:
+            return self
+        halves = (self.held_out, self.environments) if self.is_test else (self.environments, self.held_out)
+        return self.replace(environments=[*halves[0], *halves[1]], weights=(), held_out=(), is_test=False)
+
+    @cached_property
+    def test(self) -> "Domain | None":
+        if self.is_test or not self.held_out:
+            return None
+        grid = self.grid and dataclasses.replace(self.grid, landmarks=self.grid.landmarks[len(self.environments) :])
+        test = self.replace(
+            environments=self.held_out,
+            weights=self.held_out_weights,
+            held_out=self.environments,
+            held_out_weights=self.weights,
+            is_test=True,
+            grid=grid,
+            parameters={**self.parameters, "split": "test"},
+        )
+        vars(test)["_whole"] = self._whole
+        return test
 
     def _sizes(self) -> str:
         counts = {"state": len(self.states), "action": len(self.actions), "environment": len(self.environments)}
-        return ", ".join(f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items())
+        sizes = ", ".join(f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items())
+        return sizes + (
+            " for tests" if self.is_test else f" and {len(self.held_out):,} for tests" * bool(self.held_out)
+        )
 
     def __repr__(self) -> str:
         return f"Domain({self.name!r}: {self._sizes()})"
@@ -83,17 +155,43 @@ class Domain:
         sets = [name + " (default)" * (name == self.default_features) for name in self.feature_sets]
         lines = {
             "lifetime": f"{self.steps:,} steps",
-            "learner": self.agent,
+            "objective": f"{self.objective} ({objectives.MEANINGS[self.objective]})",
+            "learner": str(self.agent),
             "actions": textwrap.shorten(", ".join(self.actions), 100),
             "features": ", ".join(sets),
             "critics": ", ".join(self.critics),
+            "events": textwrap.shorten(", ".join(self.events), 100),
         }
-        return "\n".join([f"{self.name}: {self._sizes()}", *(f"  {key:<9} {text}" for key, text in lines.items())])
+        shown = [f"  {key:<9} {text}" for key, text in lines.items() if text]
+        return "\n".join([f"{self.name}: {self._sizes()}", *shown])
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(self.description())}</pre>"
 
     @property
     def round_size(self) -> int:
         """Environments are dealt to lifetimes in shuffled rounds of this many."""
-        return len(self.environments)
+        return len(self.deck)
+
+    @cached_property
+    def shares(self) -> NDArray[np.float64]:
+        """The share of lifetimes that each environment gets."""
+        return np.bincount(self.deck) / len(self.deck)
+
+    @cached_property
+    def events(self) -> tuple[str, ...]:
+        """The names of what can be counted beside fitness."""
+        return tuple(dict.fromkeys(name for mdp in self._whole.environments for name in mdp.events))
+
+    @cached_property
+    def event_kinds(self) -> EventKinds:
+        """Outcomes that are the same events are of one kind."""
+        flags = np.zeros((len(self.events), len(self.outcomes.state)), bool)
+        for row, name in zip(flags, self.events, strict=True):
+            parts = [mdp.events.get(name, np.zeros_like(mdp.possible))[mdp.possible] for mdp in self.environments]
+            np.concatenate(parts, out=row)
+        examples, kind = features.distinct_rows(np.zeros(flags.shape[1], bool), *flags)
+        return EventKinds(flags.T[examples], self.by_environment(kind))
 
     def whole_rounds(self, lifetimes: int) -> int:
         """Rounded up, so that every environment is met equally often."""
@@ -102,7 +200,7 @@ class Domain:
     @cached_property
     def q_shape(self) -> tuple[int, int]:
         """(observations, actions)."""
-        return max(int(mdp.observation.max()) for mdp in self.environments) + 1, len(self.actions)
+        return max(int(mdp.observation.max()) for mdp in (*self.environments, *self.held_out)) + 1, len(self.actions)
 
     @cached_property
     def outcomes(self) -> Outcomes:
@@ -120,7 +218,7 @@ class Domain:
             return [column[mdp.possible] for column in whole]
 
         parts = [columns(index, mdp) for index, mdp in enumerate(self.environments)]
-        return Outcomes(*map(np.concatenate, zip(*parts, strict=True)))
+        return Outcomes(*(map(np.concatenate, zip(*parts, strict=True)) if len(parts) > 1 else parts[0]))
 
     def by_environment(self, values: NDArray[Any]) -> tuple[NDArray[Any], ...]:
         """Spread a value for each entry of `outcomes` over each environment's own outcomes, with 0 for the rest."""
@@ -132,9 +230,11 @@ class Domain:
 
     @cached_property
     def fingerprint(self) -> str:
-        """A hash of everything in the tables that a lifetime depends on."""
-        digest = hashlib.sha256()
-        for mdp in self.environments:
+        """A hash of everything in the tables that a lifetime, its score and its counts of events depend on."""
+        digest = hashlib.sha256(repr((self.objective, self.deck.tolist(), self.events)).encode())
+        if self.objective == objectives.POLICY_VALUE:
+            digest.update(repr(self.agent.gamma).encode())
+        for mdp in (*self.environments, *self.held_out):
             digest.update(repr((mdp.n_actions, mdp.time_limit, mdp.n_states, len(mdp.probability))).encode())
             for array in (
                 mdp.row_start,
@@ -144,6 +244,7 @@ class Domain:
                 mdp.terminated,
                 mdp.start,
                 mdp.observation,
+                *mdp.events.values(),
             ):
                 digest.update(array.tobytes())
         return digest.hexdigest()[:16]
@@ -157,7 +258,9 @@ class Domain:
 
     def features(self, name: str | None = None) -> FeatureSet:
         name = self.feature_set_name(name)
-        if name not in self._feature_sets:
+        if name not in self._feature_sets and self.held_out:
+            self._feature_sets[name] = self._whole.features(name).within(self, self.is_test * len(self.held_out))
+        elif name not in self._feature_sets:
             self._feature_sets[name] = {**_COMMON_FEATURES, **self.feature_makers}[name](self)
         return self._feature_sets[name]
 
@@ -219,16 +322,32 @@ class Domain:
                 return name
         return max(shared, key=shared.__getitem__) if any(shared.values()) else self.default_features
 
+    def _mean(self, solve: Callable[[MDP, float], float | None]) -> float | None:
+        """Over the environments, which share the effort that a quick answer may take."""
+        mean = 0.0
+        for share, mdp in zip(self.shares.tolist(), self.environments, strict=True):
+            if (value := solve(mdp, solvers.QUICK / len(self.environments))) is None:
+                return None
+            mean += share * value
+        return mean
+
     @cached_property
     def best_rate(self) -> float | None:
         """The best long-run fitness a step, averaged over environments; None where that would be slow to find."""
-        rates = []
-        for mdp in self.environments:
-            rates.append(solvers.best_rate(mdp, solvers.QUICK / len(self.environments)))
-            if rates[-1] is None:
-                return None
-        return float(np.mean(np.array(rates)))
+        return self._mean(solvers.best_rate)
+
+    @cached_property
+    def _best_score(self) -> float | None:
+        if self.objective == objectives.EPISODE_RETURN:
+            return self._mean(solvers.best_return)
+        return self._mean(lambda mdp, effort: solvers.best_value(mdp, self.agent.gamma, effort))
 
     def ceiling(self, steps: int | None = None) -> float | None:
-        """A lifetime's fitness at `best_rate`: that of an agent which is born knowing its environment."""
+        """The score of an agent which is born knowing its environment; None where that would be slow to find."""
+        if self.objective != objectives.TOTAL:
+            return self._best_score
         return None if self.best_rate is None else self.best_rate * (steps or self.steps)
+
+    def require_fitness(self) -> None:
+        """Refuse a domain in which no reward could raise the score."""
+        objectives.require_fitness(self)

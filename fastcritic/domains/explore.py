@@ -1,14 +1,15 @@
 """Tables from a plain function, found by following it out from the start states."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
+from fastcritic.domains.defaults import customise, new_domain
+from fastcritic.domains.domain import Domain
+from fastcritic.domains.tabulate import Listing, check_size, start_chances, tabulate
 from fastcritic.errors import InputError
 from fastcritic.mdp import MDP, RESTART, RowError
 
-MAX_STATES = 2_000_000
+MAX_STATES = 100_000  # by default, so that a state space without end is told in a second or so
 
 
 class Outcome(NamedTuple):
@@ -20,62 +21,88 @@ class Outcome(NamedTuple):
     terminated: bool = False
 
 
-Dynamics = Callable[[Any, str], Iterable[Outcome]]
+Dynamics = Callable[[Any, Any], Iterable[Outcome]]
+Starts = Sequence[Hashable] | Mapping[Hashable, float]
+
+
+def from_function(
+    dynamics: Dynamics | Sequence[Dynamics],
+    actions: Sequence[Any],
+    starts: Starts,
+    *,
+    weights: Sequence[float] = (),
+    test: Sequence[Dynamics] = (),
+    states: Sequence[Hashable] = (),
+    max_states: int = MAX_STATES,
+    name: str = "function",
+    **options: Any,
+) -> Domain:
+    """`dynamics(state, action)` gives the outcomes of a step, each an `Outcome` or a tuple in its order.
+
+    Args:
+        dynamics: A function, or one for each environment, with their `weights`. Those of `test` are held out.
+        starts: A list of equally likely start states, or a mapping from them to their chances.
+        states: Fixes the first states' numbers. States are any hashable values.
+        max_states: More than this many are taken for a state space without end.
+        options: Those that `fastcritic.domain` takes for any domain, such as `features` and `events`.
+    """
+    training = [dynamics] if callable(dynamics) else list(dynamics)
+    if not training or not all(map(callable, [*training, *test])):
+        raise InputError("dynamics should be a function of a state and an action, or a list of such functions.")
+    found, mdps = explore([*training, *test], actions, starts, states, max_states)
+    fields = {"states": found, "actions": list(actions), "weights": weights, "held_out": mdps[len(training) :]}
+    return customise(new_domain(name, mdps[: len(training)], **fields), **options)
 
 
 def explore(
-    dynamics: Sequence[Dynamics], actions: Sequence[str], starts: Sequence[Hashable], states: Sequence[Hashable] = ()
+    dynamics: Sequence[Dynamics],
+    actions: Sequence[Any],
+    starts: Starts,
+    states: Sequence[Hashable] = (),
+    max_states: int = MAX_STATES,
 ) -> tuple[list[Hashable], list[MDP]]:
-    """The states, and one environment for each function. Life starts in any of `starts` with equal chance.
-
-    `states` fixes the first states' numbers. A function is asked only about the states that it can reach;
-    the others keep the agent in place.
-    """
-    number = {state: index for index, state in enumerate(dict.fromkeys([*states, *starts]))}
-    explored = [_follow(function, actions, starts, number) for function in dynamics]
-    start = np.bincount([number[state] for state in starts], minlength=len(number)) / len(starts)
+    """The states, and one environment for each function. A function is asked only about the states that it can
+    reach; the others keep the agent in place."""
+    if not isinstance(starts, list | range | Mapping) or not starts or isinstance(actions, str | int):
+        raise InputError("actions and starts should be lists, and not empty. Put a single start in one: [state].")
+    check_size(len(starts), len(actions), 0)
     try:
-        return list(number), [_tabulate(outcomes, len(actions), start) for outcomes in explored]
-    except RowError as error:
-        raise RowError(list(number)[error.state], actions[error.action], error.complaint) from None
+        number = {state: index for index, state in enumerate(dict.fromkeys([*states, *starts]))}
+    except TypeError as error:
+        raise InputError(f"States must be hashable, as tuples are: {error}.") from None
+    explored = [_follow(function, actions, starts, number, max_states) for function in dynamics]
+    found = list(number)
+    start = start_chances(starts, found)
+    return found, [tabulate(listing, found, actions, start) for listing in explored]
 
 
 def _follow(
-    function: Dynamics, actions: Sequence[str], starts: Sequence[Hashable], number: dict[Hashable, int]
-) -> list[tuple[Any, ...]]:
-    """(row, probability, next state, fitness, terminated) of every outcome. New states are added to `number`."""
+    function: Dynamics, actions: Sequence[Any], starts: Starts, number: dict[Hashable, int], max_states: int
+) -> Listing:
+    """New states are added to `number`."""
     queue, found = list(dict.fromkeys(starts)), list[tuple[Any, ...]]()
     queued = set(queue)
     for state in queue:
-        for row, action in enumerate(actions, number[state] * len(actions)):
-            before = len(found)
-            for probability, ahead, fitness, terminated in function(state, action):
-                if probability == 0:
-                    continue
-                index = RESTART if ahead is None else number.setdefault(ahead, len(number))
-                found.append((row, probability, index, fitness, terminated))
-                if not (ahead is None or terminated or ahead in queued):
+        source = number[state]
+        for move, action in enumerate(actions):
+            outcomes = function(state, action)
+            if not isinstance(outcomes, Iterable):
+                raise RowError(state, action, f"should give a list of outcomes, but gives {outcomes!r:.60}")
+            for count, outcome in enumerate(outcomes):
+                try:
+                    probability, ahead, fitness, terminated = outcome if len(outcome) == 4 else Outcome(*outcome)
+                    if probability != 0:
+                        index = RESTART if ahead is None else number.setdefault(ahead, len(number))
+                        found.append((source, move, float(probability), index, float(fitness), bool(terminated)))
+                except (TypeError, ValueError):
+                    form = "(probability, hashable next state, fitness, terminated)"
+                    raise RowError(state, action, f"should give a list of {form}, but lists {outcome!r:.60}") from None
+                if probability != 0 and not (ahead is None or terminated or ahead in queued):
                     queued.add(ahead)
                     queue.append(ahead)
-            if len(found) == before:
-                raise RowError(state, action, "has no outcome")
-        if len(number) > MAX_STATES:
-            raise InputError(f"There are over {MAX_STATES:,} states, and more still come from state {state}.")
-    return found
-
-
-def _tabulate(found: list[tuple[Any, ...]], n_actions: int, start: Any) -> MDP:
-    table = np.array(found, float)
-    idle = np.setdiff1d(np.arange(len(start) * n_actions), table[:, 0])
-    staying = np.column_stack([idle, np.ones(len(idle)), idle // n_actions, np.zeros((len(idle), 2))])
-    table = np.concatenate([table, staying])
-    row, probability, next_state, fitness, terminated = table[np.argsort(table[:, 0], kind="stable")].T
-    return MDP(
-        n_actions=n_actions,
-        row_start=np.searchsorted(row, np.arange(len(start) * n_actions + 1)),
-        probability=probability,
-        next_state=next_state,
-        fitness=fitness,
-        terminated=terminated,
-        start=start,
-    )
+                if len(number) > max_states or count > max_states:
+                    raise InputError(
+                        f"The states seem to have no end: after {max_states:,}, more still come from state "
+                        f"{state!s:.80}, action {action}. If there really are so many, raise max_states."
+                    )
+    return Listing.of(found)

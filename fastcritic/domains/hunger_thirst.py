@@ -8,7 +8,7 @@ from typing import NamedTuple
 from fastcritic.agents import ExpectedSarsa
 from fastcritic.critics import Critic
 from fastcritic.domains.domain import Domain
-from fastcritic.domains.explore import Outcome, explore
+from fastcritic.domains.explore import Outcome, from_function
 from fastcritic.domains.grid import CORNERS, FOUR_ROOMS, MOVES, Cell, GridMap
 from fastcritic.domains.internal import internal_features
 
@@ -43,13 +43,9 @@ def hunger_thirst(slip: float = 0.0) -> Domain:
     states = list(itertools.starmap(State, itertools.product(FOUR_ROOMS.cells, (False, True), (False, True))))
     places = list(itertools.permutations(CORNERS, 2))
     starts = [State(cell, fed=False, thirsty=False) for cell in FOUR_ROOMS.cells]
-    _, environments = explore([functools.partial(outcomes, *pair) for pair in places], ACTIONS, starts, states)
+    environments = [functools.partial(outcomes, *pair) for pair in places]
     singh = {"hungry quenched": -0.01, "hungry thirsty": -0.05, "fed quenched": 0.5, "fed thirsty": 1.0}
-    return Domain(
-        name="hunger-thirst",
-        environments=environments,
-        states=states,
-        actions=ACTIONS,
+    return from_function(environments, ACTIONS, starts, states=states, name="hunger-thirst").replace(
         steps=75_000,
         agent=ExpectedSarsa(alpha=0.1, gamma=0.99, tau=0.01),
         feature_makers=internal_features(State.needs, states, ACTIONS),

@@ -3,7 +3,7 @@
 from fastcritic.agents import ExpectedSarsa
 from fastcritic.critics import Critic
 from fastcritic.domains.domain import Domain
-from fastcritic.domains.explore import Outcome, explore
+from fastcritic.domains.explore import Outcome, from_function
 from fastcritic.domains.grid import MOVES, Cell, Grid, GridMap
 
 MAP = """\
@@ -30,14 +30,11 @@ def three_rooms(slip: float = 0.0) -> Domain:
             Outcome(chance, None, 1.0) if end == goal else Outcome(chance, end) for chance, end in moves[cell, action]
         ]
 
-    _, environments = explore([outcomes], actions, [cell for cell in grid.cells if cell != goal], grid.cells)
-    return Domain(
-        name="three-rooms",
-        environments=environments,
-        states=grid.cells,
-        actions=actions,
+    starts = [cell for cell in grid.cells if cell != goal]
+    return from_function(outcomes, actions, starts, states=grid.cells, name="three-rooms").replace(
         steps=70_000,
         agent=ExpectedSarsa(alpha=0.1, gamma=0.9, tau=0.01),
+        default_features="table",
         hand_made={
             "simple": Critic({"fitness": 1.01, "step": -0.01}, features="fitness"),
             "delta-v": Critic({"fitness": 1.0, "value": -1.0, "next value": 0.9}, features="optimal-value"),

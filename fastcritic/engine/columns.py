@@ -18,8 +18,13 @@ class Columns(NamedTuple):
     words: NDArray[np.uint32]  # (column, word), environment after environment
     outcome: NDArray[np.uint32]  # (column, 2): each side's outcome, as its environment numbers them
     links: NDArray[np.uint32]  # (field, environment): COLUMNS, START_PLACE and TIME_LIMIT
+    detours: bool
 
 
+_MOST_PADDING, _NARROW = (
+    4,
+    64,
+)  # a state's rows share a width unless that makes them this many times, and columns, wider
 _built: WeakKeyDictionary[FeatureSet, tuple[tuple[MDP, ...], Columns]] = WeakKeyDictionary()
 
 
@@ -29,12 +34,13 @@ def columns_of(domain: Domain, features: FeatureSet) -> Columns:
         fits = [len(kinds) for kinds in features.kinds] == [len(mdp.probability) for mdp in environments]
         if not fits or any(kinds.min() < 0 or kinds.max() >= len(features.fitness) for kinds in features.kinds):
             raise InputError(f"The feature set was not made for {domain.name}.")
-        words, outcomes, start_places = zip(*map(_lay_out, environments, features.kinds), strict=True)
+        words, outcomes, start_places, detours = zip(*map(_lay_out, environments, features.kinds), strict=True)
         links = np.zeros((layout.N_LINKS, len(environments)), np.uint32)
         links[layout.COLUMNS] = np.cumsum([0, *map(len, words[:-1])])
         links[layout.START_PLACE] = start_places
         links[layout.TIME_LIMIT] = [mdp.time_limit or 0 for mdp in environments]
-        _built[features] = environments, Columns(np.concatenate(words), np.concatenate(outcomes), links)
+        joined = (np.concatenate(parts) if len(parts) > 1 else parts[0] for parts in (words, outcomes))
+        _built[features] = environments, Columns(next(joined), next(joined), links, any(detours))
     return _built[features][1]
 
 
@@ -44,19 +50,32 @@ def check_size(n_columns: int) -> None:
     require_memory(n_columns * 128, "Laying out the transition tables")
 
 
-def _lay_out(mdp: MDP, kinds: NDArray[np.int64]) -> tuple[NDArray[np.uint32], NDArray[np.uint32], int]:
-    """Each state's rows share one width, a power of two, so a wide row costs no other state anything.
-    The start distribution is one more row, at the end."""
-    starts = np.flatnonzero(mdp.start)
-    widest = np.append(np.diff(mdp.row_start).reshape(mdp.n_states, -1).max(axis=1), len(starts))
-    width_bits = np.ceil(np.log2(np.maximum(widest - 1, 1))).astype(np.int64)
-    row_widths = np.repeat(1 << width_bits, [mdp.n_actions] * mdp.n_states + [1])
+def _width_bits(mdp: MDP) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
+    """log2 of the columns of each row, the start distribution last; and the states whose rows keep their own widths.
+    The rows of any other state share one, so that an action's columns are found with no look-up."""
+    outcomes = np.append(np.diff(mdp.row_start), np.count_nonzero(mdp.start))
+    bits = np.ceil(np.log2(np.maximum(outcomes - 1, 1))).astype(np.int64)
+    by_state = bits[:-1].reshape(mdp.n_states, mdp.n_actions)
+    widest = by_state.max(axis=1)
+    ragged = mdp.n_actions << widest > np.maximum(_MOST_PADDING * (1 << by_state).sum(axis=1), _NARROW)
+    by_state[~ragged] = widest[~ragged, None]
+    return bits, ragged
+
+
+def _lay_out(mdp: MDP, kinds: NDArray[np.int64]) -> tuple[NDArray[np.uint32], NDArray[np.uint32], int, bool]:
+    """The rows come first, then the start distribution, then a signpost to each row of a ragged state."""
+    starts, (width_bits, ragged) = np.flatnonzero(mdp.start), _width_bits(mdp)
+    row_widths = 1 << width_bits
     first_column = np.append(0, np.cumsum(row_widths))
-    check_size(int(first_column[-1]))
-    place = first_column[: -1 : mdp.n_actions] << layout.SHIFT_BITS | layout.DRAW_BITS - width_bits
+    signposted = np.flatnonzero(np.repeat(ragged, mdp.n_actions))
+    n_drawn, n_columns = int(first_column[-1]), int(first_column[-1]) + len(signposted)
+    check_size(n_columns)
+    row_place = first_column[:-1] << layout.SHIFT_BITS | layout.DRAW_BITS - width_bits
+    place = row_place[:: mdp.n_actions].copy()
+    place[:-1][ragged] = np.arange(n_drawn, n_columns, mdp.n_actions) << layout.SHIFT_BITS | layout.DRAW_BITS
 
     probability = np.append(mdp.probability, mdp.start[starts])
-    alias = np.empty((first_column[-1], 3), np.uint32)
+    alias = np.zeros((n_columns, 3), np.uint32)
     row_start = np.append(mdp.row_start, len(probability))
     fill_columns(row_start, probability, first_column, alias, np.empty((2, len(probability)), np.int64))
 
@@ -69,7 +88,16 @@ def _lay_out(mdp: MDP, kinds: NDArray[np.int64]) -> tuple[NDArray[np.uint32], ND
 
     words = np.empty((len(alias), layout.COLUMN_WORDS), np.uint32)
     words[:, layout.THRESHOLD] = alias[:, 0]
-    words[:, layout.SOURCE_STATE] = np.repeat(np.arange(len(row_widths)) // mdp.n_actions, row_widths)
+    words[:n_drawn, layout.SOURCE_STATE] = np.repeat(np.arange(len(row_widths)) // mdp.n_actions, row_widths)
     for side, first in ((1, layout.FIRST_OUTCOME), (2, layout.SECOND_OUTCOME)):
         words[:, first : first + 3] = outcomes[alias[:, side]]
-    return words, alias[:, 1:], int(place[-1])
+    words[n_drawn:, layout.SECOND_OUTCOME + layout.PLACE_WORD] = layout.DETOUR
+    words[n_drawn:, layout.SECOND_OUTCOME + layout.ROW_WORD] = row_place[signposted]
+    return words, alias[:, 1:].copy(), int(place[-1]), bool(len(signposted))
+
+
+def marks_of(domain: Domain, columns: Columns) -> NDArray[np.uint32]:
+    """For each slot, the row of `domain.event_kinds.flags` that says which events its outcome is."""
+    by_environment = np.split(columns.outcome, columns.links[layout.COLUMNS, 1:])
+    pairs = zip(domain.event_kinds.kinds, by_environment, strict=True)
+    return np.concatenate([kinds.take(outcomes.ravel(), mode="clip") for kinds, outcomes in pairs]).astype(np.uint32)

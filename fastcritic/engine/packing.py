@@ -3,15 +3,16 @@
 import functools
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastcritic.agents import Agent, Decay, ExpectedSarsa, ends
+from fastcritic.domains.domain import Domain
 from fastcritic.engine.cohort import Cohort, deal_environments
-from fastcritic.engine.columns import check_size, columns_of
+from fastcritic.engine.columns import check_size, columns_of, marks_of
 from fastcritic.engine.precision import float_width
 from fastcritic.errors import InputError
 from fastcritic.kernels import layout
@@ -86,9 +87,14 @@ class Pack:
         self._part = np.array([numbers[key] for key in keys])[self.cohort]
         counts = np.array([part.links.shape[1] for part in parts])
         self.environment = np.zeros(len(self), np.int64)
-        for count in set(counts.tolist()) - {1}:
-            dealt = counts[self._part] == count
-            self.environment[dealt] = deal_environments(count, *self._seeds[:, dealt])
+        sizes = np.array([domain.round_size for domain, _ in numbers])
+        for size in set(sizes.tolist()) - {1}:
+            dealt = sizes[self._part] == size
+            self.environment[dealt] = deal_environments(size, *self._seeds[:, dealt])
+        decks = np.concatenate([domain.deck for domain, _ in numbers])
+        self.environment = decks[(np.cumsum(sizes) - sizes)[self._part] + self.environment]
+        self._domains = [domain for domain, _ in numbers]
+        self.objectives = {domain.objective for domain in self._domains}
         self._link = (np.cumsum(counts) - counts)[self._part] + self.environment
         self._links = np.concatenate([part.links for part in parts], axis=1)
         self._parts, self._first_column = parts, np.cumsum([0] + [len(part.words) for part in parts])
@@ -102,9 +108,20 @@ class Pack:
         payoffs = np.empty((self.first_kind[-1], 2))
         np.concatenate([cohort.rewards for cohort in self.cohorts], out=payoffs[:, 0])
         np.concatenate([cohort.features.fitness for cohort in self.cohorts], out=payoffs[:, 1])
-        self.world = World(
-            np.concatenate([part.words for part in parts]) if len(parts) > 1 else parts[0].words, payoffs
-        )
+        words = np.concatenate([part.words for part in parts]) if len(parts) > 1 else parts[0].words
+        self.world = World(words, payoffs, np.empty(0, np.uint32))
+        self.n_marks, self._detours = 0, any(part.detours for part in parts)
+
+    def mark_events(self) -> None:
+        """Let kernels count the events of those domains that have any."""
+        if any(domain.events for domain in self._domains):
+            self.world = self.world._replace(marks=np.concatenate(list(map(marks_of, self._domains, self._parts))))
+            self.n_marks = max(len(domain.event_kinds.flags) for domain in self._domains)
+
+    def by_domain(self, span: range) -> Iterator[tuple[Domain, NDArray[np.int64]]]:
+        """Each domain of some lifetimes, and which of them live in it, counting from the first."""
+        parts = self._part[span.start : span.stop]
+        return ((self._domains[part], np.flatnonzero(parts == part)) for part in set(parts.tolist()))
 
     def __len__(self) -> int:
         return len(self.cohort)
@@ -119,7 +136,15 @@ class Pack:
 
     def variant(self, n_lanes: int, **switches: bool) -> Variant:
         first = self.cohorts[0]
-        return Variant(first.agent.name, self.width, len(first.domain.actions), n_lanes, self.depth > 1, **switches)
+        return Variant(
+            first.agent.name,
+            self.width,
+            len(first.domain.actions),
+            n_lanes,
+            self.depth > 1,
+            detours=self._detours,
+            **switches,
+        )
 
     @functools.cached_property
     def lane_cells(self) -> int:

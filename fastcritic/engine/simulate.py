@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fastcritic.domains.objectives import EPISODE_RETURN, POLICY_VALUE, TOTAL
 from fastcritic.engine.cohort import Cohort
 from fastcritic.engine.lanes import call_steps, choose_lanes, plan_workers
 from fastcritic.engine.packing import Pack, pack
@@ -17,6 +18,7 @@ from fastcritic.errors import require_memory
 from fastcritic.kernels import layout
 from fastcritic.kernels.forward import step_loop
 from fastcritic.kernels.layout import Lives, Memory, Records, Span
+from fastcritic.solvers import greedy_policy, policy_value
 
 _MAX_TASK_LIFETIMES = 4096
 _BYTES_A_LIFETIME = 160  # its results, and its entries in a pack
@@ -29,16 +31,18 @@ class Recording(NamedTuple):
     visits: bool = False
     q: bool = False
     trajectory: bool = False
+    events: bool = False
 
 
 @dataclass
 class Lifetimes:
     """One entry a lifetime, cohort after cohort. What was not recorded is empty."""
 
-    fitness: NDArray[np.float64]  # NaN where Q stopped being finite
+    fitness: NDArray[np.float64]  # by the domain's objective; NaN where Q stopped being finite
     environment: NDArray[np.int64]
     episodes: NDArray[np.int64]  # finished, by a terminal step, a jump or the time limit
     curves: NDArray[np.float64]  # (lifetime, point): fitness so far, at `curve_steps`
+    events: NDArray[np.int64]  # (lifetime, event): counts, in the order of the lifetime's own `domain.events`
     visits: list[Any]  # steps taken from each state
     q: list[Any]  # (observation, action), at the end
     trajectories: list[Any]  # each step's outcome, an index into the environment's tables
@@ -52,12 +56,31 @@ def lifetime_fitness(lives: Lives, count: int) -> NDArray[np.float64]:
     return (lives.sums[layout.TOTAL] + lives.sums[layout.POISON])[:count]
 
 
+def lifetime_scores(pack: Pack, span: range, lives: Lives, q: NDArray[Any]) -> NDArray[np.float64]:
+    """Each finished lifetime's fitness, by its domain's objective. `q` is (lane, cell)."""
+    scores = lifetime_fitness(lives, len(span))
+    if pack.objectives == {TOTAL}:
+        return scores
+    for domain, own in pack.by_domain(span):
+        if domain.objective == EPISODE_RETURN:
+            # An episode that death cuts short counts too, or stalling for ever would be free.
+            under_way = lives.state[layout.STEPS_LEFT, own] != lives.links[layout.TIME_LIMIT, own]
+            scores[own] /= lives.state[layout.EPISODES, own] + under_way
+        elif domain.objective == POLICY_VALUE:
+            for lane in own[np.isfinite(scores[own])]:
+                mdp = domain.environments[pack.environment[span[lane]]]
+                policy = greedy_policy(pack.unflatten(span[lane], q[lane])[mdp.observation])
+                scores[lane] = policy_value(mdp, policy, domain.agent.gamma)
+    return scores
+
+
 def blank_records(memory: Memory, **wanted: NDArray[Any]) -> Records:
     """Unwanted records keep their types, so that one compiled loop serves every request."""
     blank = Records(
         totals=np.empty((0, 0)),
         visits=np.empty((0, 0), np.uint32),
         slots=np.empty((0, 0), np.uint32),
+        marked=np.empty((0, 0), np.uint32),
         tape=np.empty((0, 0, 0), np.uint32),
         tape_values=np.empty((0, 0, 0, 0), memory.table.dtype),
     )
@@ -72,8 +95,9 @@ def simulate(
 ) -> Lifetimes:
     record, workers = record or Recording(), worker_count(jobs)
     size = sum(len(cohort.indices) for cohort in cohorts)
+    n_events = max((len(cohort.domain.events) for cohort in cohorts), default=0) if record.events else 0
     require_memory(
-        size * (_BYTES_A_LIFETIME + 8 * record.curve_points) + _kept_bytes(cohorts, record),
+        size * (_BYTES_A_LIFETIME + 8 * (record.curve_points + n_events)) + _kept_bytes(cohorts, record),
         f"Running {size:,} lifetimes",
     )
     out = Lifetimes(
@@ -81,9 +105,12 @@ def simulate(
         np.empty(size, np.int64),
         np.empty(size, np.int64),
         np.empty((size, record.curve_points)),
+        np.zeros((size, n_events), np.int64),
         *([None] * size * wanted for wanted in (record.visits, record.q, record.trajectory)),
     )
     packs = pack(cohorts)
+    for each in packs if n_events else ():
+        each.mark_events()
     plans = [(each, choose_lanes(each, workers)) for each in packs]
     workers = plan_workers(packs, workers, max((each.table_bytes(lanes) for each, lanes in plans), default=0))
     tasks = [
@@ -111,19 +138,21 @@ def _kept_bytes(cohorts: Sequence[Cohort], record: Recording) -> float:
 def _spans(pack: Pack, n_lanes: int, workers: int, record: Recording) -> Iterator[range]:
     """Short lifetimes run many groups to a call. Whatever must be read out of the lanes runs one."""
     groups = 1
-    if not (record.visits or record.q or record.trajectory or pack.has_tables):
+    if not (record.visits or record.q or record.trajectory or pack.has_tables or POLICY_VALUE in pack.objectives):
         per_call = call_steps(pack, n_lanes) // (pack.steps + pack.n_cells // 64)
         groups = max(1, min(per_call, _MAX_TASK_LIFETIMES // n_lanes, math.ceil(len(pack) / n_lanes / workers / 4)))
     return (range(first, min(first + groups * n_lanes, len(pack))) for first in range(0, len(pack), groups * n_lanes))
 
 
 def _run(pack: Pack, span: range, n_lanes: int, record: Recording, out: Lifetimes, pulse: Progress) -> None:
-    advance = step_loop(pack.variant(n_lanes, visits=record.visits, trajectory=record.trajectory))
+    variant = pack.variant(n_lanes, visits=record.visits, trajectory=record.trajectory, events=pack.n_marks > 0)
+    advance = step_loop(variant)
     lives, memory = pack.lives(span, n_lanes), pack.memory(n_lanes)
     where, padded = pack.position[span.start : span.stop], lives.state.shape[1]
     if pack.has_tables:
         pack.write_initial_q(span, memory.table)
     visits = np.zeros((n_lanes, pack.n_states * record.visits), np.uint32)
+    marked = np.zeros((padded, pack.n_marks), np.uint32)
     trajectories = [np.empty(pack.steps, np.uint32) for _ in span] if record.trajectory else []
     marks, stride = curve_steps(pack.steps, record.curve_points), call_steps(pack, n_lanes)
 
@@ -132,17 +161,21 @@ def _run(pack: Pack, span: range, n_lanes: int, record: Recording, out: Lifetime
         first, last = np.searchsorted(marks, [step or -1, end], side="right")
         stops = np.append(marks[first:last], end)
         slots = np.empty(((end - step) * record.trajectory, n_lanes), np.uint32)
-        records = blank_records(memory, totals=np.empty((len(stops), padded)), visits=visits, slots=slots)
+        totals = np.empty((len(stops), padded))
+        records = blank_records(memory, totals=totals, visits=visits, slots=slots, marked=marked)
         advance(pack.world, lives, memory, records, Span(0, padded, step, stops, step == 0 and not pack.has_tables))
         out.curves[where, first:last] = records.totals[:-1, : len(span)].T
         for lane, trajectory in enumerate(trajectories):
             trajectory[step:end] = pack.outcomes(span[lane], slots[:, lane])
         pulse((end - step) * len(span))
 
-    out.fitness[where] = lifetime_fitness(lives, len(span))
+    out.fitness[where] = lifetime_scores(pack, span, lives, memory.table)
     out.curves[where[np.isnan(out.fitness[where])]] = np.nan
     out.environment[where] = pack.environment[span.start : span.stop]
     out.episodes[where] = lives.state[layout.EPISODES, : len(span)]
+    for domain, own in pack.by_domain(span) if pack.n_marks else ():
+        flags = domain.event_kinds.flags
+        out.events[where[own], : flags.shape[1]] = marked[own, : len(flags)] @ flags
     if record.visits or record.q or record.trajectory:
         for lane, (lifetime, position) in enumerate(zip(span, where, strict=True)):
             if record.visits:

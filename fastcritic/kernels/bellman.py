@@ -44,23 +44,50 @@ def _back_up(model: Model, backup: Backup, sweeps: int, values: Array, q: Array)
             values[state] = backup.inertia * values[state] + (1.0 - backup.inertia) * best
 
 
-def _mark_reachable(model: Model, reached: Array, stack: Array) -> None:
-    """Set `reached`, one flag a state, for the start states and all that they lead to."""
+def _measure_distances(model: Model, distance: Array, queue: Array) -> None:
+    """Fill `distance` with the fewest steps from a start state to each state, or -1 where there is no way."""
     n_states, n_actions = model.payoff.shape
-    size = 0
+    done = size = 0
     for state in range(n_states):
-        reached[state] = model.start[state] > 0
-        stack[size] = state
-        size += reached[state]
-    while size:
-        size -= 1
-        row = stack[size] * n_actions
-        for outcome in range(model.row_start[row], model.row_start[row + n_actions]):
+        distance[state] = 0 if model.start[state] > 0 else -1
+        queue[size] = state
+        size += model.start[state] > 0
+    while done < size:
+        source = queue[done]
+        done += 1
+        for outcome in range(model.row_start[source * n_actions], model.row_start[(source + 1) * n_actions]):
             state = model.successor[outcome]
-            if state < n_states and model.probability[outcome] > 0 and not reached[state]:
-                reached[state] = True
-                stack[size] = state
+            if state < n_states and model.probability[outcome] > 0 and distance[state] < 0:
+                distance[state] = distance[source] + 1
+                queue[size] = state
                 size += 1
 
 
-back_up, mark_reachable = kernel(_back_up), kernel(_mark_reachable)
+def _follow_policy(model: Model, policy: Array, discount: float, sweeps: int, tolerance: float, values: Array) -> bool:
+    """Gauss-Seidel sweeps towards the values of `policy`, (state, action). True once one changes none by more than
+    `tolerance`. A state's loops to itself are summed at once, as a poor policy is mostly made of them."""
+    n_states, n_actions = policy.shape
+    for _ in range(sweeps):
+        at_start = change = 0.0
+        for state in range(n_states):
+            at_start += model.start[state] * values[state]
+        values[n_states] = at_start
+        for state in range(n_states - 1, -1, -1):
+            value = staying = 0.0
+            for action in range(n_actions):
+                if (chance := policy[state, action]) > 0.0:
+                    value += chance * model.payoff[state, action]
+                    row = state * n_actions + action
+                    for outcome in range(model.row_start[row], model.row_start[row + 1]):
+                        weight, ahead = discount * chance * model.probability[outcome], model.successor[outcome]
+                        staying += weight if ahead == state else 0.0
+                        value += 0.0 if ahead == state else weight * values[ahead]
+            value /= 1.0 - staying
+            change = max(change, abs(value - values[state]))
+            values[state] = value
+        if change <= tolerance:
+            return True
+    return False
+
+
+back_up, measure_distances, follow_policy = kernel(_back_up), kernel(_measure_distances), kernel(_follow_policy)

@@ -14,6 +14,7 @@ from fastcritic.kernels.lanes import (
     any_lane,
     convert,
     full,
+    gather,
     gather_rows,
     lane_numbers,
     multiply_add,
@@ -56,7 +57,7 @@ def _tape_step(tape: Array, entry: int, base: Ints, step: Step) -> None:
 @functools.cache
 def step_loop(variant: Variant) -> Callable[[World, Lives, Memory, Records, Span], None]:
     appraise, decide = LEARNERS[variant.learner]
-    _, _, n_actions, n_lanes, traces, tape, visits, trajectory = variant
+    _, _, n_actions, n_lanes, traces, tape, visits, trajectory, events, detours = variant
     n_tables = 2 if tape else 1
 
     def advance(world: World, lives: Lives, memory: Memory, records: Records, span: Span) -> None:
@@ -83,7 +84,7 @@ def step_loop(variant: Variant) -> Callable[[World, Lives, Memory, Records, Span
                     entry = now - span.step
                     alpha, exploration = rates_at(settings, group, now, scheduled)
                     cell = base + position.row + action
-                    position, step = take_step(world.columns, lives, group, position, action)
+                    position, step = take_step(world.columns, lives, group, position, action, detours)
 
                     gather_rows(table, (base + step.ahead) * n_tables, rows)
                     mass, value_ahead = appraise(q, exploration, weights)
@@ -112,6 +113,9 @@ def step_loop(variant: Variant) -> Callable[[World, Lives, Memory, Records, Span
                     if visits:
                         seen = group.lane * records.visits.shape[1] + step.outcome.source_state
                         accumulate(records.visits, seen, full(seen, 1))
+                    if events:
+                        mark = (group.lane + first) * records.marked.shape[1] + gather(world.marks, step.outcome.slot)
+                        accumulate(records.marked, mark, full(mark, 1))
                     if trajectory:
                         store(records.slots, entry * n_lanes, step.outcome.slot)
 

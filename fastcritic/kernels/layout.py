@@ -12,9 +12,10 @@ THRESHOLD, FIRST_OUTCOME, SOURCE_STATE, SECOND_OUTCOME, COLUMN_WORDS = 0, 1, 4, 
 PLACE_WORD, ROW_WORD, KIND_WORD = range(3)
 
 # A place is (a state's first column << SHIFT_BITS) | shift, and a draw of DRAW_BITS bits >> shift is the column
-# within an action's row. No shift is below 2, which leaves two places free to mean "go to a start state".
+# within an action's row. No shift is below 3, which leaves two places free to mean "go to a start state", and one
+# to mean "draw again, from the place in ROW_WORD", for a state whose rows differ too much in width to share one.
 SHIFT_BITS, DRAW_BITS = 5, 31
-JUMP, TERMINAL = 0, 1
+JUMP, TERMINAL, DETOUR = range(3)
 MAX_COLUMNS = 1 << (32 - SHIFT_BITS)
 
 # Fields of `Lives.links`, `Lives.state` and `Lives.sums`.
@@ -49,11 +50,14 @@ class Variant(NamedTuple):
     tape: bool = False
     visits: bool = False
     trajectory: bool = False
+    events: bool = False
+    detours: bool = False
 
 
 class World(NamedTuple):
     columns: Array  # uint32 (column, COLUMN_WORDS), every environment end to end
     payoffs: Array  # float64 (kind, 2): reward and fitness, every critic end to end
+    marks: Array  # uint32, by slot: which combination of events the outcome is; empty unless they are counted
 
 
 class Lives(NamedTuple):
@@ -79,6 +83,7 @@ class Records(NamedTuple):
     totals: Array  # float64 (stop, lifetime): fitness so far
     visits: Array  # uint32 (lane, state)
     slots: Array  # uint32 (step, lane): 2 * column + which of its outcomes
+    marked: Array  # uint32 (lifetime, mark): steps taken with each
     tape: Array  # uint32 (step, word, lane)
     tape_values: Array  # (step, depth, 2, lane): each updated cell's two values before the update
 

@@ -7,7 +7,7 @@ from fastcritic.kernels.compiler import inline
 from fastcritic.kernels.lanes import Array, Ints, Mask, any_lane, full, where
 from fastcritic.kernels.layout import Group, Lives, read, write
 from fastcritic.kernels.random import Stream, draw_bits, draw_bits_where, new_stream
-from fastcritic.kernels.world import Outcome, draw_outcome
+from fastcritic.kernels.world import Outcome, draw_outcome, follow_detours
 
 
 class Position(NamedTuple):
@@ -38,9 +38,14 @@ def _restart(columns: Array, lives: Lives, group: Group, ended: Mask, position: 
 
 
 @inline
-def take_step(columns: Array, lives: Lives, group: Group, position: Position, action: Ints) -> tuple[Position, Step]:
+def take_step(
+    columns: Array, lives: Lives, group: Group, position: Position, action: Ints, detours: bool
+) -> tuple[Position, Step]:
     stream, bits = draw_bits(position.stream)
-    outcome = draw_outcome(columns, read(lives.links, layout.COLUMNS, group), position.place, action, bits)
+    first_column, place = read(lives.links, layout.COLUMNS, group), position.place
+    if detours:
+        place, action = follow_detours(columns, first_column, place, action, bits)
+    outcome = draw_outcome(columns, first_column, place, action, bits)
     position = Position(stream, outcome.place, outcome.row, position.steps_left - 1)
     ahead = outcome.row
     leaves = outcome.place <= layout.TERMINAL

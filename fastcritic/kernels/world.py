@@ -35,6 +35,14 @@ def draw_outcome(columns: Array, first_column: Ints, place: Ints, action: Ints, 
 
 
 @inline
+def follow_detours(columns: Array, first_column: Ints, place: Ints, action: Ints, bits: Ints) -> tuple[Ints, Ints]:
+    """The place and the action under which to draw. A row with columns of its own is action 0 of its place."""
+    signpost = draw_outcome(columns, first_column, place, action, bits)
+    detour = signpost.place == layout.DETOUR
+    return where(detour, signpost.row, place), where(detour, 0, action)
+
+
+@inline
 def payoff(payoffs: Array, kind: Ints, like: Reals) -> tuple[Reals, Reals]:
     """The reward, and the fitness. `like` is float64."""
     pair = new_row(like, 2)

@@ -1,0 +1,108 @@
+"""Several domains as one: a weighted list, training and test environments, or a seeded generator of them."""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from fastcritic.domains.defaults import customise, new_domain
+from fastcritic.domains.domain import Domain
+from fastcritic.domains.grid import GridMap
+from fastcritic.domains.tabulate import Listing, tabulate
+from fastcritic.errors import InputError
+from fastcritic.mdp import MDP, RESTART
+from fastcritic.validation import Count, Seed, Settings, Whole
+
+_MOST_ENVIRONMENTS = 10_000
+
+
+class _Draws(Settings):
+    train: Count
+    test: Whole
+    seed: Seed
+
+
+def combine(
+    domains: Sequence[Domain],
+    *,
+    weights: Sequence[float] = (),
+    test: Sequence[Domain] = (),
+    name: str | None = None,
+    **options: Any,
+) -> Domain:
+    """Each lifetime is born into one of `domains`, as often as its weight says. Those of `test` are held out.
+
+    States and actions are matched by name. The parts' own feature sets are kept, as the first part makes them, and
+    so is a lifetime, learner or objective that all share. `options` are as for `fastcritic.domain`.
+    """
+    parts = [*domains, *test]
+    if not len(domains) or not all(isinstance(part, Domain) for part in parts):
+        raise InputError("Give a list of one or more domains to combine.")
+    first = parts[0]
+    for part in parts:
+        if set(part.actions) != set(first.actions):
+            raise InputError(f"Environments must have the same actions, but got {first.actions} and {part.actions}.")
+        if part.held_out:
+            raise InputError(f"{part.name} has test environments of its own, so it cannot be a part of another domain.")
+    same = all(part.states == first.states for part in parts)
+    states = first.states if same else list(dict.fromkeys(state for part in parts for state in part.states))
+    tables = [[_renumbered(mdp, part, states, first.actions) for mdp in part.environments] for part in parts]
+    combined = new_domain(
+        name or first.name,
+        [mdp for own in tables[: len(domains)] for mdp in own],
+        weights=_shares(domains, weights),
+        held_out=[mdp for own in tables[len(domains) :] for mdp in own],
+        held_out_weights=_shares(test, ()),
+        states=states,
+        actions=first.action_values,
+        feature_makers=first.feature_makers,
+        grid=_shared_grid(parts) if same else None,
+    )
+    agreed = {key: getattr(first, key) for key in ("steps", "agent", "objective")}
+    agreed = {key: value for key, value in agreed.items() if all(getattr(part, key) == value for part in parts)}
+    if first.default_features in first.feature_makers:
+        agreed["default_features"] = first.default_features
+    return customise(combined.replace(**agreed), **options)
+
+
+def generate(
+    make: Callable[[np.random.Generator], Domain], *, train: int = 24, test: int = 24, seed: int = 0, **options: Any
+) -> Domain:
+    """Training and test environments from `make`, which draws one from the generator that it is given. Each has a
+    stream of its own, so asking for more changes none of the others."""
+    draws = _Draws(train=train, test=test, seed=seed)
+    if draws.test < 0 or draws.train + draws.test > _MOST_ENVIRONMENTS:
+        raise InputError(f"train and test should be 0 or more, and add up to at most {_MOST_ENVIRONMENTS:,}.")
+    training, held_out = (
+        [make(np.random.default_rng([draws.seed, half, index])) for index in range(count)]
+        for half, count in enumerate((draws.train, draws.test))
+    )
+    return combine(training, test=held_out, **options)
+
+
+def _shares(parts: Sequence[Domain], weights: Sequence[float]) -> list[float]:
+    given = np.asarray(weights if len(weights) else np.ones(len(parts)))
+    if given.shape != (len(parts),) or given.dtype.kind not in "iuf":
+        raise InputError(f"weights should be {len(parts)} numbers above 0, not {weights!r:.80}.")
+    return [float(weight * share) for part, weight in zip(parts, given, strict=True) for share in part.shares]
+
+
+def _shared_grid(parts: Sequence[Domain]) -> GridMap | None:
+    grids = [part.grid for part in parts if part.grid]
+    if len(grids) < len(parts) or any(each.grid != grids[0].grid for each in grids):
+        return None
+    return GridMap(grids[0].grid, grids[0].cell_of_state, [marks for each in grids for marks in each.landmarks])
+
+
+def _renumbered(mdp: MDP, part: Domain, states: Sequence[Hashable], actions: Sequence[str]) -> MDP:
+    if part.states == states and part.actions == actions:
+        return mdp
+    if (mdp.observation != np.arange(mdp.n_states)).any():
+        raise InputError("Environments with observations can be combined only if their states and actions are alike.")
+    number = {state: index for index, state in enumerate(states)}
+    moved = np.array([*(number[state] for state in part.states), RESTART])
+    state, action = np.divmod(mdp.row, mdp.n_actions)
+    action = np.array([actions.index(name) for name in part.actions])[action]
+    listing = Listing(moved[state], action, mdp.probability, moved[mdp.next_state], mdp.fitness, mdp.terminated)
+    start = np.bincount(moved[:-1], mdp.start, len(states)).astype(float)
+    return tabulate(listing, states, actions, start, mdp.events, time_limit=mdp.time_limit)

@@ -1,0 +1,96 @@
+"""Domains in files. Each reader takes data alone: nothing in a file is run or unpickled."""
+
+import contextlib
+import zipfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fastcritic.domains.arrays import from_arrays
+from fastcritic.domains.combine import combine
+from fastcritic.domains.defaults import customise
+from fastcritic.domains.domain import Domain
+from fastcritic.domains.text_map import read_map
+from fastcritic.errors import InputError, require_memory, resolve_name
+
+_ARRAYS = ("transitions", "fitness", "rewards", "start", "terminal", "states", "actions", "observation")
+_SETTINGS = ("time_limit", "steps", "objective")
+
+
+@contextlib.contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Whatever is wrong with a file is one message that names it."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"Cannot read {path}: it should be saved as UTF-8 text.") from None
+    except (ValueError, zipfile.BadZipFile) as error:
+        raise InputError(f"{path}: {str(error).strip()}") from None
+
+
+def read_arrays(path: Path) -> Domain:
+    """Either the arguments of `from_arrays`, perhaps with environments along a first axis, or a table's columns."""
+    with zipfile.ZipFile(path) as archive:
+        require_memory(sum(member.file_size for member in archive.infolist()), "Unpacking the arrays")
+    with np.load(path, allow_pickle=False) as stored:
+        arrays = {name: np.asarray(stored[name]) for name in stored}
+    settings = {name: arrays.pop(name).tolist() for name in _SETTINGS if name in arrays}
+    return customise(_from_columns(arrays) if "next_state" in arrays else _from_dense(arrays), **settings)
+
+
+def _from_columns(arrays: dict[str, Any]) -> Domain:
+    import pandas as pd
+
+    from fastcritic.domains.table import from_table
+
+    shape = arrays["next_state"].shape
+    start = arrays.pop("start").tolist() if "start" in arrays and arrays["start"].shape != shape else None
+    if odd := [name for name, values in arrays.items() if values.shape != shape or values.ndim != 1]:
+        raise InputError(
+            f"{odd[0]} should be a flat array as long as next_state, but has shape {arrays[odd[0]].shape}."
+        )
+    return from_table(pd.DataFrame(arrays, copy=False), start=start)
+
+
+def _from_dense(stored: dict[str, Any]) -> Domain:
+    arrays = {resolve_name("array", name, [*_ARRAYS, "weights", "next_state"]): stored[name] for name in stored}
+    if "rewards" in arrays and "fitness" not in arrays:
+        arrays["fitness"] = arrays.pop("rewards")
+    if "rewards" in arrays or not {"transitions", "fitness"} <= arrays.keys():
+        raise InputError("It should hold the array transitions, and one of fitness and rewards.")
+    weights = arrays.pop("weights", np.empty(0)).tolist()
+    if arrays["transitions"].ndim != 4:
+        return combine([from_arrays(**arrays)], weights=weights)
+    transitions, fitness = arrays.pop("transitions"), arrays.pop("fitness")
+    if fitness.ndim < 3 or len(fitness) != len(transitions):
+        raise InputError(f"fitness should have the {len(transitions)} environments along its first axis too.")
+    return combine([from_arrays(*pair, **arrays) for pair in zip(transitions, fitness, strict=True)], weights=weights)
+
+
+def read_table(path: Path, start: str | int | None = None) -> Domain:
+    import pandas as pd
+
+    from fastcritic.domains.table import from_table
+
+    if path.suffix.lower() == ".parquet":
+        return from_table(pd.read_parquet(path), start=start)
+    separator = "\t" if path.suffix.lower() == ".tsv" else ","
+    # Without a header, pandas neither renames repeated columns nor takes a long row's first cell for an index.
+    cells = pd.read_csv(path, sep=separator, header=None, dtype=str, keep_default_na=False, skip_blank_lines=False)
+    cells = cells.set_axis(pd.RangeIndex(1, len(cells) + 1, name="line")).apply(lambda column: column.str.strip())
+    cells = cells.replace("", None).dropna(how="all").dropna(how="all", axis=1)
+    table = cells.iloc[1:].set_axis(list(cells.iloc[:1].to_numpy().ravel()), axis=1)
+    return from_table(table, start=start)
+
+
+READERS: dict[str, Callable[..., Domain]] = {
+    ".toml": read_map,
+    ".npz": read_arrays,
+    ".csv": read_table,
+    ".tsv": read_table,
+    ".parquet": read_table,
+}
