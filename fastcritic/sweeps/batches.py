@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 from fastcritic.engine import Progress
 from fastcritic.errors import InputError
 from fastcritic.sweeps.kinds.base import Job, Kind, Outcome
-from fastcritic.sweeps.plan import Numbers, Plan
+from fastcritic.sweeps.plan import FEW_DOMAINS, Numbers, Plan
 
 _STEPS = 2**27  # a second or two on one core: about the most that a kill can cost it
-_LANES, _MOST_LIFETIMES, _MOST_SETUPS = 32, 2**14, 32
-_CURVE_VALUES = 2**21
+_LANES = 32
+_BYTES = 2**25
 _SCAN = 2**20
 
 
@@ -43,11 +43,8 @@ def _missing(plan: Plan, wanted: NDArray[np.bool_], workers: int) -> Iterator[Nu
         for cell in np.flatnonzero(wanted.any(axis=1)).tolist():
             yield cell * plan.lifetimes + np.flatnonzero(wanted[cell])
         return
-    most = _MOST_LIFETIMES
-    if "curve" in plan.measures:
-        points = max(max(axis.values) for axis in plan.axes if axis.setting.name == "curve_points")
-        most = min(most, _CURVE_VALUES // points)
-    share = np.clip(plan.effort / _STEPS, 1 / most, 1 / _LANES)  # of a batch, that one lifetime takes
+    most = min(plan.kind.batch_lifetimes, max(_BYTES // plan.bytes_each, _LANES))
+    share = np.clip(plan.effort / _STEPS, 1 / most, 1 / min(most, _LANES))  # of a batch, that one lifetime takes
     total = float(wanted.sum(axis=1) @ share)
     share = share * (math.ceil(total / workers) * workers / max(total, 1e-9))
     flat, waiting = wanted.reshape(-1), np.empty(0, np.int64)
@@ -77,8 +74,9 @@ def batches(
         files = files_of(int(cells[0])) if plan.kind.alone else {}
         setups, edges = np.unique(plan.setups_of(cells), return_index=True)
         parts = list(zip(setups.tolist(), edges, [*edges[1:], len(cells)], strict=True))
-        for first in range(0, len(parts), _MOST_SETUPS):
-            some, jobs = parts[first : first + _MOST_SETUPS], list[Job]()
+        at_once = len(parts) if len(plan.domains) <= FEW_DOMAINS else FEW_DOMAINS
+        for first in range(0, len(parts), at_once):
+            some, jobs = parts[first : first + at_once], list[Job]()
             for number, start, stop in some:
                 setup = plan.setup(number)
                 jobs += [Job(setup, dials, next(spans), files) for dials in plan.dials(cells[start:stop])]

@@ -78,14 +78,13 @@ class _Backend(DaskDistributedBackend):
 
 
 class Cluster:
-    def __init__(self, client: Any, notify: bool) -> None:
+    def __init__(self, client: Any) -> None:
         self._client = client
-        if not client.nthreads() and notify:
-            print(f"Waiting for a worker to join {client.scheduler.address}", file=sys.stderr)
-        client.wait_for_workers(1)
-        self.cores: int = sum(client.nthreads().values())
+        self.cores: int = max(1, sum(client.nthreads().values()))
 
     def run(self, batches: Iterable[Batch]) -> Iterator[Finished]:
+        if not self._client.nthreads():
+            print(f"Waiting for a worker to join {self._client.scheduler.address}", file=sys.stderr)
         domains, in_flight = WeakKeyDictionary[Domain, bytes](), dict[int, Numbers]()
 
         def calls() -> Iterator[Any]:
@@ -109,10 +108,10 @@ class Cluster:
 
 
 @contextlib.contextmanager
-def connected(scheduler: Any, notify: bool) -> Iterator[Cluster]:
+def connected(scheduler: Any) -> Iterator[Cluster]:
     """`scheduler` is an address, a Dask cluster or a client, which is left open."""
     if isinstance(scheduler, distributed.Client):
-        yield Cluster(scheduler, notify)
+        yield Cluster(scheduler)
         return
     try:
         client = distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
@@ -121,4 +120,4 @@ def connected(scheduler: Any, notify: bool) -> Iterator[Cluster]:
             f"Cannot reach a Dask scheduler at {scheduler} ({error}). Is `dask scheduler` running there?"
         ) from None
     with contextlib.closing(client):
-        yield Cluster(client, notify)
+        yield Cluster(client)

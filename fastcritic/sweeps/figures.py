@@ -39,6 +39,7 @@ class _View:
 
     def __init__(self, results: Results) -> None:
         self.results, self.cells, self.measure = results, results.summary(), plain(results.measure)
+        self.sign = -1 if results.lowest else 1
         self.varied = [name for name in results.axes if self.cells[name].nunique() > 1]
         few = [name for name in self.varied if self.is_named(name) and self.cells[name].nunique() <= _MOST_GROUPS]
         self.group = few[0] if few and len(self.varied) > 1 else None
@@ -106,9 +107,9 @@ def _best(view: _View, figure: Figure | None) -> Figure:
     return figure
 
 
-def _through_best(cells: pd.DataFrame, held: Sequence[str]) -> pd.DataFrame:
+def _through_best(view: _View, cells: pd.DataFrame, held: Sequence[str]) -> pd.DataFrame:
     """The cells that agree with the best one on the `held` axes."""
-    best = cells.loc[[cells["mean"].idxmax()], held]
+    best = cells.loc[[(view.sign * cells["mean"]).idxmax()], held]
     return cells.merge(best, on=list(held)) if held else cells
 
 
@@ -129,7 +130,7 @@ def _sensitivity(view: _View, figure: Figure | None) -> Figure:
                 cells = cells.sample(min(len(cells), _MOST_POINTS), random_state=0)
                 [lines[label]] = axes.plot(view.places(name, cells), cells["mean"], ".", color=colour, alpha=0.6)
                 continue
-            cells = _through_best(cells, [other for other in view.varied if other != name])
+            cells = _through_best(view, cells, [other for other in view.varied if other != name])
             places, style = view.places(name, cells), "o" if view.is_named(name) else ".-" if len(cells) < 40 else "-"
             [lines[label]] = axes.plot(places, cells["mean"], style, color=colour)
             if view.is_named(name):
@@ -151,17 +152,19 @@ def _map(view: _View, axes: Axes, cells: pd.DataFrame, pair: tuple[str, str], no
     across, up = pair
     cells = cells.dropna(subset=[across, up])
     if any(view.results.axes[name]["sampled"] for name in pair):
-        cells = cells.sample(min(len(cells), _MOST_POINTS), random_state=0).sort_values("mean")
+        cells = cells.sample(min(len(cells), _MOST_POINTS), random_state=0).sort_values("mean", ascending=view.sign > 0)
         drawn: Any = axes.scatter(view.places(across, cells), view.places(up, cells), 14, cells["mean"], norm=norm)
         view.scale(axes.xaxis, across)
         view.scale(axes.yaxis, up)
         return drawn
-    best = cells.groupby([up, across])["mean"].max().unstack()
+    best = cells.groupby([up, across])["mean"].agg("min" if view.results.lowest else "max").unstack()
     grid = best.reindex(index=view.levels(up), columns=view.levels(across)).to_numpy(float)
     drawn = axes.imshow(grid, origin="lower", aspect="auto", interpolation="nearest", norm=norm)
     axes.set_facecolor("#dddddd")
     if np.isfinite(grid).any():
-        axes.plot(*np.unravel_index(np.nanargmax(grid), grid.shape)[::-1], "*", color="white", mec="black", ms=11)
+        axes.plot(
+            *np.unravel_index(np.nanargmax(view.sign * grid), grid.shape)[::-1], "*", color="white", mec="black", ms=11
+        )
     view.tick(axes.xaxis, across)
     view.tick(axes.yaxis, up)
     return drawn

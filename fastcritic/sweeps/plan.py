@@ -4,7 +4,6 @@ A key is the sum of a hash for each entry of the content. So it depends on neith
 whether a value is swept, fixed or a default, and a dial changes it by one addition.
 """
 
-import functools
 import hashlib
 import itertools
 import math
@@ -23,7 +22,8 @@ from fastcritic.sweeps.spec import Factor, Spec, check_lifetimes
 
 Numbers = NDArray[np.int64]
 
-_KEPT_SETUPS = 64
+FEW_DOMAINS = 32  # so many may be held at once
+_KEPT_ENTRIES = 2**19  # of the content of setups that are kept for the run
 _KEY_MASK = 2**63 - 1  # every reader of Parquet knows signed integers
 _BYTES_A_CELL = 80
 
@@ -54,7 +54,9 @@ class Plan:
         self.axes = [axis for factor in spec.factors for axis in factor]
         self._dials = [axis for axis in self.axes if axis.setting.is_dial]
         self._per_setup = math.prod(map(_size, self._inner))
-        self.setup = functools.lru_cache(_KEPT_SETUPS)(self._make)
+        self._kept: dict[int, Setup] = {}
+        self.domains: set[str | None] = set()
+        self.bytes_each = 1
         self.lifetimes = spec.lifetimes or 0
         self.measures: dict[str, pa.DataType] = {}
         self.errors: dict[int, str] = {}  # of the setups that cannot be made
@@ -64,6 +66,7 @@ class Plan:
         self._positions, keys, self.effort = map(np.concatenate, zip(*self._lay_out(), strict=True))
         check_lifetimes(len(self) * self.lifetimes)
         self._check_axes()
+        self._declared = dict(self.measures)
         self.keys = self._told_apart(keys)
         self._order = np.argsort(self.keys)
 
@@ -74,12 +77,17 @@ class Plan:
         indices = np.unravel_index(number, self._shape[: len(self._outer)])
         return {axis: int(index) for factor, index in zip(self._outer, indices, strict=True) for axis in factor}
 
-    def _make(self, number: int) -> Setup:
+    def setup(self, number: int) -> Setup:
+        if number in self._kept:
+            return self._kept[number]
         chosen = self._choice(number).items()
         setup = self.kind.setup({a.setting.name: a.values[index] for a, index in chosen if not a.setting.is_dial})
         digest = _digest(setup.content)
         if self._digests.setdefault(number, digest) != digest:
             raise InputError("A file that the spec names has changed since the sweep began.")
+        self.domains.add(setup.content.get("domain"))
+        if len(self.domains) <= FEW_DOMAINS and len(self._kept) * len(setup.content) < _KEPT_ENTRIES:
+            self._kept[number] = setup
         return setup
 
     def _lay_out(self) -> Iterator[tuple[Numbers, Numbers, NDArray[np.float32]]]:
@@ -100,7 +108,7 @@ class Plan:
                 yield number * self._per_setup + local, local + _hash("failed", number) // 4, np.zeros(len(local), "f4")
                 continue
             self.measures |= setup.measures
-            self.lifetimes = self.lifetimes or setup.lifetimes
+            self.lifetimes, self.bytes_each = self.lifetimes or setup.lifetimes, max(self.bytes_each, setup.bytes_each)
             unused = {axis for axis in self.axes if not _applies(axis, setup)}
             self._unused[number] = [axis in unused for axis in self.axes]
             # Along an axis that a setup has no use for, one cell stands for all.
@@ -166,6 +174,14 @@ class Plan:
             for number, axis in enumerate(self.axes)
             if axis.column
         }
+
+    def learn_measures(self, measured: pa.Table) -> bool:
+        """Make room for the columns that a cell turned out to have, if any is new."""
+        if not self.kind.finds_measures:
+            return False
+        new = {field.name: field.type for field in measured.schema if field.name not in self.measures}
+        self.measures = self._declared | dict(sorted((self.measures | new).items()))
+        return bool(new)
 
     def rows(self, cells: Numbers, lifetimes: Numbers, measured: pa.Table) -> pa.Table:
         """Rows as they are stored. A measure that a cell does not have is empty."""

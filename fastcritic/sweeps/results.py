@@ -23,7 +23,9 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-CURVES = ("curve_steps", "curve")
+
+def _is_curve(name: str) -> bool:
+    return name.partition("_")[0] == "curve"
 
 
 def label_text(value: Any) -> str:
@@ -44,14 +46,14 @@ def load_sweep(folder: str | os.PathLike[str], *, curves: bool = True) -> "pd.Da
 
 
 class Results:
-    """Cells are ranked and drawn by `measure`: fitness, or another column of the rows."""
+    """Cells are ranked and drawn by `measure`: fitness, or another column. With `lowest`, less is better."""
 
-    def __init__(self, folder: str | os.PathLike[str], measure: str | None = None) -> None:
-        self.folder = Path(folder).expanduser()
+    def __init__(self, folder: str | os.PathLike[str], measure: str | None = None, lowest: bool = False) -> None:
+        self.folder, self.lowest = Path(folder).expanduser(), lowest
         if (manifest := read_manifest(self.folder)) is None:
             raise InputError(f"{self.folder} holds no sweep: its {MANIFEST} is missing or damaged.")
         self.manifest, self.axes = manifest, {axis["column"]: axis for axis in manifest["axes"]}
-        measures = [name for name in manifest["measures"] if name not in (*CURVES, "environment")]
+        measures = [name for name in manifest["measures"] if not _is_curve(name) and name != "environment"]
         self.measure = resolve_name("measure", measure or measures[0], measures)
 
     def _parts(self, columns: list[str]) -> Iterator[pa.Table]:
@@ -59,7 +61,9 @@ class Results:
             with contextlib.suppress(FileNotFoundError):  # a run with another spec has just retired it
                 if (part := read_part(path, columns)) is None:
                     raise InputError(f"{path} is damaged. Run the sweep again, which repairs it.")
-                if part.num_columns == len(columns):
+                if self.axes.keys() & set(columns) <= set(part.column_names):
+                    for name in set(columns).difference(part.column_names):  # a later cell brought it
+                        part = part.append_column(name, pa.nulls(len(part)))
                     yield part.select(columns)
 
     def _frame(self, parts: list[pa.Table], columns: list[str], *then: str) -> "pd.DataFrame":
@@ -67,7 +71,7 @@ class Results:
 
         if not parts:
             return pd.DataFrame(columns=columns)
-        table = pa.concat_tables(parts)
+        table = pa.concat_tables(parts, promote_options="default")
         ranks = {name: table[name] for name in (*self.axes, *then)}
         for name, axis in self.axes.items():
             if axis["order"]:
@@ -77,7 +81,7 @@ class Results:
 
     def lifetimes(self, *, curves: bool = True) -> "pd.DataFrame":
         """One row a lifetime."""
-        measures = [name for name in self.manifest["measures"] if curves or name not in CURVES]
+        measures = [name for name in self.manifest["measures"] if curves or not _is_curve(name)]
         columns = [*self.axes, "lifetime", *measures, "cell"]
         return self._frame(list(self._parts(columns)), columns, "cell", "lifetime")
 
@@ -89,22 +93,23 @@ class Results:
         labels, values = [], []
         for part in self._parts([*self.axes, "cell", self.measure, *strata]):
             labels.append(part.select([*self.axes, "cell"]).take(np.unique(part["cell"], return_index=True)[1]))
-            values.append(part.select(["cell", self.measure, *strata]).filter(part[self.measure].is_valid()))
+            values.append(part.select(["cell", self.measure, *strata]))
         cells = self._frame(labels, [*self.axes, "cell"], "cell").drop_duplicates("cell")
-        if not sum(map(len, values)):
-            return pd.DataFrame(columns=[*self.axes, *Estimate._fields, "lifetimes", "diverged", "cell"])
-        summary = cells.merge(_estimates(pa.concat_tables(values), self.measure), on="cell")
+        if not values:
+            return pd.DataFrame(columns=[*self.axes, *Estimate._fields, "lifetimes", "measured", "diverged", "cell"])
+        summary = cells.merge(_estimates(pa.concat_tables(values, promote_options="default"), self.measure), on="cell")
         return summary[[*summary.columns.drop("cell"), "cell"]]
 
     def summary(self) -> "pd.DataFrame":
-        """One row a cell: the mean with its 95% interval, as `evaluate` gives them, and how many lifetimes are in."""
+        """One row a cell: the mean with its 95% interval, as `evaluate` gives them. Of the `lifetimes` that are in,
+        the measure applied to so many as were `measured`."""
         return self._summary.copy()
 
     def best(self, top: int = 10) -> "pd.DataFrame":
-        """The cells with the highest means. One that is still filling is left out, unless all are."""
+        """The cells with the best means. One that is still filling is left out, unless all are."""
         cells = self._summary.dropna(subset="mean")
         whole = cells[cells["lifetimes"] == self.manifest["lifetimes"]]
-        return (whole if len(whole) else cells).sort_values("mean", ascending=False, kind="stable").head(top)
+        return (whole if len(whole) else cells).sort_values("mean", ascending=self.lowest, kind="stable").head(top)
 
     def curves(self, cells: "pd.DataFrame") -> "pd.DataFrame":
         """The mean fitness so far and its interval, at each noted step, for some rows of the summary."""
@@ -112,8 +117,9 @@ class Results:
 
         if "curve" not in self.manifest["measures"]:
             raise InputError("This sweep kept no curves: add curve_points = 100 to its spec, say.")
+        columns = ["cell", "environment", "curve_steps", "curve"]
         keys = pa.array(cells["cell"].to_numpy(np.int64))
-        parts = [part.filter(pc.is_in(part["cell"], keys)) for part in self._parts(["cell", "environment", *CURVES])]
+        parts = [part.filter(pc.is_in(part["cell"], keys)) for part in self._parts(columns)]
         rows = []
         for cell, lives in pa.concat_tables(parts).drop_null().to_pandas().groupby("cell"):
             for step, values in zip(lives["curve_steps"].iloc[0], np.stack(lives["curve"].tolist()).T, strict=True):
@@ -145,7 +151,7 @@ class Results:
         cells, each = self.manifest["cells"], self.manifest["lifetimes"]
         text, stored = f"{self.folder}: {cells:,} cells of {each:,} lifetimes", int(self._summary["lifetimes"].sum())
         if stored < cells * each:
-            text += f"; {stored:,} of the {cells * each:,} lifetimes have a value so far"
+            text += f"; {stored:,} of the {cells * each:,} lifetimes are in"
         if diverged := int((self._summary["diverged"] > 0).sum()):
             text += f"; {diverged:,} of the cells diverged"
         return f"{text}."
@@ -176,21 +182,26 @@ def _estimates(rows: pa.Table, measure: str) -> "pd.DataFrame":
     """`estimate` for each cell. Where it would give the plain t interval, all cells are done at once."""
     import pandas as pd
 
-    keys, cell, size = np.unique(rows["cell"].to_numpy(), return_inverse=True, return_counts=True)
-    values = rows[measure].to_numpy().astype(float)
+    keys, cell, stored = np.unique(rows["cell"].to_numpy(), return_inverse=True, return_counts=True)
+    if rows[measure].null_count:
+        applies = rows[measure].is_valid()
+        cell, rows = cell[applies.to_numpy()], rows.filter(applies)
+    values, size = rows[measure].to_numpy().astype(float), np.bincount(cell, minlength=len(keys))
     diverged = np.bincount(cell[~np.isfinite(values)], minlength=len(keys))
     with np.errstate(all="ignore"):
-        mean = np.where(diverged, np.nan, np.bincount(cell, values) / size)
-        error = np.sqrt(np.bincount(cell, (values - mean[cell]) ** 2) / (size - 1) / size)
+        mean = np.where(diverged, np.nan, np.bincount(cell, values, len(keys)) / size)
+        error = np.sqrt(np.bincount(cell, (values - mean[cell]) ** 2, len(keys)) / (size - 1) / size)
     margin = stdtrit(size - 1, 0.975) * error
     found = np.column_stack([mean, mean - margin, mean + margin, error])
     if "environment" in rows.column_names:
         environment = rows["environment"].to_numpy()
-        width = environment.max() + 1
+        width = environment.max(initial=0) + 1
         pairs, repeats = np.unique(cell * width + environment, return_counts=True)
         n_strata, n_alone = (np.bincount(pairs // width, weights) for weights in (None, repeats == 1))
         order, ends = np.argsort(cell, kind="stable"), np.cumsum(size)
         for each in np.flatnonzero((n_strata > 1) & (n_alone == 0)):
             own = order[ends[each] - size[each] : ends[each]]
             found[each] = estimate(values[own], environment[own])
-    return pd.DataFrame(found, columns=Estimate._fields).assign(lifetimes=size, diverged=diverged, cell=keys)
+    return pd.DataFrame(found, columns=Estimate._fields).assign(
+        lifetimes=stored, measured=size, diverged=diverged, cell=keys
+    )

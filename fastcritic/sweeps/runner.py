@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 import os
 import threading
 import time
@@ -95,7 +96,7 @@ def sweep(
     plan = Plan(read_spec({} if spec is None else spec, changes))
     require_memory(2 * len(plan) * plan.lifetimes, "Keeping track of the sweep")
     store = Store(Path(out or "").expanduser(), plan)
-    with _cluster(scheduler, progress) as cluster:
+    with _cluster(scheduler) as cluster:
         cores = cluster.cores if cluster else threads
         if dry_run:
             if out:
@@ -114,14 +115,14 @@ def sweep(
     return Swept(store.folder, *counts, n_before, time.perf_counter() - began, failures, store.damaged)
 
 
-def _cluster(scheduler: Any, notify: bool) -> contextlib.AbstractContextManager["Cluster | None"]:
+def _cluster(scheduler: Any) -> contextlib.AbstractContextManager["Cluster | None"]:
     if scheduler is None:
         return contextlib.nullcontext()
     try:
         from fastcritic.sweeps.cluster import connected
     except ImportError:
         raise InputError("A cluster needs Dask: pip install 'fastcritic[dask]'.") from None
-    return connected(scheduler, notify)
+    return connected(scheduler)
 
 
 def _wanted(store: Store) -> NDArray[np.bool_]:
@@ -155,8 +156,22 @@ def _run(store: Store, cluster: "Cluster | None", cores: int, progress: bool) ->
         else:
             workers, threads = (1, cores) if plan.kind.alone else (cores, 1)
             work = functools.partial(_work, pending, threading.Lock(), threads, keep)
-            run_tasks([work] * workers, workers, advance)
+            with _old_objects_spared():
+                run_tasks([work] * workers, workers, advance)
     return errors
+
+
+@contextlib.contextmanager
+def _old_objects_spared() -> Iterator[None]:
+    """Cells by the thousand set off full garbage collections, which would search every imported module."""
+    if gc.get_freeze_count():  # the caller's own doing, which is not to be undone
+        yield
+        return
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()
 
 
 def _work(

@@ -47,7 +47,7 @@ def read_part(path: Path, columns: list[str] | None = None) -> pa.Table | None:
     content = path.read_bytes()
     try:
         part = pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True)
-        return part.read(columns, use_threads=False)
+        return part.read(columns, use_threads=False) if {"lifetime", "cell"} <= set(part.schema_arrow.names) else None
     except (pa.ArrowException, OSError, UnicodeError):
         return None
 
@@ -101,9 +101,10 @@ class Store:
         self._waiting: list[pa.Table] = []
         self._began = time.monotonic()
         self._written = -np.inf
+        self._is_uneven = False  # whether some parts lack a column that later cells brought
 
     def _check_folder(self) -> None:
-        if read_manifest(self.folder) is None and not parts_of(self.folder):
+        if read_manifest(self.folder) is None:
             for name in (SETTINGS_FILE, MANIFEST, ROWS, RETIRED, CELLS, FAILURES, "report"):
                 if (self.folder / name).exists() and not (self.folder / _LOCK).exists():
                     raise InputError(f"{self.folder} holds {name}, which is not a sweep's. Choose another folder.")
@@ -123,11 +124,14 @@ class Store:
         except OSError as error:
             raise InputError(f"Cannot write results to {self.folder}: {error.strerror}.") from None
         try:
+            (self.folder / FAILURES).unlink(missing_ok=True)
             self._reconcile()
+            self._even_out()
             try:
                 yield
             finally:
                 self._flush()
+            self._even_out()
         finally:
             lock.release()
 
@@ -162,20 +166,32 @@ class Store:
                 self._retire(path, ".damaged")
                 continue
             cells, lifetimes, is_new = self._locate(part)
-            if is_new.all() and _same(part, self.plan.rows(cells, lifetimes, part), self.plan):
-                self._note(cells, lifetimes, part)
+            if is_new.all():
+                self._make_room(_measured(part))
+            if is_new.all() and _same(part, self.plan.rows(cells, lifetimes, _measured(part)), self.plan):
+                self._note(cells, lifetimes, _measured(part))
             else:
                 self._retire(path, ".retired")
         write_json(self.folder / MANIFEST, _manifest(self.plan))
         (self.folder / ROWS).mkdir(exist_ok=True)
-        (self.folder / FAILURES).unlink(missing_ok=True)
         for path in self._retired():
             if (part := read_part(path)) is not None:
                 cells, lifetimes, is_new = self._locate(part)
-                self.add(cells[is_new], lifetimes[is_new], part.filter(is_new))
+                self.add(cells[is_new], lifetimes[is_new], _measured(part).filter(is_new))
                 self._flush()
                 if ((cells >= 0) & (lifetimes < self.plan.lifetimes)).all():  # all of it is in use again
                     path.unlink()
+
+    def _make_room(self, measured: pa.Table) -> bool:
+        if has_grown := self.plan.learn_measures(measured):
+            self._is_uneven |= bool(self.done.any())
+        return has_grown
+
+    def _even_out(self) -> None:
+        """Other programs want the same columns in every part."""
+        if self._is_uneven:
+            self.done[:], self.diverged[:], self._is_uneven = False, 0, False
+            self._reconcile()
 
     def _retire(self, path: Path, ending: str) -> None:
         """Under another ending, so that a reader's search for Parquet files finds only the present rows."""
@@ -185,6 +201,9 @@ class Store:
     def add(self, cells: Numbers, lifetimes: Numbers, measured: pa.Table) -> None:
         if not len(cells):
             return
+        if self._make_room(measured):
+            self._flush()
+            write_json(self.folder / MANIFEST, _manifest(self.plan))
         self._waiting.append(self.plan.rows(cells, lifetimes, measured))
         self._note(cells, lifetimes, measured)
         now = time.monotonic()
@@ -215,6 +234,10 @@ class Store:
         for name, text in files.items():
             with replacing(self._cell_folder(cell) / name) as scratch:
                 scratch.write_text(text, encoding="utf-8")
+
+
+def _measured(part: pa.Table) -> pa.Table:
+    return part.select(part.column_names[part.column_names.index("lifetime") + 1 : -1])
 
 
 def _same(part: pa.Table, expected: pa.Table, plan: Plan) -> bool:

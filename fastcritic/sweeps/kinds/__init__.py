@@ -1,17 +1,29 @@
-"""The kinds of cell, one to a file, behind the interface in `base`."""
+"""The kinds of cell, one to a file, behind the interface in `base`. Each is imported only when it is asked for."""
 
+import difflib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from fastcritic.errors import InputError
 from fastcritic.sweeps.kinds.base import Kind
-from fastcritic.sweeps.kinds.lifetimes import Lifetimes
 
 
 def kind_of(given: Mapping[str, Sequence[Any]], folder: Path) -> Kind:
     """The kind that a spec's keys ask for."""
+    if "experiment" in given:
+        from fastcritic.sweeps.kinds.experiments import Experiments
+
+        return Experiments(given, folder)
+    if "domain" not in given:
+        for key in given:
+            for near in difflib.get_close_matches(key, ["domain", "experiment", "grid"], n=1, cutoff=0.7):
+                raise InputError(f"Unknown key {key!r}. Did you mean {near!r}?")
+        raise InputError('The spec needs a domain, such as domain = "hunger-thirst", or an experiment.')
     if given.keys() & {"method", "budget", "iterations"}:
-        from fastcritic.sweeps.kinds.searches import Searches  # the optimisers take a while to import
+        from fastcritic.sweeps.kinds.searches import Searches
 
         return Searches(given, folder)
+    from fastcritic.sweeps.kinds.lifetimes import Lifetimes
+
     return Lifetimes(given, folder)

@@ -15,7 +15,9 @@ import pydantic
 
 from fastcritic.engine import Progress
 from fastcritic.errors import InputError, resolve_name
-from fastcritic.validation import Settings
+from fastcritic.validation import Seed, Settings
+
+_OTHER_KEYS = ("lifetimes", "grid", "random", "sobol", "method", "budget", "iterations")
 
 
 class Setting(NamedTuple):
@@ -35,12 +37,21 @@ def typed(name: str, annotation: Any, field: Any = ..., is_dial: bool = False) -
     return Setting(name, lambda value: getattr(model()(**{name: value}), name), is_dial)
 
 
+SEED = typed("seed", Seed, is_dial=True)
+
+
 def fields_of(*models: type[pydantic.BaseModel], are_dials: bool) -> dict[str, Setting]:
     """The settings of several models. Where two share a name, a value need suit only one."""
     owners: dict[str, list[Setting]] = {}
     for model in models:
+        # Only the whole model can check a field that has a validator of its own.
+        special = {
+            name for each in model.__pydantic_decorators__.field_validators.values() for name in each.info.fields
+        }
         for name, field in model.model_fields.items():
-            owners.setdefault(name, []).append(typed(name, field.annotation, field))
+            owners.setdefault(name, []).append(
+                Setting(name) if name in special else typed(name, field.annotation, field)
+            )
     return {name: Setting(name, functools.partial(_first_fit, each), are_dials) for name, each in owners.items()}
 
 
@@ -60,6 +71,7 @@ class Setup(ABC):
     unused: frozenset[str] = frozenset()  # the settings that it was given and has no use for
     measures: dict[str, pa.DataType]  # the columns of its rows
     lifetimes: int  # a cell's, if the spec does not say
+    bytes_each = 0  # the most that a lifetime may add to the memory of its batch
 
     @abstractmethod
     def effort(self, dials: Mapping[str, Any], lifetimes: int) -> Any:
@@ -87,6 +99,8 @@ class Outcome(NamedTuple):
 class Kind(ABC):
     name: ClassVar[str]
     alone: ClassVar[bool] = False  # whether a cell is a batch of its own, which uses every core and may leave files
+    batch_lifetimes: ClassVar[int] = 2**14  # at most
+    finds_measures: ClassVar[bool] = False  # whether its rows may have more columns than its setups declare
     families: ClassVar[tuple[str, ...]] = ()  # of dials that users name, such as weights.NAME
     settings: dict[str, Setting]
 
@@ -96,10 +110,15 @@ class Kind(ABC):
 
     def setting(self, key: str) -> Setting:
         family, dot, member = key.partition(".")
-        if dot and key not in self.settings and self.families:
+        if dot and key not in self.settings and self.families and family != "parameters":
             name = f"{resolve_name('key', family, self.families)}.{member}"
             return typed(name, float, is_dial=True)
-        return self.settings[resolve_name("key", key, [*self.settings, "lifetimes", "grid", "random", "sobol"])]
+        name = resolve_name("key", key, list(dict.fromkeys([*self.settings, *self.families, *_OTHER_KEYS])))
+        if name in self.families and name not in self.settings:
+            raise InputError(f"{key} needs a name after it: write {name}.NAME = ...")
+        if name not in self.settings:
+            raise InputError(f"{key} has no place here, in a sweep of {self.name}.")
+        return self.settings[name]
 
     @abstractmethod
     def setup(self, values: Mapping[str, Any]) -> Setup:

@@ -36,6 +36,7 @@ class Life(Setup):
             **critic_content(domain, critic),
         }
         self.measures = {"fitness": pa.float64(), "environment": pa.int64(), "episodes": pa.int64()}
+        self.bytes_each = 24 * len(domain.features(critic.features).fitness) + 32 * curve_points
         if curve_points:
             self.measures |= {"curve_steps": pa.list_(pa.int64()), "curve": pa.list_(pa.float64())}
 
@@ -47,6 +48,8 @@ class Life(Setup):
             names = [key.removeprefix(WEIGHTS) for key in self.content if key.startswith(WEIGHTS)]
             hint = suggest(name.removeprefix(WEIGHTS), names) if names else "A random critic has none."
             return f"The critic has no such weight. {hint}"
+        if name == "features":
+            return "The critic has features of its own."
         return f"It is no setting of {self.agent.name} or of {self.domain.name}."
 
     def agent_at(self, dials: Mapping[str, Any]) -> Agent:
@@ -113,7 +116,8 @@ class Lifetimes(InDomain):
         else:
             critic = domain.critic(np.zeros(len(domain.features(features).names)), features)
         life = Life(domain, critic, learner_of(domain, critic, values.get("agent")), values.get("curve_points", 0))
-        life.unused = unused
+        is_vector = isinstance(values.get("critic", []), list | tuple | np.ndarray)
+        life.unused = unused | (set() if is_vector else {"features"})
         return life
 
     @staticmethod

@@ -13,9 +13,9 @@ from fastcritic.agents import AGENTS
 from fastcritic.critics import Critic, RandomCritic
 from fastcritic.domains import BUILT_IN, load_domain
 from fastcritic.domains.domain import Domain
-from fastcritic.errors import InputError, resolve_name, suggest
-from fastcritic.sweeps.kinds.base import Kind, Setting, fields_of, typed
-from fastcritic.validation import Seed, Steps, Whole
+from fastcritic.errors import InputError, resolve_name
+from fastcritic.sweeps.kinds.base import SEED, Kind, Setting, fields_of, typed
+from fastcritic.validation import Steps, Whole
 
 _KEPT_DOMAINS = 32
 
@@ -44,8 +44,6 @@ def _parameters(source: Any) -> dict[str, Any]:
 class InDomain(Kind):
     def __init__(self, given: Mapping[str, Sequence[Any]], folder: Path) -> None:
         super().__init__(given, folder)
-        if "domain" not in given:
-            raise InputError(f'The spec needs a domain, such as domain = "hunger-thirst".{_lookalike(given)}')
         parameters = {name: kind for each in given["domain"] for name, kind in _parameters(self._source(each)).items()}
         learner = fields_of(*AGENTS.values(), are_dials=True)
         del learner["name"]
@@ -57,7 +55,7 @@ class InDomain(Kind):
             "features": typed("features", str),
             "curve_points": typed("curve_points", Annotated[Whole, Field(ge=0, le=10_000)]),
             "steps": typed("steps", Steps, is_dial=True),
-            "seed": typed("seed", Seed, is_dial=True),
+            "seed": SEED,
             **learner,
             **self.own_settings(),
         }
@@ -94,8 +92,3 @@ class InDomain(Kind):
         if given in domain.critics or not ((self.folder / path).exists() or path.suffix or path.parent.name):
             return domain.critic(domain.critics[resolve_name(f"critic of {domain.name}", str(given), domain.critics)])
         return domain.critic(self.folder / path)
-
-
-def _lookalike(given: Mapping[str, Any]) -> str:
-    near = [key for key in given if suggest(key, ["domain"]).startswith("Did")]
-    return f" Unknown key {near[0]!r}: did you mean 'domain'?" if near else ""
