@@ -36,7 +36,7 @@ class Auto(Method):
 
     def run(self, search: Search) -> Iterator[Milestone]:
         baselines = _baselines(search)
-        proof = max(int(_PROOF * search.left), min(search.left // 2, 16 * (len(baselines) + 1)))
+        proof = max(int(_PROOF * search.left), min(-(-search.left // 2), 16 * (len(baselines) + 1)))
         best = baselines[0]
         for milestone in itertools.islice(_explore(search, proof), self.iterations):
             best = milestone.candidate

@@ -1,0 +1,83 @@
+import contextlib
+import json
+import os
+import signal
+import sqlite3
+import subprocess
+import sys
+import time
+
+import pytest
+from click.testing import CliRunner
+
+import fastcritic as fc
+from fastcritic.cli import main
+
+SHORT = ["optimize", "hunger-thirst", "--steps", "2e3", "--lifetimes", "24", "--quiet"]
+
+
+def test_the_main_job_writes_a_critic_a_plot_and_tables(tmp_path, monkeypatch, use_lanes):
+    monkeypatch.chdir(tmp_path)
+    shown = CliRunner().invoke(main, [*SHORT, "--budget", "500"])
+    assert shown.exit_code == 0
+    assert all(word in shown.stdout for word in ("auto found", "optimized", "singh", "95% interval", "ceiling"))
+    assert (tmp_path / "runs/hunger-thirst-1/optimization.png").stat().st_size > 10_000
+
+    options = ["--method", "cma", "--option", "population=8", "--iterations", "2", "--bounds", "-1:1", "--json"]
+    found = json.loads(CliRunner().invoke(main, [*SHORT, *options, "--fix", "fed thirsty=0.5"]).stdout)
+    assert found["ci_low"] <= found["mean"] <= found["ci_high"]
+    assert found["lifetimes_used"] == 2 * 8 * 12
+    assert fc.Critic.load(tmp_path / "runs/hunger-thirst-2/critic.json").weights["fed thirsty"] == 0.5
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--alpha", "1.5"], "in (0, 1]"),
+        (["--steps", "-5"], "steps"),
+        (["--method", "gradeint"], "'gradient'"),
+        (["--start", "missing.json"], "missing.json"),
+        (["--option", "seed=3"], "option of its own"),
+        (["--bounds", "1"], "bounds"),
+    ],
+)
+def test_a_mistake_gets_one_message_and_makes_no_folder(options, message, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shown = CliRunner().invoke(main, [*SHORT, *options])
+    assert (shown.exit_code, shown.stdout, shown.stderr.count("\n")) == (2, "", 1)
+    assert message in shown.stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_help_loads_no_heavy_library():
+    code = "import sys, fastcritic.cli; print({'numpy', 'numba', 'pandas', 'matplotlib'} & sys.modules.keys())"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
+
+
+def batches_kept(folder):
+    uri = f"{(folder / 'checkpoint.sqlite').as_uri()}?mode=ro"
+    with contextlib.suppress(sqlite3.OperationalError), contextlib.closing(sqlite3.connect(uri, uri=True)) as database:
+        return database.execute("SELECT count(*) FROM batches").fetchone()[0]
+    return 0
+
+
+@pytest.mark.skipif(os.name == "nt", reason="POSIX signals")
+def test_a_search_survives_ctrl_c_and_a_kill(tmp_path):
+    arguments = ["optimize", "hunger-thirst", "--features", "internal", "--budget", "15000", "--steps", "15000"]
+    arguments += ["--lifetimes", "24", "--json", "--quiet", "--out"]
+    folder, environment = tmp_path / "stopped", {key: value for key, value in os.environ.items() if key != "DISPLAY"}
+    for ending, status in ((signal.SIGINT, 130), (signal.SIGKILL, -9)):
+        kept = batches_kept(folder)
+        with subprocess.Popen(
+            [sys.executable, "-m", "fastcritic", *arguments, folder],
+            env=environment,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job inherits it ignored
+        ) as process:
+            while process.poll() is None and batches_kept(folder) == kept:
+                time.sleep(0.005)
+            process.send_signal(ending)
+        assert process.returncode == status
+    for name in ("stopped", "undisturbed"):
+        assert CliRunner().invoke(main, [*arguments, str(tmp_path / name)]).exit_code == 0
+    for name in ("critic.json", "history.csv", "summary.csv"):
+        assert (folder / name).read_bytes() == (tmp_path / "undisturbed" / name).read_bytes()

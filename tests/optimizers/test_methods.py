@@ -1,0 +1,139 @@
+"""What every method promises. The domain is small and the lifetimes short."""
+
+import json
+
+import numpy as np
+import pytest
+
+import fastcritic as fc
+from fastcritic.optimizers import search as search_module
+from fastcritic.optimizers.driver import METHODS
+
+every_method = pytest.mark.parametrize("method", METHODS)
+SMALL = {"steps": 10_000, "budget": 2000, "lifetimes": 48, "features": "internal"}
+
+pytestmark = pytest.mark.usefixtures("use_lanes")
+
+
+def run(method, **changes):
+    budget = {"budget": 20} if method == "gradient" else {}
+    return fc.optimize("hunger-thirst", method=method, **SMALL | budget | changes)
+
+
+@every_method
+def test_a_search_keeps_its_budget_and_is_the_same_on_any_number_of_cores(method):
+    one, two = run(method, jobs=1), run(method, jobs=2)
+    assert one.critic == two.critic
+    assert one.entries == two.entries != run(method, seed=1).entries
+    assert 0 < one.lifetimes_used <= one.settings["arguments"]["budget"]
+    assert one.history["lifetimes"].is_monotonic_increasing
+    assert one.critic_at(one.lifetimes_used) == one.critic
+
+
+@every_method
+def test_the_score_is_from_lifetimes_that_the_search_never_saw(method, monkeypatch):
+    seen, run_batch = [], search_module.Search._run
+
+    def spy(search, cohorts, *rest):
+        seen.extend(cohort.indices for cohort in cohorts)
+        return run_batch(search, cohorts, *rest)
+
+    monkeypatch.setattr(search_module.Search, "_run", spy)
+    result = run(method)
+    assert sum(map(len, seen)) == result.lifetimes_used
+    assert min(indices.start for indices in seen) >= SMALL["lifetimes"]
+    again = fc.evaluate("hunger-thirst", result.critic, lifetimes=48, steps=SMALL["steps"])
+    assert again["critic"].estimate == result.score
+
+
+@every_method
+def test_bounds_and_fixed_weights_hold(method):
+    bounds = {"*": (-0.5, 0.75), "hungry quenched": (-0.03, -0.02)}
+    weights = run(
+        method, start="singh", bounds=bounds, fixed={"fed quenched": None, "fed thirsty": 0.25}
+    ).critic.weights
+    assert (weights["fed quenched"], weights["fed thirsty"]) == (0.5, 0.25)
+    assert -0.03 <= weights["hungry quenched"] <= -0.02
+    assert -0.5 <= weights["hungry thirsty"] <= 0.75
+
+
+@every_method
+def test_the_learner_and_its_initial_q_can_join_the_search(method):
+    critic = run(method, tune=["alpha", "q_table"], bounds={"alpha": (0.2, 0.6)}).critic
+    assert 0.2 <= critic.agent.alpha <= 0.6
+    assert np.shape(critic.initial_q) == (144, 6)
+    assert np.ptp(critic.initial_q) > 0
+
+
+@every_method
+def test_an_interrupted_search_resumes_to_the_same_result(method, tmp_path, monkeypatch):
+    monkeypatch.setattr(fc.Optimized, "save", lambda *_: None)
+    batches, spend, stop_at = [], search_module.Search.spend, None
+
+    def spy(search, lifetimes):
+        batches.append(lifetimes)
+        if len(batches) == stop_at:
+            raise KeyboardInterrupt
+        spend(search, lifetimes)
+
+    monkeypatch.setattr(search_module.Search, "spend", spy)
+    undisturbed = run(method)
+    count, stop_at = len(batches), len(batches) * 2
+    with pytest.raises(KeyboardInterrupt):
+        run(method, out=tmp_path)
+
+    computed = []
+    for name in ("simulate", "differentiate"):
+        real = getattr(search_module, name)
+        monkeypatch.setattr(search_module, name, lambda *a, real=real, **k: computed.append(1) or real(*a, **k))
+    resumed = run(method, out=tmp_path)
+    assert count > len(computed) == 1
+    assert (resumed.critic, resumed.entries) == (undisturbed.critic, undisturbed.entries)
+    assert not (tmp_path / "checkpoint.sqlite").exists()
+
+
+def test_the_saved_settings_repeat_the_run_and_guard_the_folder(tmp_path):
+    first = run("cma", start="simple", bounds=(-1, 2), tune=["alpha"], population=8, budget=200, out=tmp_path)
+    assert fc.Critic.load(tmp_path / "critic.json") == first.critic
+    assert {"history.csv", "summary.csv", "optimization.png"} <= {path.name for path in tmp_path.iterdir()}
+    assert fc.optimize(**json.loads((tmp_path / "settings.json").read_text())["arguments"]).critic == first.critic
+    with pytest.raises(fc.InputError, match="other settings"):
+        run("cma", out=tmp_path)
+    assert fc.Critic.load(tmp_path / "critic.json") == first.critic
+
+
+@pytest.mark.parametrize("method", ["cma", "evolution", "exhaustive"])
+def test_a_search_improves_on_a_poor_start(method):
+    result = run(method, start="naive", steps=20_000, budget=2000)
+    assert result.report.difference("optimized", "start").ci_low > 0
+
+
+def test_exhaustive_search_has_singhs_sizes(monkeypatch):
+    fields = []
+    monkeypatch.setattr("fastcritic.optimizers.exhaustive.race", lambda _, field, *rest: fields.append(field) or [])
+    for domain, options in (("hunger-thirst", {}), ("boxes", {}), ("boxes", {"budget": 400})):
+        with pytest.raises(fc.InputError):  # the race was left out, so there is no answer
+            fc.optimize(domain, method="exhaustive", steps=10, **options)
+    assert [len({each.vector.tobytes() for each in field}) for field in fields] == [3240, 54_000, 100]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"method": "cmaes"}, "Did you mean 'cma'"),
+        ({"features": "interal"}, "Did you mean 'internal'"),
+        ({"method": "cma", "populaton": 8}, "Did you mean 'population'"),
+        ({"budget": 0}, "budget"),
+        ({"method": "cma", "budget": 10}, "too small"),
+        ({"bounds": (1, -1)}, "leave no value"),
+        ({"bounds": (1, 1)}, "nothing to search"),
+        ({"fixed": ["fed thirsty"]}, "give a start or a value"),
+        ({"fixed": {"fed thirst": 1}}, "Did you mean 'fed thirsty'"),
+        ({"tune": ["epsilon"]}, "no setting of expected-sarsa"),
+        ({"start": [1.0, 2.0], "features": "internal"}, "Expected 4 weights"),
+        ({"method": "gradient", "agent": "q-learning"}, "smooth policy"),
+    ],
+)
+def test_a_mistake_is_named(options, message):
+    with pytest.raises(fc.InputError, match=message):
+        fc.optimize("hunger-thirst", steps=100, **options)
