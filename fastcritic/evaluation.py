@@ -49,6 +49,8 @@ def evaluate(
     visits: bool = False,
     q: bool = False,
     trajectories: bool = False,
+    events: bool = True,
+    test: bool = True,
     jobs: int | None = None,
     progress: bool = False,
     out: str | os.PathLike[str] | None = None,
@@ -56,7 +58,7 @@ def evaluate(
     """Run every critic over the same environments and random draws.
 
     Args:
-        domain: A domain or its name.
+        domain: A domain, or anything that `fastcritic.domain` takes.
         critics: A name, a file, a `Critic` or a vector of weights on `features`; a list of these; or a mapping
             from labels to them. By default, plain fitness and the domain's hand-made critics.
         lifetimes: For each critic. By default 120, rounded up to whole rounds of the environments.
@@ -64,6 +66,8 @@ def evaluate(
         agent: A learner; or a learner's name or a mapping of settings, which amend the default one.
         curve_points: How often to note the fitness so far. By default 100 times, or never in a very large run.
         visits, q, trajectories: Also keep each lifetime's state visits, final Q, or every step.
+        events: Count the domain's events, if it has any.
+        test: Also score the critics on the held-out environments, if there are any, as `report.test`.
         jobs: Threads. By default, one for each CPU that the process may use. It changes no result.
         out: A folder for the tables, the figure and the settings.
     """
@@ -79,24 +83,29 @@ def evaluate(
     size, points = request.lifetimes * len(chosen), request.curve_points
     if points is None:
         points = _CURVE_POINTS if size * _CURVE_POINTS <= _CURVE_VALUES else 0
-    cohorts = [
-        cohort
-        for label, critic in chosen.items()
-        for cohort in cohorts_of(domain, critic, learners[label], request.steps, request.seed, range(request.lifetimes))
-    ]
+    record = Recording(min(points, request.steps), visits, q, trajectories, events)
     if out is not None:
         claim_folder(out, evaluation_settings(domain, chosen, learners, request.lifetimes, request.steps, request.seed))
 
-    began = time.perf_counter()
-    with lifetime_bar("Evaluating", size, request.steps, progress) as advance:
-        lived = simulate(cohorts, Recording(min(points, request.steps), visits, q, trajectories), jobs, advance)
-    seconds = time.perf_counter() - began
+    def run(part: Domain, label: str, tested: Report | None = None) -> Report:
+        count = request.lifetimes
+        cohorts = [
+            cohort
+            for name, critic in chosen.items()
+            for cohort in cohorts_of(part, critic, learners[name], request.steps, request.seed, range(count))
+        ]
+        began = time.perf_counter()
+        with lifetime_bar(label, count * len(chosen), request.steps, progress) as advance:
+            lived = simulate(cohorts, record, jobs, advance)
+        seconds = time.perf_counter() - began + (tested.seconds if tested else 0)
+        results = {
+            name: Result.cut_from(lived, slice(at * count, (at + 1) * count), part, critic, learners[name])
+            for at, (name, critic) in enumerate(chosen.items())
+        }
+        return Report(part, request.steps, request.seed, results, seconds, tested)
 
-    results = {
-        label: Result.cut_from(lived, slice(first, first + request.lifetimes), critic, learners[label])
-        for first, (label, critic) in zip(range(0, size, request.lifetimes), chosen.items(), strict=True)
-    }
-    report = Report(domain, request.steps, request.seed, results, seconds)
+    tested = run(domain.test, "Testing") if test and domain.test else None
+    report = run(domain, "Evaluating", tested)
     if out is not None:
         report.save(out)
     return report

@@ -16,6 +16,7 @@ from fastcritic import tables
 from fastcritic.agents import Agent
 from fastcritic.critics import Critic, RandomCritic
 from fastcritic.domains.domain import Domain
+from fastcritic.domains.objectives import SCORE_NAMES
 from fastcritic.engine import Lifetimes, curve_steps
 from fastcritic.errors import InputError, resolve_name
 from fastcritic.files import claim_folder, run_settings, write_csv
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
+_SHOWN_EVENTS = 4
+
 
 @dataclass(frozen=True, eq=False)
 class Result:
@@ -32,24 +35,32 @@ class Result:
 
     critic: Critic | RandomCritic
     agent: Agent
-    fitness: NDArray[np.float64]  # NaN where the learner's values stopped being finite
+    fitness: NDArray[np.float64]  # by the domain's objective; NaN where the learner's values stopped being finite
     environment: NDArray[np.int64]
     episodes: NDArray[np.int64]
     curves: NDArray[np.float64]  # the fitness so far, at each of `Report.curve_steps`
     visits: NDArray[np.uint32]  # steps taken from each state
     q: NDArray[np.float64]  # (lifetime, observation, action), at the end
     trajectories: list[NDArray[np.uint32]]  # each step's outcome; `Report.trajectory` spells one out
+    events: dict[str, NDArray[np.int64]]  # how often each happened
+    round_size: int
 
     @classmethod
-    def cut_from(cls, lived: Lifetimes, part: slice, critic: Critic | RandomCritic, agent: Agent) -> Self:
+    def cut_from(
+        cls, lived: Lifetimes, part: slice, domain: Domain, critic: Critic | RandomCritic, agent: Agent
+    ) -> Self:
         always = lived.fitness[part], lived.environment[part], lived.episodes[part], lived.curves[part]
-        return cls(
-            critic, agent, *always, np.array(lived.visits[part]), np.array(lived.q[part]), lived.trajectories[part]
-        )
+        kept = np.array(lived.visits[part]), np.array(lived.q[part]), lived.trajectories[part]
+        events = dict(zip(domain.events, lived.events[part].T, strict=False))
+        return cls(critic, agent, *always, *kept, events, domain.round_size)
+
+    def mean_of(self, values: NDArray[Any]) -> Estimate:
+        """Of any value for each lifetime, such as `events["goal"]`."""
+        return estimate(values, self.environment, self.round_size)
 
     @property
     def estimate(self) -> Estimate:
-        return estimate(self.fitness, self.environment)
+        return self.mean_of(self.fitness)
 
     @property
     def diverged(self) -> int:
@@ -77,6 +88,7 @@ class Report:
     seed: int
     results: dict[str, Result]
     seconds: float  # spent simulating
+    test: "Report | None" = None  # the same critics in the held-out environments
 
     def __getitem__(self, label: str) -> Result:
         return self.results[resolve_name("critic", label, self.results)]
@@ -95,11 +107,12 @@ class Report:
 
     def difference(self, label: str, other: str) -> Estimate:
         """The first critic's fitness less the other's, lifetime by lifetime."""
-        return estimate(self[label].fitness - self[other].fitness, self[label].environment)
+        return self[label].mean_of(self[label].fitness - self[other].fitness)
 
     def rows(self) -> list[dict[str, Any]]:
         """The summary, as plain data."""
         ceiling = self.ceiling
+        tested = {row.pop("critic"): row for row in self.test.rows()} if self.test else {}
         return [
             {
                 "critic": label,
@@ -107,12 +120,15 @@ class Report:
                 "share_of_ceiling": found.mean / ceiling if ceiling and ceiling > 0 else math.nan,
                 "lifetimes": len(result.fitness),
                 "diverged": result.diverged,
+                **{f"{name}_count": float(counts.mean()) for name, counts in result.events.items()},
+                **{f"test_{key}": value for key, value in tested.get(label, {}).items()},
             }
             for label, result in self.results.items()
         ]
 
     def summary(self) -> "pd.DataFrame":
-        """One row a critic: the mean fitness, its 95% interval, and its share of the ceiling."""
+        """One row a critic: the mean fitness, its 95% interval, its share of the ceiling, and each event's mean count.
+        Columns that begin with `test_` say the same of the held-out environments."""
         import pandas as pd
 
         return pd.DataFrame(self.rows())
@@ -138,6 +154,7 @@ class Report:
             pd.DataFrame(
                 {"critic": label, "lifetime": range(len(result.fitness))}
                 | {name: getattr(result, name) for name in columns}
+                | {f"{name}_count": counts for name, counts in result.events.items()}
             )
             for label, result in self.results.items()
         ]
@@ -158,7 +175,7 @@ class Report:
             values = result.curves - np.pad(result.curves, [(0, 0), (1, 0)])[:, since]
             values /= 1 if window is None else steps[1:] - steps[since]
             for step, column in zip(steps[1:], values.T, strict=True):
-                rows.append((label, step, *estimate(column, result.environment), column.std()))
+                rows.append((label, step, *result.mean_of(column), column.std()))
         return pd.DataFrame(rows, columns=["critic", "step", *Estimate._fields, "standard_deviation"])
 
     def trajectory(self, label: str, lifetime: int = 0) -> "pd.DataFrame":
@@ -189,6 +206,8 @@ class Report:
         path = claim_folder(folder, evaluation_settings(self.domain, critics, learners, size, self.steps, self.seed))
         self.write_tables(path)
         plot.save(plot.report(self, plot.blank()), path / "fitness.png")
+        if self.test:
+            plot.save(plot.report(self.test, plot.blank()), path / "test-fitness.png")
 
     def write_tables(self, folder: Path) -> None:
         write_csv(folder / "summary.csv", self.summary())
@@ -196,6 +215,8 @@ class Report:
         write_csv(folder / "lifetimes.csv", self.lifetimes())
         if len(self.curve_steps):
             write_csv(folder / "curves.csv", self.curves())
+        if self.test:
+            write_csv(folder / "test-lifetimes.csv", self.test.lifetimes())
 
     @property
     def _best(self) -> str:
@@ -204,28 +225,34 @@ class Report:
     def _heading(self) -> str:
         learners = {str(result.agent) for result in self.results.values()}
         sizes = f"{len(self._first.fitness):,} lifetimes of {self.steps:,} steps, seed {self.seed}"
-        return f"{self.domain.name}: {sizes}" + (f"; {learners.pop()}" if len(learners) == 1 else "")
+        return f"{self.domain.name}{' (test environments)' * self.domain.is_test}: {sizes}" + (
+            f"; {learners.pop()}" if len(learners) == 1 else ""
+        )
 
     def _shown_rows(self) -> list[dict[str, str]]:
         rows, best, ceiling = self.rows(), self._best, self.ceiling
         size = max((abs(row["mean"]) for row in rows if not row["diverged"]), default=0.0)
-        shown = []
+        score, shown = SCORE_NAMES[self.domain.objective], []
         for row, (label, result) in zip(rows, self.results.items(), strict=True):
             mean = f"{result.diverged} diverged" if result.diverged else tables.number(row["mean"], size)
-            cells = {"critic": label, "fitness": mean, "95% interval": tables.interval(result.estimate, size)}
+            cells = {"critic": label, score: mean, "95% interval": tables.interval(result.estimate, size)}
             if ceiling and ceiling > 0:
                 cells["of ceiling"] = "n/a" if result.diverged else f"{row['share_of_ceiling']:.1%}"
             if len(rows) > 1:
                 gap = self.difference(label, best)
                 text = f"{tables.number(gap.mean, size, '+')} ({tables.interval(gap, size, '+')})"
                 cells["paired difference from the best"] = "" if label == best or result.diverged else text
+            for name, counts in list(result.events.items())[:_SHOWN_EVENTS]:
+                cells[f"{name} count"] = tables.number(counts.mean())
             if len({str(each.agent) for each in self.results.values()}) > 1:
                 cells["learner"] = str(result.agent)
             shown.append(cells)
-        return shown + ([] if ceiling is None else [{"critic": "(ceiling)", "fitness": tables.number(ceiling, size)}])
+        return shown + ([] if ceiling is None else [{"critic": "(ceiling)", score: tables.number(ceiling, size)}])
 
     def __repr__(self) -> str:
-        return f"{self._heading()}\n\n{tables.table(self._shown_rows())}"
+        own = f"{self._heading()}\n\n{tables.table(self._shown_rows())}"
+        return f"{own}\n\n{self.test}" if self.test else own
 
     def _repr_html_(self) -> str:
-        return f"<p>{html.escape(self._heading())}</p>{tables.table(self._shown_rows(), html=True)}"
+        own = f"<p>{html.escape(self._heading())}</p>{tables.table(self._shown_rows(), html=True)}"
+        return own + (self.test._repr_html_() if self.test else "")

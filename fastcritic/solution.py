@@ -1,5 +1,6 @@
 """Solving a whole domain exactly."""
 
+import html
 import os
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -11,6 +12,7 @@ from pydantic import Field
 from fastcritic import tables
 from fastcritic.domains import DomainLike, load_domain
 from fastcritic.domains.domain import Domain
+from fastcritic.domains.objectives import SCORE_NAMES, TOTAL
 from fastcritic.files import claim_folder, run_settings, write_csv, write_json
 from fastcritic.solvers import discounted_values
 from fastcritic.validation import Settings, Steps
@@ -45,11 +47,12 @@ class Solution:
     def start_value(self) -> float:
         """The mean over start states and environments."""
         starts = np.array([mdp.start for mdp in self.domain.environments])
-        return float((starts * self.values).sum(axis=1).mean())
+        return float(self.domain.shares @ (starts * self.values).sum(axis=1))
 
     @property
     def ceiling(self) -> float | None:
-        """`steps` times the best long-run fitness a step; None where that would be slow to find."""
+        """The best score by the domain's objective: for the total, `steps` times the best long-run fitness a step.
+        None where that would be slow to find."""
         return self.domain.ceiling(self.steps)
 
     def table(self) -> "pd.DataFrame":
@@ -73,11 +76,16 @@ class Solution:
 
     def __repr__(self) -> str:
         ceiling = "left out, as it would be slow to find" if self.ceiling is None else tables.number(self.ceiling)
+        objective = self.domain.objective
+        scored = f"a lifetime of {self.steps:,} steps" if objective == TOTAL else f"the {SCORE_NAMES[objective]}"
         return (
             f"{self.domain.name}\n"
             f"optimal start value at gamma {self.gamma:g}: {self.start_value:.6g}\n"
-            f"ceiling for a lifetime of {self.steps:,} steps: {ceiling}"
+            f"ceiling for {scored}: {ceiling}"
         )
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(repr(self))}</pre>{self.table().to_html(index=False, max_rows=20)}"
 
 
 def solve(

@@ -15,12 +15,15 @@ class Estimate(NamedTuple):
     standard_error: float
 
 
-def estimate(values: NDArray[np.float64], environment: NDArray[np.int64] | None = None) -> Estimate:
+def estimate(
+    values: NDArray[np.float64], environment: NDArray[np.int64] | None = None, round_size: int = 0
+) -> Estimate:
     """The plain mean, with a t interval. Pass paired differences to compare two critics.
 
     Whole rounds visit every environment equally, so only the spread within environments adds error to them.
     The spread between environments enters through a last, partial round. With under two rounds the two
-    cannot be told apart, and the interval is the ordinary, wider one.
+    cannot be told apart, and the interval is the ordinary, wider one. `round_size` is needed only where
+    environments have unequal weights.
     """
     size = len(values)
     if not np.isfinite(values).all():
@@ -37,9 +40,10 @@ def estimate(values: NDArray[np.float64], environment: NDArray[np.int64] | None 
     means = np.bincount(stratum, values) / counts
     within = np.bincount(stratum, (values - means[stratum]) ** 2) / (counts - 1)
     parts, freedoms = counts * within / size**2, counts - 1
-    if extra := size % len(counts):
+    round_size = round_size or len(counts)
+    if len(counts) > 1 and (extra := size % round_size):
         between = max(0.0, means.var(ddof=1) - (within / counts).mean())
-        parts = np.append(parts, extra * (1 - extra / len(counts)) * between / size**2)
+        parts = np.append(parts, extra * (1 - extra / round_size) * between / size**2)
         freedoms = np.append(freedoms, len(counts) - 1)
     variance = parts.sum()
     if variance == 0:

@@ -42,6 +42,7 @@ def report_data(report: "Report") -> dict[str, Any]:
     first, *others = report.results
     return {
         "domain": report.domain.name,
+        "objective": report.domain.objective,
         "steps": report.steps,
         "seed": report.seed,
         "ceiling": report.ceiling,
@@ -52,4 +53,4 @@ def report_data(report: "Report") -> dict[str, Any]:
         "differences": [
             {"critic": label, "baseline": first, **report.difference(label, first)._asdict()} for label in others
         ],
-    }
+    } | ({"test": report_data(report.test)} if report.test else {})

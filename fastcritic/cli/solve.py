@@ -17,7 +17,7 @@ def solve(as_json: bool, **given: Any) -> None:
     solved = solution.solve(options.take_domain(given), **given)
     if as_json:
         figures = {name: getattr(solved, name) for name in ("start_value", "ceiling", "gamma", "steps")}
-        options.echo_json({"domain": solved.domain.name, **figures})
+        options.echo_json({"domain": solved.domain.name, "objective": solved.domain.objective, **figures})
     else:
         click.echo(solved)
 
@@ -26,7 +26,10 @@ def solve(as_json: bool, **given: Any) -> None:
 @click.argument("domain", required=False)
 @options.parameters
 def describe(**given: Any) -> None:
-    """Show the defaults, feature sets and critics of DOMAIN, or of each built-in one."""
+    """Show the defaults, feature sets and critics of DOMAIN, or of each built-in one.
+
+    DOMAIN is a built-in name, gym:ID, a map (.toml), arrays (.npz) or a table (.csv, .tsv or .parquet).
+    """
     from fastcritic.domains import BUILT_IN
 
     names = [given["domain"]] if given["domain"] else BUILT_IN

@@ -18,6 +18,7 @@ MEANINGS = {
     EPISODE_RETURN: "mean fitness of an episode",
     POLICY_VALUE: "exact discounted value of the final greedy policy",
 }
+SCORE_NAMES = {TOTAL: "fitness", EPISODE_RETURN: "episode return", POLICY_VALUE: "policy value"}
 
 
 def _ending(mdp: MDP) -> NDArray[np.bool_]:
