@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -15,23 +15,47 @@ from fastcritic.engine.cohort import Cohort
 from fastcritic.engine.lanes import plan_workers
 from fastcritic.engine.packing import Pack, pack
 from fastcritic.engine.simulate import curve_steps, lifetime_fitness
-from fastcritic.engine.tape import TapedGroup, checkpoint_bytes, take_peaks, tape_step_bytes
+from fastcritic.engine.tape import (
+    Checkpoint,
+    TapedGroup,
+    checkpoint_bytes,
+    take_peaks,
+    take_slopes,
+    tape_step_bytes,
+    unit_peak,
+)
 from fastcritic.engine.workers import Progress, run_tasks, worker_count
 from fastcritic.errors import InputError, require_memory
 from fastcritic.kernels import layout
 from fastcritic.kernels.layout import Adjoint
-from fastcritic.validation import Settings, Steps
+from fastcritic.kernels.sweep import LITERAL
+from fastcritic.validation import Settings, Steps, Whole
 
 MEMORY_BUDGET = 2**29  # for the tapes and checkpoints of all workers together
-FORMS = {"exact": layout.EXACT, "corrected": layout.CORRECTED, "printed": layout.PRINTED}
+FORMS = {"exact": layout.EXACT, "corrected": layout.CORRECTED, "printed": layout.PRINTED, "literal": LITERAL}
 _LANES = 8
 
 
-class SweepOptions(Settings):
-    form: Literal["exact", "corrected", "printed"] = "exact"
+class SweepRule(Settings):
+    """How a sweep turns a lifetime into a direction."""
+
+    form: Literal["exact", "corrected", "printed", "literal"] = "exact"
     last_steps: Steps | None = None  # sweep only these
-    profile_points: int = Field(default=0, ge=0, le=100_000)
+    balance: Whole = Field(default=1, ge=1, le=100_000)  # parts of the sweep that count alike, whatever their adjoints
+
+
+class SweepOptions(SweepRule):
+    profile_points: Whole = Field(default=0, ge=0, le=100_000)
     initial_q: bool = False  # keep the gradient for the initial Q
+
+
+@dataclass
+class Stretch:
+    """Lifetimes lived a part at a time, whose rewards may change between parts. Each call of `differentiate`
+    takes them on to step `end`, and sweeps back over the new steps. The calls may differ in nothing else."""
+
+    end: int = 0
+    paused: dict[int, Checkpoint] = field(default_factory=dict)  # by the position of a group's first lifetime
 
 
 @dataclass
@@ -53,9 +77,12 @@ def differentiate(
     options: SweepOptions | None = None,
     jobs: int | None = None,
     progress: Progress | None = None,
+    stretch: Stretch | None = None,
 ) -> Gradients:
     options = options or SweepOptions()
     check_differentiable(cohorts)
+    if stretch and any(cohort.agent.precision != "float64" for cohort in cohorts):
+        raise InputError("Rewards that change within a life need a learner whose precision is float64.")
     size = sum(len(cohort.indices) for cohort in cohorts)
     kept = sum(
         len(cohort.indices)
@@ -73,9 +100,11 @@ def differentiate(
     )
     for each in pack(cohorts):
         n_lanes, workers, tape_steps = _plan(each, worker_count(jobs), options)
+        if stretch and not stretch.paused:
+            require_memory(checkpoint_bytes(each, len(each) + n_lanes), f"Pausing {len(each):,} lifetimes")
         spans = (range(first, min(first + n_lanes, len(each))) for first in range(0, len(each), n_lanes))
         run_tasks(
-            (functools.partial(_run, each, span, n_lanes, tape_steps, options, out) for span in spans),
+            (functools.partial(_run, each, span, n_lanes, tape_steps, options, stretch, out) for span in spans),
             workers,
             progress,
         )
@@ -107,20 +136,31 @@ def _plan(pack: Pack, workers: int, options: SweepOptions) -> tuple[int, int, in
 
 
 def _run(
-    pack: Pack, span: range, n_lanes: int, tape_steps: int, options: SweepOptions, out: Gradients, pulse: Progress
+    pack: Pack,
+    span: range,
+    n_lanes: int,
+    tape_steps: int,
+    options: SweepOptions,
+    stretch: Stretch | None,
+    out: Gradients,
+    pulse: Progress,
 ) -> None:
-    group = TapedGroup(pack, span, n_lanes, tape_steps, pulse)
-    where, form = pack.position[span.start : span.stop], FORMS[options.form]
-    begin = max(0, pack.steps - (options.last_steps or pack.steps))
-    cell_visits = None if form == layout.EXACT else np.zeros(group.q.size, np.int64)
+    group, where = TapedGroup(pack, span, n_lanes, tape_steps, pulse), pack.position[span.start : span.stop]
+    if stretch and where[0] in stretch.paused:
+        group.restore(stretch.paused.pop(where[0]))
+    last = min(stretch.end, pack.steps) if stretch else pack.steps
+    begin = max(group.step, last - (options.last_steps or last))
+    cell_visits = None if options.form == "exact" else np.zeros(group.q.size, np.int64)
 
     checkpoints = []
-    for end in reversed(range(pack.steps, 0, -tape_steps)):
-        if begin < end < pack.steps:
+    for end in reversed(range(last, group.step, -tape_steps)):
+        if begin < end < last:
             checkpoints.append(group.checkpoint())
         group.advance(end)
         if cell_visits is not None:
             cell_visits += np.bincount(group.taped_cells(), minlength=len(cell_visits))
+    if stretch:
+        stretch.paused[where[0]] = group.checkpoint()
     out.fitness[where] = lifetime_fitness(group.lives, len(span))
     out.environment[where] = pack.environment[span.start : span.stop]
     out.objective[where] = [
@@ -128,19 +168,33 @@ def _run(
     ]
 
     adjoint = group.new_adjoint(cell_visits)
-    edges = [0, *curve_steps(pack.steps, options.profile_points or 1).tolist()]
-    for point in reversed(range(len(edges) - 1)):
-        if edges[point + 1] <= begin:
-            break
-        while group.step > max(edges[point], begin):
+    out.profile[where] = _sweep(group, adjoint, checkpoints, begin, options)[: len(span)]
+    _read_out(pack, span, adjoint, out)
+
+
+def _sweep(
+    group: TapedGroup, adjoint: Adjoint, checkpoints: list[Checkpoint], begin: int, options: SweepOptions
+) -> NDArray[np.float64]:
+    """Back to step `begin`, pausing where a point of the profile or a balanced part starts. Returns the profile."""
+    marks = np.append(0, curve_steps(group.pack.steps, options.profile_points))[:-1]
+    points = {max(mark, begin): point for point, mark in enumerate(marks.tolist()) if mark < group.step}
+    parts = {begin + (group.step - begin) * part // options.balance for part in range(options.balance)}
+    profile, balanced = np.full((group.variant.n_lanes, len(marks)), np.nan), np.zeros(adjoint.rewards.shape[:2])
+    for stop in sorted({*points, *parts}, reverse=True):
+        while group.step > stop:
             if group.step == group.tape_start:
                 end = group.step
                 group.restore(checkpoints.pop())
                 group.advance(end, again=True)
-            group.rewind(adjoint, max(edges[point], begin, group.tape_start), form)
-        if options.profile_points:
-            out.profile[where, point] = take_peaks(adjoint)[: len(span)]
-    _read_out(pack, span, adjoint, out)
+            group.rewind(adjoint, max(stop, group.tape_start), FORMS[options.form])
+        if stop in points:
+            profile[:, points[stop]] = take_peaks(adjoint)
+        if stop in parts and options.balance > 1:
+            balanced += take_slopes(adjoint)
+    if options.balance > 1:
+        adjoint.rewards[..., 0], adjoint.gauges[layout.HALVINGS] = balanced / len(parts), 0
+        adjoint.table[:, 0::2] = unit_peak(adjoint.table[:, 0::2])
+    return profile
 
 
 def _read_out(pack: Pack, span: range, adjoint: Adjoint, out: Gradients) -> None:

@@ -13,7 +13,7 @@ from fastcritic.engine.workers import Progress
 from fastcritic.kernels import layout
 from fastcritic.kernels.forward import step_loop
 from fastcritic.kernels.layout import Adjoint, Rewind, Span
-from fastcritic.kernels.sweep import backward_loop
+from fastcritic.kernels.sweep import N_GAUGES, backward_loop
 
 
 class Checkpoint(NamedTuple):
@@ -87,7 +87,7 @@ class TapedGroup:
         n_lanes, n_actions = self.variant.n_lanes, self.variant.n_actions
         table = aligned_zeros(self.memory.table.shape, self.pack.width)
         table[:, 1::2] = 1 - self.lives.settings[layout.GUIDED][:, None]
-        gauges = np.zeros((layout.N_GAUGES, n_lanes))
+        gauges = np.zeros((N_GAUGES, n_lanes))
         gauges[layout.SCALE] = 1
         visits = np.zeros((0, 0) if cell_visits is None else table.shape, table.dtype)
         if cell_visits is not None:
@@ -113,3 +113,16 @@ def take_peaks(adjoint: Adjoint) -> NDArray[np.float64]:
         peaks = np.log10(adjoint.gauges[layout.PEAK]) + adjoint.gauges[layout.HALVINGS] * math.log10(2)
     adjoint.gauges[layout.PEAK] = 0
     return peaks
+
+
+def take_slopes(adjoint: Adjoint) -> NDArray[np.float64]:
+    """(lane, kind): the derivatives for the rewards since this was last asked, each lane's over its largest."""
+    slopes = unit_peak(adjoint.rewards[..., 0])
+    adjoint.rewards[..., 0] = 0
+    return slopes
+
+
+def unit_peak(rows: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Each row over its largest magnitude, unless it is all zero."""
+    peak = abs(rows).max(axis=-1, keepdims=True)
+    return rows / np.where(peak > 0, peak, 1)

@@ -5,6 +5,8 @@ import functools
 import math
 from collections.abc import Callable
 
+import numpy as np
+
 from fastcritic.kernels import layout
 from fastcritic.kernels.compiler import inline, kernel
 from fastcritic.kernels.lanes import (
@@ -15,7 +17,9 @@ from fastcritic.kernels.lanes import (
     Row,
     add_rows,
     any_lane,
+    as_bits,
     convert,
+    from_bits,
     full,
     gather,
     gather_rows,
@@ -33,6 +37,10 @@ from fastcritic.kernels.numerics import SMALLEST_DOUBLE, SMALLEST_SINGLE
 from fastcritic.kernels.policy import expectation, softmax
 from fastcritic.kernels.schedule import any_scheduled, rates_at
 from fastcritic.kernels.update import tape_value, tape_word
+
+# The appendix to the letter, and the gauges in which it remembers the step that it swept last (indices as bits).
+LITERAL = layout.PRINTED + 1
+_NEXT_CELL, _NEXT_KIND, _NEXT_RATE, N_GAUGES = range(layout.N_GAUGES, layout.N_GAUGES + 4)
 
 _LN_2 = math.log(2)
 _HALVINGS = 32  # a lane whose adjoints pass 2**_HALVINGS is scaled down by as much
@@ -84,10 +92,10 @@ def _undo_trace(
 
 
 @inline
-def _credit(rewards: Array, lane: Ints, kind: Ints, derivative: Reals) -> None:
+def _credit(rewards: Array, lane: Ints, kind: Ints, derivative: Reals, steps: float) -> None:
     wide = convert(derivative, rewards)
     pair = new_row(wide, 2)
-    pair[0], pair[1] = wide, full(wide, 1.0)
+    pair[0], pair[1] = wide, full(wide, steps)
     add_rows(rewards, 2 * (lane * rewards.shape[1] + kind), (pair,))
 
 
@@ -136,6 +144,19 @@ def _assign_rows(adjoints: Array, row: Ints, q: Row, f: Row, keep: Mask) -> None
     scatter_rows(adjoints, row, (q, f))
 
 
+@inline
+def _credit_next(adjoint: Adjoint, lanes: Group, cell: Ints, kind: Ints, rate: Reals) -> None:
+    """The appendix credits the step after this one, from the row that it has just overwritten."""
+    gauges = adjoint.gauges
+    next_cell = convert(as_bits(read(gauges, _NEXT_CELL, lanes)), cell)
+    next_kind = convert(as_bits(read(gauges, _NEXT_KIND, lanes)), kind)
+    derivative = read(gauges, _NEXT_RATE, lanes) * convert(gather(adjoint.table, 2 * next_cell), gauges)
+    _credit(adjoint.rewards, lanes.lane, next_kind, derivative, 0.0)
+    write(gauges, _NEXT_CELL, lanes, from_bits(convert(cell, np.uint64)))
+    write(gauges, _NEXT_KIND, lanes, from_bits(convert(kind, np.uint64)))
+    write(gauges, _NEXT_RATE, lanes, convert(rate, gauges))
+
+
 @functools.cache
 def backward_loop(variant: Variant) -> Callable[[Lives, Memory, Records, Adjoint, Rewind], None]:
     n_actions, n_lanes, traces = variant.n_actions, variant.n_lanes, variant.traces
@@ -163,19 +184,22 @@ def backward_loop(variant: Variant) -> Callable[[Lives, Memory, Records, Adjoint
 
             ahead = load(tape, tape_word(tape, entry, layout.TAPE_AHEAD), lane)
             terminated, row = (ahead & 1) == 1, (ahead >> 1) << 1
+            correction = full(gamma, 1.0)
             if span.form != layout.EXACT:
                 correction = gather(adjoint.visits, row + 1) / gather(adjoint.visits, 2 * cell)
                 error_q, error_f = error_q * correction, error_f * correction
             kind = load(tape, tape_word(tape, entry, layout.TAPE_KIND), lane)
-            _credit(adjoint.rewards, lane, kind, error_q)
+            _credit(adjoint.rewards, lane, kind, full(gamma, 0.0) if span.form == LITERAL else error_q, 1.0)
 
             discount = where(terminated, 0.0, gamma)
             scale = _drop_negligible(convert(read(adjoint.gauges, layout.SCALE, lanes), gamma))
             on_f = where(read(settings, layout.GUIDED, group) == 0.0, discount * error_f, scale)
             gather_rows(table, row, (q, f))
             through_softmax(q, f, weights, sharpness, (discount * error_q, on_f, discount * error_f))
-            if span.form == layout.PRINTED:
+            if span.form >= layout.PRINTED:
                 _assign_rows(adjoint.table, row, q, f, terminated)
+                if span.form == LITERAL:
+                    _credit_next(adjoint, lanes, cell, kind, alpha * correction)
             else:
                 add_rows(adjoint.table, row, (q, f))
 

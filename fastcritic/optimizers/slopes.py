@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastcritic.engine import Gradients
+from fastcritic.engine.tape import unit_peak
 from fastcritic.optimizers.space import Space
 
 _MOST_HALVINGS = 512
@@ -18,6 +19,7 @@ class Slopes(NamedTuple):
     gradient: NDArray[np.float64]  # the mean over lifetimes; scaled down, if no float could hold it
     direction: NDArray[np.float64]  # the mean of gradients that each have a largest entry of 1, counted in units
     counts: NDArray[np.float64]  # (candidate, kind): the steps of each kind
+    profile: NDArray[np.float64]  # (candidate, lifetime, point): log10 of the largest adjoint of Q, if asked for
 
 
 def combine(space: Space, swept: Gradients, n_candidates: int) -> Slopes:
@@ -36,10 +38,5 @@ def combine(space: Space, swept: Gradients, n_candidates: int) -> Slopes:
         np.ldexp(each, halvings - excess).mean(axis=1),
         unit_peak(each * space.unit * space.free).mean(axis=1),
         counts,
+        swept.profile.reshape(*each.shape[:2], swept.profile.shape[1]),
     )
-
-
-def unit_peak(rows: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Each row over its largest magnitude, unless it is all zero."""
-    peak = abs(rows).max(axis=-1, keepdims=True)
-    return rows / np.where(peak > 0, peak, 1)

@@ -96,7 +96,7 @@ def test_gradient_for_the_weights_of_a_linear_critic():
     assert_allclose(features.matrix.T @ out.rewards[0], (out.objective[1:3] - out.objective[3:]) / 2e-7, rtol=1e-6)
 
 
-@pytest.mark.parametrize("form", ["exact", "corrected", "printed"])
+@pytest.mark.parametrize("form", ["exact", "corrected", "printed", "literal"])
 def test_forms_equal_the_plain_sweep(form):
     assert_matches(every_kind(DOUBLE), lambda life: plain_sweep(life, form), form=form)
 

@@ -46,7 +46,8 @@ def complex_step(life, begin=0):
 def plain_sweep(life, form="exact"):
     """Appendix B of Dabney and Barto (2010), for constant settings and no traces, with nothing rescaled.
 
-    "corrected" weighs each cross term by visits(s') / visits(s, a); "printed" also assigns to the row of s'.
+    "corrected" weighs each cross term by visits(s') / visits(s, a); "printed" also assigns to the row of s'; and
+    "literal" then credits the next step.
     """
     cohort, agent = life.cohort, life.cohort.agent
     alpha, gamma, tau = agent.alpha, agent.gamma, agent.tau
@@ -61,17 +62,21 @@ def plain_sweep(life, form="exact"):
         visits[step.cell] += 1
 
     dq, df, d_rewards, sizes = np.zeros_like(q), np.ones_like(f), np.zeros(len(cohort.rewards)), []
+    following = None
     for step, p, q_ahead, f_ahead in reversed(history):
         bq, bf = dq[step.cell], df[step.cell]
         sizes.append(abs(bq))
         dq[step.cell], df[step.cell] = (1 - alpha) * bq, (1 - alpha) * bf
         rate = alpha * (1 if form == "exact" else visits[step.ahead].sum() / visits[step.cell])
-        d_rewards[step.kind] += rate * bq
-        if step.terminated:
-            continue
-        if form == "printed":
-            dq[step.ahead] = df[step.ahead] = 0
-        dp = rate * gamma * (bq * q_ahead + bf * f_ahead)
-        dq[step.ahead] += rate * gamma * bq * p + p * (dp - p @ dp) / tau
-        df[step.ahead] += rate * gamma * bf * p
+        if not step.terminated:
+            if form in ("printed", "literal"):
+                dq[step.ahead] = df[step.ahead] = 0
+            dp = rate * gamma * (bq * q_ahead + bf * f_ahead)
+            dq[step.ahead] += rate * gamma * bq * p + p * (dp - p @ dp) / tau
+            df[step.ahead] += rate * gamma * bf * p
+        if form != "literal":
+            d_rewards[step.kind] += rate * bq
+        elif following:
+            d_rewards[following[0].kind] += following[1] * dq[following[0].cell]
+        following = step, rate
     return Derivative(f.sum(), d_rewards, dq, np.array(sizes[::-1]))
