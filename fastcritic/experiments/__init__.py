@@ -22,6 +22,9 @@ class Entry(NamedTuple):
 
 
 EXPERIMENTS = {
+    "subgoals": Entry("skills.subgoals:Subgoals", "Find subgoals by diverse density, and reuse their options."),
+    "playroom": Entry("skills.salience:Playroom", "Learn a skill for each salient event, driven by surprise."),
+    "competence": Entry("skills.competence:Competence", "Choose goals by competence, or by its progress."),
     "activities": Entry("sensorimotor.activities:Activities", "Choose among easy, hard and noisy tasks by progress."),
 }
 

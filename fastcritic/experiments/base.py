@@ -25,7 +25,6 @@ Rate = Annotated[float, Field(gt=0, le=1)]
 Discount = Annotated[float, Field(ge=0, lt=1)]
 Size = Annotated[float, Field(ge=0, le=1e6)]
 
-_CURVE_POINTS = 100
 _RECORD_BYTES = 20_000  # about what a lifetime leaves behind
 
 
@@ -59,6 +58,7 @@ class Experiment(Settings):
 
     name: ClassVar[str]
     clock: ClassVar[str] = "step"  # the unit of `duration`
+    curve_points: ClassVar[int] = 100
 
     @property
     def headline(self) -> str:
@@ -95,7 +95,7 @@ class Experiment(Settings):
     @functools.cached_property
     def ticks(self) -> NDArray[np.int64]:
         """When each stretch of a curve ends."""
-        return curve_steps(self.duration, min(_CURVE_POINTS, self.duration))
+        return curve_steps(self.duration, min(self.curve_points, self.duration))
 
     @property
     def spans(self) -> NDArray[np.int64]:

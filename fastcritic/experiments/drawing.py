@@ -11,8 +11,8 @@ from fastcritic.plot.style import THOUSANDS, colours, legend, plain, sized, styl
 _PANEL = 3.9, 3.3  # inches
 
 
-def panels(figure: Figure | None, columns: int, rows: int = 1) -> tuple[Figure, list[Axes]]:
-    figure = sized(figure, _PANEL[0] * columns + 0.4, _PANEL[1] * rows + 0.2)
+def panels(figure: Figure | None, columns: int, rows: int = 1, stretch: float = 1) -> tuple[Figure, list[Axes]]:
+    figure = sized(figure, _PANEL[0] * stretch * columns + 0.4, _PANEL[1] * rows + 0.2)
     return figure, [styled(axes) for axes in figure.subplots(rows, columns, squeeze=False).flat]
 
 
@@ -26,7 +26,7 @@ def bands(findings: Findings, axes: Axes, lines: Mapping[str, tuple[str, str | N
     axes.set(xlabel=clock, xlim=(0, findings.experiment.duration), ylabel=plain(quantity))
     axes.locator_params(axis="x", nbins=4)
     axes.xaxis.set_major_formatter(THOUSANDS)
-    legend(axes, drawn)
+    legend(axes, drawn, frameon=True, edgecolor="none")
 
 
 def compare(findings: Findings, axes: Axes, curve: str, quantity: str) -> None:

@@ -1,0 +1,57 @@
+"""Experiments that take place in a domain."""
+
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastcritic.domains import load_domain
+from fastcritic.domains.domain import Domain
+from fastcritic.engine.columns import columns_of
+from fastcritic.experiments.base import Experiment, setting
+from fastcritic.experiments.kernels.walking import Terrain
+from fastcritic.kernels import layout
+from fastcritic.mdp import MDP, RESTART
+
+
+def episode_ends(mdp: MDP) -> NDArray[np.bool_]:
+    return mdp.terminated | (mdp.next_state == RESTART)
+
+
+@functools.lru_cache(maxsize=64)
+def terrain_of(mdp: MDP) -> Terrain:
+    alone = Domain(name="terrain", environments=[mdp], steps=1)
+    columns, starts = columns_of(alone, alone.features("fitness")), np.flatnonzero(mdp.start)
+    outcome_of_slot = columns.outcome.astype(np.int64)
+    next_state = np.append(mdp.next_state, starts)
+    ends = np.append(episode_ends(mdp), np.zeros(len(starts), bool))
+
+    # Every state that life can go on from is where some slot leads, and that slot holds its place.
+    place = np.full(mdp.n_states + 1, columns.links[layout.START_PLACE, 0])
+    places = columns.words[:, np.array([layout.FIRST_OUTCOME, layout.SECOND_OUTCOME]) + layout.PLACE_WORD]
+    goes_on = ~ends[outcome_of_slot]
+    place[next_state[outcome_of_slot][goes_on]] = places[goes_on]
+    return Terrain(columns.words, outcome_of_slot.reshape(-1), place, next_state, mdp.fitness.copy(), ends)
+
+
+def domain_setting(default: str, purpose: str) -> Any:
+    return setting(default, purpose, json_schema_extra={"metavar": "DOMAIN"})
+
+
+class InDomain(Experiment):
+    """`domain` is a key of `own_domains`, or anything that `load_domain` takes."""
+
+    own_domains: ClassVar[Mapping[str, Callable[[], Domain]]]
+
+    domain: Any
+
+    @functools.cached_property
+    def world(self) -> Domain:
+        own = self.own_domains.get(self.domain) if isinstance(self.domain, str) else None
+        return own() if own else load_domain(self.domain)
+
+    def to_data(self) -> dict[str, Any]:
+        named = {"domain": self.world.name, "domain_fingerprint": self.world.fingerprint}
+        return named | self.model_dump(exclude={"domain"})

@@ -1,0 +1,76 @@
+"""The playroom, in which each skill needs the ones before it: light, music, bell, and at last the monkey's cry."""
+
+import functools
+from typing import NamedTuple
+
+from fastcritic.agents import QLearning
+from fastcritic.domains.domain import Domain
+from fastcritic.domains.explore import Outcome, explore
+from fastcritic.features import Transition
+
+OBJECTS = ("switch", "blue", "red", "ball", "bell")
+ACTIONS = ("look around", "eye to hand", "eye to marker", "hand to eye", "marker to eye", "use")
+EVENTS = ("light on", "light off", "music on", "music off", "bell", "monkey")
+
+
+class Room(NamedTuple):
+    """The bell and the monkey sound for one step."""
+
+    eye: str
+    hand: str
+    marker: str
+    light: bool = False
+    music: bool = False
+    bell: bool = False
+    monkey: bool = False
+
+
+def _used(room: Room) -> Room:
+    if room.eye != room.hand:
+        return room
+    if room.hand == "switch":
+        return room._replace(light=not room.light)
+    if room.hand in ("blue", "red") and room.light:
+        return room._replace(music=room.hand == "blue")
+    if room.hand == "ball" and room.marker == "bell":
+        return room._replace(bell=True, monkey=room.music and not room.light)
+    return room
+
+
+def _after(room: Room, action: str) -> list[Room]:
+    """The equally likely results of an action."""
+    room = room._replace(bell=False, monkey=False)
+    if action == "look around":
+        return [room._replace(eye=seen) for seen in OBJECTS]
+    if action == "use":
+        return [_used(room)]
+    moved, target = action.split(" to ")
+    return [room._replace(**{moved: getattr(room, target)})]
+
+
+def salient_events(step: Transition) -> list[str]:
+    """Changes of light and sound."""
+    before, after = step.state, step.next_state
+    changed = [flag for flag in ("light", "music") if getattr(before, flag) != getattr(after, flag)]
+    sounds = [flag for flag in ("bell", "monkey") if getattr(after, flag)]
+    return [f"{flag} {'on' if getattr(after, flag) else 'off'}" for flag in changed] + sounds
+
+
+@functools.cache
+def playroom(resets: bool = True) -> Domain:
+    """The monkey's cry pays 1. If the room `resets`, it is then dark and silent again."""
+
+    def outcomes(room: Room, action: str) -> list[Outcome]:
+        ends = _after(room, action)
+        return [Outcome(1 / len(ends), end, float(end.monkey), resets and end.monkey) for end in ends]
+
+    starts = [Room(eye, hand, marker) for eye in OBJECTS for hand in OBJECTS for marker in OBJECTS]
+    states, environments = explore([outcomes], ACTIONS, starts)
+    return Domain(
+        name="playroom" if resets else "endless-playroom",
+        environments=environments,
+        states=states,
+        actions=ACTIONS,
+        steps=100_000,
+        agent=QLearning(alpha=0.1, gamma=0.99, epsilon=0.1),
+    )

@@ -1,0 +1,147 @@
+"""Intrinsically motivated RL: surprise at salient events drives the learning of an option for each."""
+
+import functools
+import hashlib
+import math
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastcritic.errors import InputError
+from fastcritic.experiments.base import Birth, Chance, Discount, Life, Rate, Size, setting
+from fastcritic.experiments.terrain import InDomain, domain_setting, episode_ends, terrain_of
+from fastcritic.features import Transition, distinct_rows, from_function
+from fastcritic.mdp import MDP
+from fastcritic.skills import playroom
+from fastcritic.skills.kernels.options import new_skills
+from fastcritic.skills.kernels.salience import NONE, Events, Models, Record, Rule, play
+from fastcritic.validation import Steps
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from fastcritic.experiments.findings import Findings
+
+MAX_EVENTS = 32
+OCCURRENCES = 50  # of each event, whose surprise is kept
+_WORK_A_CALL = 10**8  # entries of tables
+
+
+class Playroom(InDomain):
+    name: ClassVar[str] = "playroom"
+    own_domains: ClassVar = {
+        "playroom": playroom.playroom,
+        "endless-playroom": functools.partial(playroom.playroom, resets=False),
+    }
+
+    domain: Any = domain_setting("playroom", "playroom, or endless-playroom, which the monkey's cry does not reset.")
+    events: Callable[[Transition], Iterable[str]] | None = None  # the names of a step's salient events
+    steps: Steps = setting(30_000, "Steps in a lifetime.")
+    tau: Size = setting(0.1, "The intrinsic reward for an event that the model did not foresee at all.")
+    options: bool = setting(True, "Whether to learn an option and a model for each event.")
+    undiscounted: bool = setting(True, "Divide the model's chance by gamma, so that a sure event pays nothing.")
+    step_cost: Size = setting(0.003, "Taken from the outside reward at each step, so that what is untried looks good.")
+    alpha: Rate = setting(0.3, "Learning rate of the values.")
+    model_rate: Rate = setting(0.9, "Learning rate of the option models.")
+    gamma: Discount = setting(0.9, "Discount.", gt=0)
+    epsilon: Chance = setting(0.05, "Exploration rate.")
+    terminal_value: Size = setting(0.3, "What its own event is worth to an option.")
+    longest: Steps = setting(10, "Steps after which an option gives up.")
+
+    def model_post_init(self, _context: Any) -> None:
+        if not 1 <= len(self.event_names) <= MAX_EVENTS:
+            raise InputError(f"There should be 1 to {MAX_EVENTS} salient events, not {len(self.event_names)}.")
+
+    @property
+    def headline(self) -> str:
+        return "fitness"
+
+    @property
+    def duration(self) -> int:
+        return self.steps
+
+    @property
+    def label(self) -> str:
+        if self.tau:
+            return "intrinsic" if self.options else "surprise only"
+        return "options only" if self.options else "outside reward"
+
+    def baselines(self) -> list[dict[str, Any]]:
+        return [{"tau": 0, "options": False}, {"tau": 0, "options": True}]
+
+    def to_data(self) -> dict[str, Any]:
+        digest = hashlib.sha256(b"".join(events.fired.tobytes() for events in self._tables)).hexdigest()[:16]
+        return super().to_data() | {"events": list(self.event_names), "events_fingerprint": digest}
+
+    def working_bytes(self) -> float:
+        n_events, n_endings = len(self.event_names), max(events.first_ending[-1] for events in self._tables)
+        return 8 * len(self.world.states) * ((n_events + 1) * (n_events + len(self.world.actions)) + n_endings)
+
+    @functools.cached_property
+    def _event_features(self) -> Any:
+        in_playroom = isinstance(self.world.states[0], playroom.Room)
+        if not (self.events or in_playroom):
+            raise InputError(f"{self.world.name} needs `events`, a function that names a step's salient events.")
+        name_events = self.events or playroom.salient_events
+
+        def describe(step: Transition) -> dict[str, float]:
+            named = name_events(step) or ()
+            return dict.fromkeys([named] if isinstance(named, str) else named, 1.0)
+
+        return from_function(describe, () if self.events else playroom.EVENTS)(self.world)
+
+    @property
+    def event_names(self) -> tuple[str, ...]:
+        return self._event_features.names
+
+    @functools.cached_property
+    def _tables(self) -> list[Events]:
+        features = self._event_features
+        fired = features.rewards(2.0 ** np.arange(len(features.names))).astype(np.int64)
+        pairs = zip(self.world.environments, features.kinds, strict=True)
+        return [_tabulate(mdp, fired[kinds] * mdp.possible, len(features.names)) for mdp, kinds in pairs]
+
+    def _rule(self, mdp: MDP) -> Rule:
+        shared = {name: getattr(self, name) for name in Rule._fields if name in type(self).model_fields}
+        return Rule(**shared, undiscount=1 / self.gamma if self.undiscounted else 1.0, time_limit=mdp.time_limit or 0)
+
+    def live(self, birth: Birth) -> Life:
+        environment = birth.number % len(self._tables)
+        mdp, events, names = self.world.environments[environment], self._tables[environment], self.event_names
+        n_events, n_endings = len(names), events.first_ending[-1]
+        skills = new_skills(mdp.n_states, mdp.n_actions, n_events, n_events + 1)
+        reward, chance = np.zeros((mdp.n_states, n_events)), np.zeros((mdp.n_states, n_endings))
+        models = Models(np.zeros(n_events, bool), reward, chance, np.zeros((n_events + 1, mdp.n_states)))
+        for option in range(n_events):
+            skills.q[option, :, mdp.n_actions + option] = -math.inf  # no option calls itself
+        first_seen, surprise = np.full(n_events, math.nan), np.full((n_events, OCCURRENCES), math.nan)
+        count, fitness = np.zeros(n_events, np.int64), np.zeros(len(self.ticks))
+        record = Record(np.zeros(3, np.int64), first_seen, count, surprise, fitness)
+        work = (n_events + 1) * (n_endings + n_events + mdp.n_actions)
+        for span in birth.stretches(self.steps, _WORK_A_CALL // int(work)):
+            play(terrain_of(mdp), skills, events, models, self._rule(mdp), record, span, birth.stream)
+
+        measures = {"fitness": fitness.sum()}
+        measures |= {f"first {name}": step for name, step in zip(names, first_seen, strict=True)}
+        late = surprise[:, OCCURRENCES // 2 :].mean(axis=1)
+        measures |= {f"late surprise at {name}": level for name, level in zip(names, late, strict=True)}
+        learned = {"surprise": surprise, "counts": count, "values": models.value.astype(np.float32)}
+        return Life(measures, {"fitness": fitness / self.spans}, learned)
+
+    def draw(self, findings: "Findings", figure: "Figure | None") -> "Figure":
+        from fastcritic.skills import figures
+
+        return figures.playroom(findings, figure)
+
+
+def _tabulate(mdp: MDP, fired: NDArray[np.int64], n_events: int) -> Events:
+    """Number each event's endings, so that a model needs no entry for a state in which its event cannot end."""
+    after = np.where(episode_ends(mdp), NONE, mdp.next_state)
+    outcome, event = np.nonzero(fired[:, None] >> np.arange(n_events) & 1)
+    examples, number = distinct_rows(event, after[outcome], fired[outcome])
+    ending = np.full((len(fired), n_events), NONE)
+    ending[outcome, event] = number
+    first_ending = np.searchsorted(event[examples], np.arange(n_events + 1))
+    return Events(fired, ending, first_ending, after[outcome[examples]], fired[outcome[examples]])
