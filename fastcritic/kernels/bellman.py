@@ -75,13 +75,16 @@ def _follow_policy(model: Model, policy: Array, discount: float, sweeps: int, to
         for state in range(n_states - 1, -1, -1):
             value = staying = 0.0
             for action in range(n_actions):
-                if (chance := policy[state, action]) > 0.0:
-                    value += chance * model.payoff[state, action]
-                    row = state * n_actions + action
-                    for outcome in range(model.row_start[row], model.row_start[row + 1]):
-                        weight, ahead = discount * chance * model.probability[outcome], model.successor[outcome]
-                        staying += weight if ahead == state else 0.0
-                        value += 0.0 if ahead == state else weight * values[ahead]
+                chance, row = policy[state, action], state * n_actions + action
+                if chance == 0.0:
+                    continue
+                value += chance * model.payoff[state, action]
+                for outcome in range(model.row_start[row], model.row_start[row + 1]):
+                    weight, ahead = discount * chance * model.probability[outcome], model.successor[outcome]
+                    if ahead == state:
+                        staying += weight
+                    else:
+                        value += weight * values[ahead]
             value /= 1.0 - staying
             change = max(change, abs(value - values[state]))
             values[state] = value
