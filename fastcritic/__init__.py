@@ -31,15 +31,17 @@ _HOMES = {
     "from_map": "domains.text_map:from_map",
     "from_table": "domains.table:from_table",
     "generate": "domains.combine:generate",
+    "gym": "gym:",
     "load_sweep": "sweeps:load_sweep",
     "optimize": "optimizers.driver:optimize",
     "plot": "plot:",
     "solve": "solution:solve",
     "sweep": "sweeps:sweep",
 }
-__all__ = list(_HOMES)
+__all__ = [name for name in _HOMES if name != "gym"]  # which needs an optional extra
 
 if TYPE_CHECKING:
+    from fastcritic import gym as gym
     from fastcritic import plot as plot
     from fastcritic.agents import Decay as Decay
     from fastcritic.agents import ExpectedSarsa as ExpectedSarsa

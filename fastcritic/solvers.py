@@ -1,7 +1,7 @@
 """Exact solvers for one environment: what an agent that already knew it could do."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -58,14 +58,14 @@ def discounted_values(mdp: MDP, gamma: float, payoffs: NDArray[np.float64] | Non
             return Values(q.max(axis=1), q)
 
 
-def greedy_policy(q: NDArray[np.floating]) -> NDArray[np.float64]:
+def greedy_policy(q: NDArray[Any]) -> NDArray[np.float64]:
     """The chance of each action, along the last axis. Tied actions share it equally."""
     best = q == q.max(axis=-1, keepdims=True)
     return best / best.sum(axis=-1, keepdims=True)
 
 
-def policy_value(mdp: MDP, policy: NDArray[np.float64], gamma: float) -> float:
-    """The discounted fitness that `policy`, a chance for each (state, action), gains from the start states."""
+def policy_values(mdp: MDP, policy: NDArray[np.float64], gamma: float) -> NDArray[np.float64]:
+    """The discounted fitness that `policy`, a chance for each (state, action), gains from each state."""
     if not 0 <= gamma < 1 or policy.shape != (mdp.n_states, mdp.n_actions):
         raise InputError(f"A policy's value needs a gamma in [0, 1) and a chance for each state and action of {mdp}.")
     values, horizon = np.zeros(mdp.n_states + 2), 1 / (1 - gamma)
@@ -73,7 +73,7 @@ def policy_value(mdp: MDP, policy: NDArray[np.float64], gamma: float) -> float:
     policy, sweeps = policy * mdp.reachable[:, None], max(1, 10**7 // len(mdp.probability))
     while not follow_policy(mdp.model, policy, float(gamma), sweeps, tolerance, values):
         pass
-    return float(mdp.start @ values[:-2])
+    return values[:-2]
 
 
 def best_value(mdp: MDP, gamma: float, effort: float = QUICK) -> float | None:

@@ -110,6 +110,10 @@ class Domain:
             changes.setdefault("action_values", ())
         return dataclasses.replace(self, **changes)
 
+    def __deepcopy__(self, _memo: Any) -> "Domain":
+        """It never changes, and Gymnasium copies the arguments of each environment that it makes."""
+        return self
+
     def __getstate__(self) -> dict[str, Any]:
         """Without what is derived, and with the domain's own feature sets as data, for functions may not pickle."""
         makers = {name: functools.partial(_given, self._whole.features(name)) for name in self.feature_makers}

@@ -18,7 +18,7 @@ from fastcritic.errors import require_memory
 from fastcritic.kernels import layout
 from fastcritic.kernels.forward import step_loop
 from fastcritic.kernels.layout import Lives, Memory, Records, Span
-from fastcritic.solvers import greedy_policy, policy_value
+from fastcritic.solvers import greedy_policy, policy_values
 
 _MAX_TASK_LIFETIMES = 4096
 _BYTES_A_LIFETIME = 160  # its results, and its entries in a pack
@@ -70,7 +70,7 @@ def lifetime_scores(pack: Pack, span: range, lives: Lives, q: NDArray[Any]) -> N
             for lane in own[np.isfinite(scores[own])]:
                 mdp = domain.environments[pack.environment[span[lane]]]
                 policy = greedy_policy(pack.unflatten(span[lane], q[lane])[mdp.observation])
-                scores[lane] = policy_value(mdp, policy, domain.agent.gamma)
+                scores[lane] = mdp.start @ policy_values(mdp, policy, domain.agent.gamma)
     return scores
 
 

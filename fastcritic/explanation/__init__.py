@@ -1,0 +1,91 @@
+"""Why a critic does as it does: its weights, its maps, the loops it would farm, and how far its gain carries."""
+
+import functools
+import os
+from typing import Any
+
+import numpy as np
+
+from fastcritic.agents import AgentLike
+from fastcritic.critics import Critic
+from fastcritic.domains import DomainLike, load_domain
+from fastcritic.domains.domain import CriticLike, Domain
+from fastcritic.errors import InputError
+from fastcritic.evaluation import evaluate
+from fastcritic.explanation.loops import LONGEST_SIGHT, Loop, worst_loop
+from fastcritic.explanation.result import Explanation
+from fastcritic.explanation.robustness import try_settings
+from fastcritic.files import Numbered, claim_folder, run_settings
+from fastcritic.trials import learner_of
+from fastcritic.validation import Count, Seed, Settings, Steps, Whole
+
+__all__ = ["Explanation", "Loop", "explain"]
+
+_LIFETIMES = 48
+_MOST_OUTCOMES = 500_000  # in the environments that are searched for loops
+
+
+class _Request(Settings):
+    lifetimes: Count
+    steps: Steps
+    seed: Seed
+    environment: Whole | None
+
+
+def explain(
+    domain: DomainLike,
+    critic: CriticLike,
+    *,
+    environment: int | None = None,
+    lifetimes: int | None = None,
+    steps: int | None = None,
+    agent: AgentLike = None,
+    seed: int = 0,
+    jobs: int | None = None,
+    progress: bool = False,
+    out: str | os.PathLike[str] | Numbered | None = None,
+) -> Explanation:
+    """`environment` is the one to draw: by default the first with a loop, or else the first. `lifetimes`, by
+    default 48 in whole rounds, are run for each setting. The other arguments are as for `evaluate`."""
+    domain = load_domain(domain)
+    request = _Request(
+        lifetimes=domain.whole_rounds(_LIFETIMES) if lifetimes is None else lifetimes,
+        steps=domain.steps if steps is None else steps,
+        seed=seed,
+        environment=environment,
+    )
+    if request.environment not in (None, *range(len(domain.environments))):
+        raise InputError(f"{domain.name} has environments 0 to {len(domain.environments) - 1}, not {environment}.")
+    if not isinstance(chosen := domain.critic(critic), Critic):
+        raise InputError("An explanation is of one critic, and `random` is a new one in each lifetime.")
+    learner = learner_of(domain, chosen, agent)
+    chosen = chosen.replace(agent=learner)
+    settings = run_settings("explain", domain, critic=chosen.to_data(), **request.model_dump())
+    folder = None if out is None else claim_folder(out, settings)
+
+    loops, searched = _loops(domain, chosen, learner.gamma)
+    shown = next((loop.environment for loop in loops), 0) if request.environment is None else request.environment
+    shared: dict[str, Any] = {"lifetimes": request.lifetimes, "seed": request.seed, "jobs": jobs, "progress": progress}
+    run = functools.partial(evaluate, **shared, curve_points=0, events=False, test=False)
+    trials = try_settings(domain, chosen, learner, request.steps, run)
+    lived = None
+    if domain.grid:
+        enough = min(domain.whole_rounds(request.lifetimes), max(_LIFETIMES // 4 * domain.round_size, _LIFETIMES))
+        lived = run(domain, chosen, lifetimes=enough, steps=request.steps, visits=True, q=True)["critic"]
+    explanation = Explanation(domain, chosen, learner, loops, searched, trials, shown, lived, settings)
+    if folder:
+        explanation.save(folder)
+    return explanation
+
+
+def _loops(domain: Domain, critic: Critic, learner_gamma: float) -> tuple[list[Loop], int]:
+    """The worst loop of each environment that has one, and how many environments there was time to search."""
+    features = domain.features(critic.features)
+    rewards = features.rewards(critic.vector(features.names))
+    searched = int((np.cumsum([len(mdp.probability) for mdp in domain.environments]) <= _MOST_OUTCOMES).sum())
+    gammas = min(learner_gamma, LONGEST_SIGHT), min(domain.agent.gamma, LONGEST_SIGHT)
+    found = (
+        worst_loop(mdp, index, rewards[features.kinds[index]], *gammas)
+        for index, mdp in enumerate(domain.environments[:searched])
+    )
+    return [loop for loop in found if loop], searched

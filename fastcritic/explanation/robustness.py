@@ -1,0 +1,79 @@
+"""How a critic holds up against plain fitness under learners and lifetimes that it was not tuned for."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+from fastcritic.agents import Agent, Decay, ExpectedSarsa, resolve_agent
+from fastcritic.critics import Critic
+from fastcritic.domains.domain import Domain
+from fastcritic.report import Report
+from fastcritic.stats import Estimate
+from fastcritic.validation import MAX_STEPS
+
+AS_TUNED = "as tuned"
+_RATE_FACTOR, _LIFETIME_FACTOR = 3, 4
+
+
+class Trial(NamedTuple):
+    setting: str
+    agent: Agent
+    steps: int
+    critic: Estimate
+    naive: Estimate
+    gain: Estimate  # paired
+
+    @property
+    def verdict(self) -> str:
+        if math.isnan(self.gain.mean):
+            return "diverged"
+        return "better" if self.gain.ci_low > 0 else "worse" if self.gain.ci_high < 0 else "no clear difference"
+
+
+def _scaled(rate: float | Decay, factor: float, most: float) -> float | Decay:
+    if isinstance(rate, Decay):
+        return rate.replace(start=min(rate.start * factor, most), end=min(rate.end * factor, most))
+    return min(rate * factor, most)
+
+
+def _shown(rate: float | Decay) -> str:
+    return str(rate) if isinstance(rate, Decay) else f"{rate:.3g}"
+
+
+def other_learners(tuned: Agent, usual: Agent) -> dict[str, Agent]:
+    """Each differs from `tuned` in one respect. `usual` is the domain's own."""
+    softmax = isinstance(tuned, ExpectedSarsa)
+    learners = {AS_TUNED: tuned, "the domain's learner": usual}
+    for name, most in (("alpha", 1.0), ("tau", 1e200) if softmax else ("epsilon", 1.0)):
+        for factor in (1 / _RATE_FACTOR, _RATE_FACTOR):
+            rate = _scaled(getattr(tuned, name), factor, most)
+            learners[f"{name} {_shown(rate)}"] = tuned.replace(**{name: rate})
+    for gamma in (max(0.0, 1 - _RATE_FACTOR * (1 - tuned.gamma)), 1 - (1 - tuned.gamma) / _RATE_FACTOR):
+        learners[f"gamma {gamma:.4g}"] = tuned.replace(gamma=gamma)
+    other = "q-learning" if softmax else "expected-sarsa"
+    learners[other] = resolve_agent({"name": other} | ({} if softmax else {"tau": getattr(usual, "tau", 0.01)}), tuned)
+    first = {learner: label for label, learner in reversed(learners.items())}
+    return {label: learner for label, learner in learners.items() if first[learner] == label}
+
+
+def try_settings(domain: Domain, critic: Critic, tuned: Agent, steps: int, run: Callable[..., Report]) -> list[Trial]:
+    """`run` is `evaluate`, with the lifetimes and the seed filled in."""
+
+    def compare(part: Domain, learners: dict[str, Agent], steps: int) -> list[Trial]:
+        rivals = {"critic": critic, "naive": domain.critic("naive")}
+        critics = {
+            f"{who}: {label}": rival.replace(agent=learner)
+            for label, learner in learners.items()
+            for who, rival in rivals.items()
+        }
+        report, trials = run(part, critics, steps=steps), []
+        for label, learner in learners.items():
+            own, plain = (f"{who}: {label}" for who in rivals)
+            scores = report[own].estimate, report[plain].estimate, report.difference(own, plain)
+            trials.append(Trial(label, learner, steps, *scores))
+        return trials
+
+    trials = compare(domain, other_learners(tuned, domain.agent), steps)
+    for length in (max(1, steps // _LIFETIME_FACTOR), min(steps * _LIFETIME_FACTOR, MAX_STEPS)):
+        trials += compare(domain, {f"{length:,} steps": tuned}, length)
+    return trials + (compare(domain.test, {"test environments": tuned}, steps) if domain.test else [])

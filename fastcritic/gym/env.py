@@ -1,0 +1,84 @@
+"""Any domain as a Gymnasium environment."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+from numpy.typing import NDArray
+
+from fastcritic.domains import DomainLike, load_domain
+from fastcritic.errors import InputError
+from fastcritic.mdp import RESTART
+
+
+class DomainEnv(gymnasium.Env[Any, Any]):
+    """The reward is fitness, and the domain's time limit truncates. A jump to a start state is an ordinary step.
+
+    A lifetime keeps one environment. It is drawn at the first `reset` and at each one with a seed, unless it is
+    fixed by `environment`, here or in the options of `reset`. `info` holds the numbers of the `state` and the
+    `environment`, and after a step the names of its `events`.
+    """
+
+    def __init__(
+        self, domain: DomainLike, environment: int | None = None, render_mode: None = None, **parameters: Any
+    ) -> None:
+        self.domain = load_domain(domain, **parameters)
+        self.observation_space, self.action_space = map(gymnasium.spaces.Discrete, self.domain.q_shape)
+        self._fixed = self._environment = None if environment is None else self._checked(environment)
+        self._state: int | None = None
+        self._age = 0  # of the episode
+
+    def _checked(self, environment: Any) -> int:
+        if environment not in range(len(self.domain.environments)):
+            last = len(self.domain.environments) - 1
+            raise InputError(f"{self.domain.name} has environments 0 to {last}, not {environment!r}.")
+        return int(environment)
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[int, dict[str, Any]]:
+        super().reset(seed=seed)
+        if options and "environment" in options:
+            self._environment = self._checked(options["environment"])
+        elif seed is not None or self._environment is None:
+            self._environment = int(self.np_random.choice(self.domain.deck)) if self._fixed is None else self._fixed
+        if getattr(self, "_mdp", None) is not (mdp := self.domain.environments[self._environment]):
+            self._mdp, self._starts = mdp, mdp.start.cumsum()
+        self._start_episode()
+        return self._observed()
+
+    def step(self, action: int) -> tuple[int, float, bool, bool, dict[str, Any]]:
+        if self._state is None:
+            raise gymnasium.error.ResetNeeded("Call reset before step.")
+        mdp = self._mdp
+        if action not in range(mdp.n_actions):
+            raise InputError(f"{self.domain.name} has actions 0 to {mdp.n_actions - 1}, not {action!r}.")
+        row = self._state * mdp.n_actions + int(action)
+        first, last = mdp.row_start[row : row + 2]
+        outcome = first + self._draw(mdp.probability[first:last].cumsum())
+        self._state, self._age = int(mdp.next_state[outcome]), self._age + 1
+        if self._state == RESTART:
+            self._start_episode()
+        observation, info = self._observed()
+        info["events"] = tuple(name for name, flags in mdp.events.items() if flags[outcome])
+        terminated = bool(mdp.terminated[outcome])
+        truncated = not terminated and self._age >= (mdp.time_limit or np.inf)
+        return observation, float(mdp.fitness[outcome]), terminated, truncated, info
+
+    def _draw(self, cumulative: NDArray[np.float64]) -> int:
+        return int(cumulative.searchsorted(self.np_random.random() * cumulative[-1], side="right"))
+
+    def _start_episode(self) -> None:
+        self._state, self._age = self._draw(self._starts), 0
+
+    def _observed(self) -> tuple[int, dict[str, Any]]:
+        return int(self._mdp.observation[self._state]), {"state": self._state, "environment": self._environment}
+
+
+def register(domain: DomainLike | None, identifier: str, **arguments: Any) -> None:
+    """Let `gymnasium.make(identifier)` give the domain. `arguments` are those of `DomainEnv`."""
+    arguments |= {} if domain is None else {"domain": domain}
+    gymnasium.register(identifier, entry_point=f"{__name__}:{DomainEnv.__name__}", kwargs=arguments)
+
+
+def make(domain: DomainLike, **arguments: Any) -> gymnasium.Env[Any, Any]:
+    """`arguments` are those of `DomainEnv` or of `gymnasium.make`, such as `max_episode_steps`."""
+    return gymnasium.make("fastcritic/Domain-v0", domain=domain, **arguments)

@@ -1,0 +1,175 @@
+"""Paying a critic's reward in one's own Gymnasium environment."""
+
+import math
+import os
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from fastcritic.critics import Critic, critic_from
+from fastcritic.domains import DomainLike, load_domain
+from fastcritic.domains.defaults import Describe
+from fastcritic.domains.domain import CriticLike, Domain
+from fastcritic.errors import InputError, suggest
+from fastcritic.features import Transition, feature_values
+from fastcritic.gym.env import DomainEnv
+from fastcritic.mdp import RESTART
+
+_SAME = {"rel_tol": 1e-6, "abs_tol": 1e-12}  # an environment may compute its rewards in float32
+
+
+class CriticReward(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordConstructorArgs):
+    """Replaces each reward by the critic's, and keeps the environment's own as `info["fitness"]`.
+
+    Args:
+        critic: A `Critic`, its file or folder, or the name of one of the domain's.
+        domain: The one that the critic was made for. By default, that of `env` itself or of its table P.
+        state_of: From an observation to the domain's state, if they differ. On a map, a state is (row, column).
+        action_of: From an action to the domain's, or to its number.
+        environment: Which of the domain's this is. Only features that know it, as `optimal-value` does, need this.
+        strict: Refuse a step whose reward or ending is not the domain's. If False, take the nearest outcome.
+        features: The critic's feature function, in place of a domain. It then needs no table, so states may be any.
+    """
+
+    def __init__(
+        self,
+        env: gymnasium.Env[Any, Any],
+        critic: CriticLike,
+        domain: DomainLike | None = None,
+        *,
+        state_of: Callable[[Any], Hashable] | None = None,
+        action_of: Callable[[Any], Any] | None = None,
+        environment: int | None = None,
+        strict: bool = True,
+        features: Describe | None = None,
+    ) -> None:
+        given = {"state_of": state_of, "action_of": action_of, "environment": environment, "features": features}
+        gymnasium.utils.RecordConstructorArgs.__init__(
+            self, _disable_deepcopy=True, critic=critic, domain=domain, strict=strict, **given
+        )
+        gymnasium.Wrapper.__init__(self, env)
+        self._state_of, self._action_of = state_of, action_of or _plain
+        self._environment, self._state = environment, None
+        self._source = env.unwrapped.domain if isinstance(env.unwrapped, DomainEnv) else None
+        self._payer: _ByTable | _ByFunction
+        if features is not None:
+            self._payer = _ByFunction(critic, features)
+        else:
+            self._payer = _ByTable(load_domain((self._source or env) if domain is None else domain), critic, strict)
+        self.critic = self._payer.critic
+        self._knows_environment = domain is None or domain is self._source
+
+    def _read_state(self, observation: Any, info: dict[str, Any]) -> Any:
+        if self._state_of is not None:
+            return self._state_of(observation)
+        return _plain(observation) if self._source is None else self._source.states[info["state"]]
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        observation, info = self.env.reset(seed=seed, options=options)
+        self._state = self._read_state(observation, info)
+        if self._source is not None and self._knows_environment:
+            self._environment = info["environment"]
+        return observation, info
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        observation, fitness, terminated, truncated, info = self.env.step(action)
+        before, self._state = self._state, self._read_state(observation, info)
+        chosen = self._action_of(action) if self._source is None else self._source.action_values[action]
+        step = Transition(before, chosen, self._state, float(fitness), bool(terminated))
+        return observation, self.reward_of(step), terminated, truncated, info | {"fitness": fitness}
+
+    def reward_of(self, step: Transition) -> float:
+        return self._payer.pay(step, self._environment)
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's numbers and flat arrays as Python's, which can be looked up and do not change."""
+    plain = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+    return tuple(plain) if isinstance(plain, list) else plain
+
+
+def _one_critic(critic: Any) -> Critic:
+    if not isinstance(critic, Critic):
+        raise InputError("A wrapper pays one critic, and `random` is a new one in each lifetime.")
+    return critic
+
+
+class _ByFunction:
+    def __init__(self, critic: Any, describe: Describe) -> None:
+        critic = critic_from(critic) if isinstance(critic, Mapping) else critic
+        self.critic = _one_critic(Critic.load(critic) if isinstance(critic, str | os.PathLike) else critic)
+        self._describe = describe
+
+    def pay(self, step: Transition, _environment: int | None) -> float:
+        values, weights = feature_values(self._describe(step)), self.critic.weights
+        if unknown := [name for name, _ in values if name not in weights]:
+            raise InputError(f"The critic has no weight for the feature {unknown[0]!r}. {suggest(unknown[0], weights)}")
+        return sum(weights[name] * value for name, value in values)
+
+
+class _ByTable:
+    """Finds a step among the domain's outcomes, in training or test environments, and remembers what it pays."""
+
+    def __init__(self, domain: Domain, critic: CriticLike, strict: bool) -> None:
+        self.critic, self._domain, self._strict = _one_critic(domain.critic(critic)), domain, strict
+        self._tables = []
+        for part in filter(None, (domain, domain.test)):
+            features = part.features(self.critic.features)
+            rewards = features.rewards(self.critic.vector(features.names))
+            self._tables += [
+                (mdp, kinds, rewards) for mdp, kinds in zip(part.environments, features.kinds, strict=True)
+            ]
+        self._states = {state: number for number, state in enumerate(domain.states)}
+        numbered = {number: number for number in range(len(domain.actions))}
+        self._actions = numbered | {action: number for number, action in enumerate(domain.action_values)}
+        self._paid: dict[tuple[Transition, int | None], float] = {}
+
+    def pay(self, step: Transition, environment: int | None) -> float:
+        try:
+            return self._paid[step, environment]
+        except KeyError:
+            reward = self._find(step, environment)
+        except TypeError:
+            raise InputError(f"A {type(step.state).__name__} is not a state of a domain: pass state_of=.") from None
+        if self._strict:  # otherwise rewards may be noisy, and no step ever comes twice
+            self._paid[step, environment] = reward
+        return reward
+
+    def _find(self, step: Transition, environment: int | None) -> float:
+        name = self._domain.name
+        for state in (step.state, step.next_state):
+            if state not in self._states:
+                example = self._domain.states[0]
+                raise InputError(f"{state!r} is not a state of {name}, as {example!r} is: pass state_of=.")
+        if step.action not in self._actions:
+            raise InputError(f"{step.action!r} is not an action of {name}: pass action_of=.")
+        if environment is not None and environment not in range(len(self._tables)):
+            raise InputError(f"{name} has environments 0 to {len(self._tables) - 1}, not {environment!r}.")
+        found = sorted(self._candidates(step, environment))
+        told = f"step from state {step.state} by action {step.action} to state {step.next_state}"
+        if not found:
+            raise InputError(f"{name} has no {told}, so the critic has no reward for it.")
+        other_ending, _, _, fitness, reward = found[0]
+        if self._strict and (other_ending or not math.isclose(fitness, step.fitness, **_SAME)):
+            raise InputError(
+                f"The {told} paid {step.fitness:g} and {'ended' if step.terminated else 'did not end'} the episode, "
+                f"which is not so in {name}. Check the domain, or pass strict=False."
+            )
+        if any(each[:-1] == found[0][:-1] and not math.isclose(each[-1], reward, **_SAME) for each in found):
+            raise InputError(f"The reward of the {told} depends on which environment this is: pass environment=.")
+        return reward
+
+    def _candidates(
+        self, step: Transition, environment: int | None
+    ) -> Iterator[tuple[bool, float, bool, float, float]]:
+        """Outcomes that lead where the step did, each led by how far it is from the step, and ending in its reward."""
+        row = self._states[step.state] * len(self._domain.actions) + self._actions[step.action]
+        ahead = self._states[step.next_state]
+        for mdp, kinds, rewards in self._tables if environment is None else [self._tables[environment]]:
+            for at in range(*mdp.row_start[row : row + 2]):
+                jumped = mdp.next_state[at] == RESTART and (mdp.start[ahead] > 0 or mdp.terminated[at])
+                if mdp.possible[at] and (jumped or mdp.next_state[at] == ahead):
+                    fitness, other_ending = float(mdp.fitness[at]), mdp.terminated[at] != step.terminated
+                    yield other_ending, abs(fitness - step.fitness), jumped, fitness, float(rewards[kinds[at]])
