@@ -1,35 +1,50 @@
-"""Gradient ascent critic optimization (Dabney and Barto 2010)."""
+"""Gradient ascent critic optimization (Dabney and Barto 2010), and the extensions that the report proposes."""
 
 from collections.abc import Iterator
-from typing import ClassVar
+from typing import Annotated, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field
+from pydantic import Field, InstanceOf, PlainSerializer, model_validator
 
-from fastcritic.engine.gradient import check_differentiable
+from fastcritic.engine.gradient import SweepOptions, SweepRule, check_differentiable
 from fastcritic.errors import InputError
 from fastcritic.optimizers.advantages import observed_advantages
+from fastcritic.optimizers.ascent import Ascent
+from fastcritic.optimizers.differentiable import CriticFunction, FunctionAscent
+from fastcritic.optimizers.online import live_and_climb
 from fastcritic.optimizers.racing import race
 from fastcritic.optimizers.search import Method, Milestone, Search, mean_score
-from fastcritic.optimizers.slopes import Slopes, unit_peak
-from fastcritic.optimizers.space import Candidate, Space, Vector
-from fastcritic.validation import Count
+from fastcritic.optimizers.space import Candidate, Space
+from fastcritic.optimizers.synchronous import SynchronousModel
+from fastcritic.validation import Count, Steps
 
 _ITERATIONS = 100
-_CAP = -0.05
 _FINAL_LIFETIMES = 48  # for each run, to choose among several
 
 
-class GradientAscent(Method):
+class GradientAscent(Method, SweepRule):
     name: ClassVar[str] = "gradient"
     step: float = Field(default=0.1, gt=0)
     runs: Count = 1  # independent, side by side
     batch: Count = 1  # lifetimes an iteration
     model: bool = False  # climb the optimal advantage of the learner's policy, in place of the fitness values
+    online: Steps | None = None  # climb within each lifetime, after every so many steps
+    horizon: Steps | None = None  # differentiate so many updates of every pair at once, in place of a lifetime
+    function: Annotated[InstanceOf[CriticFunction], PlainSerializer(CriticFunction.identity)] | None = None
+
+    @model_validator(mode="after")
+    def _check_horizon(self) -> Self:
+        for name in (*SweepRule.model_fields, "model", "online"):
+            if self.horizon and getattr(self, name) != type(self).model_fields[name].default:
+                raise ValueError(f"With horizon no lifetime is swept, so {name} cannot be set too.")
+        return self
+
+    def _space(self, search: Search) -> Space:
+        return search.space(search.features or "table") if self.function else search.space()
 
     def _iteration_cost(self, search: Search) -> int:
-        return self.runs * self.batch * (2 if search.space().tuned else 1)
+        return self.runs * self.batch * (2 if self._space(search).tuned else 1)
 
     @property
     def _final_cost(self) -> int:
@@ -37,77 +52,54 @@ class GradientAscent(Method):
 
     def check(self, search: Search) -> None:
         super().check(search)
-        check_differentiable([Candidate(search.space(), search.space().start).cohort(1, 0, range(0))])
+        space = self._space(search)
+        check_differentiable([Candidate(space, space.start).cohort(1, 0, range(0))])
+        if self.online and search.constraints.tune:
+            raise InputError("online changes only the rewards within a life, so nothing else can be tuned.")
+        if self.horizon:
+            SynchronousModel(space, self.horizon)
+        if self.function:
+            self.function.check(search, space)
 
     def default_budget(self, search: Search) -> int:
         return (self.iterations or _ITERATIONS) * self._iteration_cost(search) + self._final_cost
 
     def run(self, search: Search) -> Iterator[Milestone]:
-        space, cost = search.space(), self._iteration_cost(search)
+        ascent = self.ascent(search)
+        for fitness in self.climbs(ascent):
+            ascent.choose(0)
+            yield Milestone(ascent.space.candidates(ascent.vectors)[0], float(mean_score(fitness.ravel())), "ascent")
+        if self.runs > 1:
+            finalists = ascent.space.candidates(ascent.vectors)
+            for leader in race(search, finalists, min(self._final_cost, search.left), "choice"):
+                ascent.choose([each is leader.candidate for each in finalists].index(True))
+                yield leader
+
+    def ascent(self, search: Search) -> Ascent:
+        settings = search, self._space(search), self.runs, self.step, not (self.model or self.horizon)
+        return FunctionAscent(self.function, *settings) if self.function else Ascent(*settings)
+
+    def climbs(self, ascent: Ascent) -> Iterator[NDArray[np.float64]]:
+        """Move every run once an iteration, and give the fitness of its lifetimes: (run, lifetime)."""
+        search, space, cost = ascent.search, ascent.space, self._iteration_cost(ascent.search)
         affordable = (search.left - min(self._final_cost, search.left // 2)) // cost
         if not affordable:
             raise InputError(f"A budget of {search.left:,} lifetimes is too small for one iteration of {cost:,}.")
         guide = observed_advantages(search.domain) if self.model else None
-        ascent = Ascent(search, self.runs, self.step, escapes=not self.model)
+        sweep = SweepOptions(**self.model_dump(include=set(SweepRule.model_fields)))
+        synchronous = SynchronousModel(space, self.horizon) if self.horizon else None
 
         for _ in range(min(affordable, self.iterations or affordable)):
-            indices = [search.fresh(self.batch) for _ in range(self.runs)]
-            slopes = search.slopes(space, ascent.vectors, indices, guide=guide)
+            if synchronous:
+                indices = [search.fresh(self.batch)] * self.runs
+                slopes = synchronous.slopes(search, ascent.vectors, indices[0])
+            else:
+                indices = [search.fresh(self.batch) for _ in range(self.runs)]
+                if self.online:
+                    yield live_and_climb(ascent, indices, self.online, sweep, guide)
+                    continue
+                slopes = search.slopes(space, ascent.vectors, indices, sweep, guide)
             if space.tuned:
                 ascent.probe_settings(indices, mean_score(slopes.fitness))
             ascent.climb(slopes)
-            seen = float(mean_score(slopes.fitness.ravel()))
-            yield Milestone(space.candidates(ascent.vectors)[0], seen, "ascent")
-        if self.runs > 1:
-            yield from race(search, space.candidates(ascent.vectors), min(self._final_cost, search.left), "choice")
-
-
-class Ascent:
-    """The vectors of several runs, one to a row, and the rules that move them. Sizes are in units."""
-
-    def __init__(self, search: Search, runs: int, step: float, escapes: bool) -> None:
-        space = self.space = search.space()
-        self.search, self.step, self.escapes = search, step, escapes
-        self._unit = space.unit[space.weights]
-        if search.start is None:
-            self.vectors = space.with_weights(search.random.uniform(-0.1, 0, (runs, len(self._unit))) * self._unit)
-        else:
-            self.vectors = np.tile(space.start, (runs, 1))
-        self._cap = _cap(space, None if search.start is None else space.start)
-        self._paid = np.zeros((runs, len(self._unit)), bool)
-
-    def climb(self, slopes: Slopes) -> None:
-        space, features = self.space, self.space.features
-        paid_now = (slopes.counts * (features.fitness != 0)) @ abs(features.matrix) > 0
-        self._paid |= paid_now
-        lost = ~paid_now.any(axis=1) & self.escapes
-        vectors = self.vectors + self.step * unit_peak(slopes.direction) * space.unit
-        weights = vectors[:, space.weights]
-        weights[:] = np.where(self._paid | lost[:, None], weights, np.minimum(weights, self._cap))
-        weights[lost] += self._escape(slopes.counts[lost] @ features.matrix * self._unit)
-        self.vectors = space.clip(vectors)
-
-    def _escape(self, visits: NDArray[np.float64]) -> Vector:
-        """With no fitness there is no gradient: lower the rewards for what the agent did most."""
-        push = np.sign(visits) * np.exp(5 * (abs(unit_peak(visits)) - 1)) + np.exp(-5) * (visits == 0)
-        return 0.1 * self.search.random.uniform(-1.1, -1.0, visits.shape) * push * self._unit
-
-    def probe_settings(self, indices: list[range], scores: NDArray[np.float64]) -> None:
-        """The sweep has no derivative for the learner's settings. So live the same lifetimes again with a random
-        change to them, and keep half of a change that did better."""
-        space, search = self.space, self.search
-        for run, (vector, own) in enumerate(zip(self.vectors, indices, strict=True)):
-            coordinates, change = space.encode(vector), np.zeros(space.size)
-            change[space.settings] = 2 * self.step * search.random.choice([-1, 1], len(space.tuned))
-            changed = space.candidates(space.decode(coordinates + change)[None])
-            if mean_score(search.fitness(changed, own))[0] > scores[run]:
-                vector[space.settings] = space.decode(coordinates + change / 2)[space.settings]
-
-
-def _cap(space: Space, start: Vector | None) -> Vector:
-    """The most for a weight that has not been seen with fitness, lest a loop turn positive and trap the agent.
-    That reasoning holds only where fitness is sparse and never negative, and features are never negative."""
-    fitness, unit = space.domain.outcomes.fitness, space.unit[space.weights]
-    if fitness.min() < 0 or np.count_nonzero(fitness) > len(fitness) / 2 or space.features.matrix.min() < 0:
-        return np.full_like(unit, np.inf)
-    return _CAP * unit if start is None else np.maximum(_CAP * unit, start[space.weights])
+            yield slopes.fitness

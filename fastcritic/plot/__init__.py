@@ -1,11 +1,13 @@
 """Figures for any results. Each function draws on the axes or figure that it is given, or else on a new one."""
 
 from fastcritic.plot.maps import grid_map, policy_map, reward_map, value_map, visit_map
-from fastcritic.plot.results import curves, fitness, report
+from fastcritic.plot.results import adjoints, bands, curves, fitness, report
 from fastcritic.plot.search import history, optimized, weights
 from fastcritic.plot.style import blank, colours, save
 
 __all__ = [
+    "adjoints",
+    "bands",
     "blank",
     "colours",
     "curves",

@@ -1,14 +1,20 @@
 """Figures of an evaluation."""
 
-from typing import Any, Literal
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 
 from fastcritic import tables
+from fastcritic.errors import InputError, resolve_name
 from fastcritic.plot.style import THOUSANDS, colours, legend, plain, sized, styled
 from fastcritic.report import Report
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 CEILING_LINE: dict[str, Any] = {"color": "black", "linestyle": "--", "linewidth": 1}
 _MOST_CRITICS = 12
@@ -46,32 +52,80 @@ def fitness(report: Report, axes: Axes | None = None) -> Axes:
     return axes
 
 
+def bands(
+    table: "pd.DataFrame",
+    axes: Axes | None = None,
+    *,
+    x: str = "step",
+    by: str = "critic",
+    band: Literal["interval", "spread"] = "interval",
+    ceiling: ArrayLike | None = None,
+    log: bool = False,
+) -> Axes:
+    """A line of the column "mean" for each label in `by`, from a table such as `Report.curves` gives. The band runs
+    from "ci_low" to "ci_high", or one "standard_deviation" either side. `ceiling` is one value, or one for each x."""
+    axes, lines, kind = styled(axes), {}, resolve_name("band", band, ("interval", "spread"))
+    for name in (x, by, "mean", *(("ci_low", "ci_high") if kind == "interval" else ("standard_deviation",))):
+        if name not in table:
+            raise InputError(f"The table lacks the column {name!r}.")
+    for label, colour in colours(table[by].unique()).items():
+        curve = table[table[by] == label]
+        mean = curve["mean"]
+        if kind == "interval":
+            low, high = curve["ci_low"], curve["ci_high"]
+        else:
+            low, high = mean - curve["standard_deviation"], mean + curve["standard_deviation"]
+        [lines[label]] = axes.plot(curve[x], mean.where(mean > 0) if log else mean, color=colour)
+        axes.fill_between(curve[x], low, high, color=colour, alpha=0.2, linewidth=0)
+    if ceiling is not None:
+        along = np.unique(table[x])
+        [lines["ceiling"]] = axes.plot(along, np.broadcast_to(ceiling, along.shape), **CEILING_LINE)
+    axes.set(xlabel=plain(x), xlim=(min(0, table[x].min()), table[x].max()))
+    if log:
+        axes.set_yscale("log")
+        if (least := table["mean"][table["mean"] > 0].min()) > 0:
+            axes.set_ylim(bottom=least / 2)  # a band may reach down to 0
+    else:
+        axes.yaxis.set_major_formatter(THOUSANDS)
+    axes.locator_params(axis="x", nbins=5)
+    axes.xaxis.set_major_formatter(THOUSANDS)
+    legend(axes, lines, loc="upper left", bbox_to_anchor=(1, 1))
+    return axes
+
+
 def curves(
     report: Report,
     axes: Axes | None = None,
     *,
     window: int | None = None,
     band: Literal["interval", "spread"] = "interval",
+    log: bool = False,
 ) -> Axes:
     """The fitness so far, or with `window` the fitness a step over that many steps. The band is the mean's 95%
     interval, or the "spread" of one standard deviation between lifetimes."""
-    axes, lines = styled(axes), {}
-    table = report.curves(window)
-    for label, colour in _shown(report).items():
-        curve = table[table["critic"] == label]
-        mean, spread = curve["mean"], curve["standard_deviation"]
-        low, high = (curve["ci_low"], curve["ci_high"]) if band == "interval" else (mean - spread, mean + spread)
-        [lines[label]] = axes.plot(curve["step"], mean, color=colour)
-        axes.fill_between(curve["step"], low, high, color=colour, alpha=0.2, linewidth=0)
-    if (rate := report.domain.best_rate) is not None:
-        steps = report.curve_steps
-        [lines["ceiling"]] = axes.plot(steps, rate * (np.ones(len(steps)) if window else steps), **CEILING_LINE)
-    axes.set(xlabel="step", xlim=(0, report.steps))
+    table, rate = report.curves(window), report.domain.best_rate
+    ceiling = rate if window or rate is None else rate * report.curve_steps
+    axes = bands(table[table["critic"].isin(_shown(report))], axes, band=band, ceiling=ceiling, log=log)
     axes.set_ylabel(f"fitness a step (last {window:,} steps)" if window else "fitness so far")
-    axes.locator_params(axis="x", nbins=5)
-    axes.xaxis.set_major_formatter(THOUSANDS)
-    axes.yaxis.set_major_formatter(THOUSANDS)
-    legend(axes, lines, loc="upper left", bbox_to_anchor=(1, 1))
+    return axes
+
+
+def adjoints(profiles: Mapping[str, ArrayLike], steps: int, axes: Axes | None = None) -> Axes:
+    """How the sweep's adjoints grow or die along a lifetime of `steps`: for each label, the median and the range of
+    the lifetimes in a `profile` from `Objective.gradient`. The sweep runs from right to left."""
+    import pandas as pd
+
+    frames = []
+    for label, profile in profiles.items():
+        if not np.size(profile):
+            raise InputError(f"The profile of {label!r} is empty: ask the gradient for profile_points=100, say.")
+        sizes = pd.DataFrame(np.asarray(profile, float).reshape(-1, np.shape(profile)[-1]))
+        sizes = sizes.replace(-np.inf, np.nan)
+        middles = (np.arange(sizes.shape[1]) + 0.5) * steps / sizes.shape[1]
+        columns = {"mean": sizes.median(), "ci_low": sizes.min(), "ci_high": sizes.max()}
+        frames.append(pd.DataFrame({"critic": label, "step": middles, **columns}))
+    axes = bands(pd.concat(frames), axes)
+    axes.set(xlim=(0, steps), ylabel="log10 of the largest adjoint of Q")
     return axes
 
 

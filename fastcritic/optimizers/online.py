@@ -1,0 +1,32 @@
+"""Optimising a critic within the lifetime that it rewards."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastcritic.engine.gradient import Stretch, SweepOptions, differentiate
+from fastcritic.optimizers.ascent import Ascent
+from fastcritic.optimizers.slopes import combine
+from fastcritic.optimizers.space import Vector
+
+
+def live_and_climb(
+    ascent: Ascent, indices: Sequence[range], every: int, sweep: SweepOptions, guide: Vector | None
+) -> NDArray[np.float64]:
+    """After `every` steps, sweep back over them and move the critic, while the learner keeps all that it has
+    learned. Returns the fitness of the whole lives: (run, lifetime)."""
+    search, space, stretch = ascent.search, ascent.space, Stretch()
+    sweep, learner = sweep.replace(last_steps=min(every, sweep.last_steps or every)), space.agent
+    learner = learner.replace(precision="float64")  # where the rewards will go is not known at birth
+    search.spend(sum(map(len, indices)))
+    while stretch.end < search.steps:
+        stretch.end += every
+        cohorts = [
+            dataclasses.replace(candidate.cohort(search.steps, search.seed, own, guide), agent=learner)
+            for candidate, own in zip(space.candidates(ascent.vectors), indices, strict=True)
+        ]
+        slopes = combine(space, differentiate(cohorts, sweep, search.jobs, search.progress, stretch), len(cohorts))
+        ascent.climb(slopes)
+    return slopes.fitness

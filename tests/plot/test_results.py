@@ -1,0 +1,46 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+
+import fastcritic as fc
+from fastcritic import plot
+
+TABLE = pd.DataFrame(
+    {"critic": ["_mine"] * 2 + ["simple"] * 2, "step": [1, 2] * 2, "mean": [0, 4.0, 6, 8], "standard_deviation": 1}
+)
+
+
+@pytest.fixture
+def axes():
+    return plot.blank().subplots()
+
+
+def heights(band):
+    return set(band.get_paths()[0].vertices[:, 1])
+
+
+def test_bands_keep_each_critic_s_colour_and_label(axes):
+    plot.bands(TABLE, axes, band="spread", ceiling=9)
+    assert [text.get_text() for text in axes.get_legend().texts] == ["_mine", "simple", "ceiling"]
+    assert axes.lines[1].get_color() == plot.colours(["simple"])["simple"]
+    assert heights(axes.collections[1]) == {5, 7, 9}
+
+
+def test_a_log_scale_leaves_out_zero(axes):
+    plot.bands(TABLE, axes, band="spread", log=True)
+    assert_array_equal(axes.lines[0].get_ydata(), [np.nan, 4])
+    assert axes.get_ylim()[0] == 2
+
+
+def test_adjoints_are_the_median_and_range_of_those_that_are_not_zero(axes):
+    plot.adjoints({"exact": [[[1, -np.inf], [2, 3], [900, 5]]]}, 100, axes)
+    assert_array_equal(axes.lines[0].get_xydata(), [[25, 2], [75, 4]])
+    assert heights(axes.collections[0]) == {1, 900, 3, 5}
+
+
+def test_what_is_missing_is_named(axes):
+    with pytest.raises(fc.InputError, match="ci_low"):
+        plot.bands(TABLE, axes)
+    with pytest.raises(fc.InputError, match="profile_points"):
+        plot.adjoints({"exact": np.empty((1, 8, 0))}, 100, axes)
