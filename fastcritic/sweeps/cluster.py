@@ -8,6 +8,7 @@ import sys
 import threading
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError, Future, InvalidStateError
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -21,13 +22,14 @@ from fastcritic import __version__
 from fastcritic.domains.domain import Domain
 from fastcritic.errors import InputError
 from fastcritic.sweeps.batches import Batch, Finished, failed, run_batch
-from fastcritic.sweeps.plan import Numbers
+from fastcritic.sweeps.plan import FEW_DOMAINS, Numbers
 
-_CONNECT_SECONDS = 4
+_CONNECT_SECONDS, _WATCH_SECONDS = 4.0, 0.5
 _FEWEST_IN_FLIGHT = 256  # batches, so that workers which join late find some waiting
+_LOST = "The connection to the Dask scheduler was lost"
 
 
-@functools.lru_cache(maxsize=32)
+@functools.lru_cache(FEW_DOMAINS)
 def _unpack_domain(packed: bytes) -> Domain:
     """A worker keeps its domains, and with them the tables that the engine has laid out."""
     return pickle.loads(zlib.decompress(packed))
@@ -48,33 +50,42 @@ class _Packer(cloudpickle.Pickler):
         return _unpack_domain, (self._packed[value],)
 
 
-_BLAS_LOCK = threading.Lock()
-
-
 def _run_packed(number: int, packed: bytes, version: str) -> Finished:
     if version != __version__:
         raise InputError(f"A worker has fastcritic {__version__}, and this is {version}: their rows could differ.")
-    with _BLAS_LOCK:  # for good, or one search's end would lift the limit under another
+    batch = pickle.loads(packed)
+    if batch.kind.alone:  # for good, or the end of one thread's search would lift the limit under another's
         threadpool_limits(1, "blas")
-    return run_batch(pickle.loads(packed), threads=1)
+    return run_batch(batch, threads=1)
 
 
 class _Backend(DaskDistributedBackend):
-    def effective_n_jobs(self, n_jobs: int) -> int:
-        """Told of one core, joblib would run everything here."""
-        return 2
+    """joblib would wait for ever on a batch that Dask has given up. Here that gives its number and the reason."""
 
-    def submit(self, func: Any, callback: Callable[[Any], None]) -> Any:
-        """joblib waits for ever on a batch that Dask has given up, such as one that keeps killing its worker."""
+    def __init__(self, client: Any) -> None:
+        super().__init__(client=client)
+        self._unanswered: set[Future[Any]] = set()
+
+    def effective_n_jobs(self, n_jobs: int) -> int:
+        return 2  # told of one core, joblib would run everything here
+
+    def submit(self, func: Any, callback: Callable[[Any], None]) -> Future[Any]:
         [(_, (number, *_), _)] = func.items
 
-        def report_loss(future: Any) -> None:
+        def note_answer(future: Future[Any]) -> None:
+            self._unanswered.discard(future)
             if error := future.exception():
                 callback([(number, error)])
 
-        future = super().submit(func, callback)
-        future.add_done_callback(report_loss)
+        self._unanswered.add(future := super().submit(func, callback))
+        future.add_done_callback(note_answer)
         return future
+
+    def watch(self, finished: threading.Event) -> None:
+        while not finished.wait(_WATCH_SECONDS):
+            for future in list(self._unanswered) if self.client.status != "running" else ():
+                with contextlib.suppress(InvalidStateError):
+                    future.set_exception(CancelledError())
 
 
 class Cluster:
@@ -93,18 +104,30 @@ class Cluster:
                 in_flight[batch.number] = batch.cells
                 yield joblib.delayed(_run_packed)(batch.number, stream.getvalue(), __version__)
 
+        backend, finished = _Backend(self._client), threading.Event()
         ahead = max(_FEWEST_IN_FLIGHT, 3 * self.cores)
-        backend = _Backend(client=self._client)
         parallel = joblib.Parallel(-1, backend, "generator_unordered", pre_dispatch=ahead, batch_size=1)
-        for result in parallel(calls()):
-            if not isinstance(result, Finished):
-                number, error = result
-                if not isinstance(error, distributed.KilledWorker):
-                    raise ConnectionError(f"The cluster could not run the sweep: {error!r}.")
-                message = "Each worker that took its batch died."
-                result = failed(number, dict.fromkeys(in_flight[number].tolist(), message))
-            del in_flight[result.number]
-            yield result
+        threading.Thread(target=backend.watch, args=[finished], daemon=True).start()
+        try:
+            for result in parallel(calls()):
+                if not isinstance(result, Finished):
+                    result = _given_up(*result, in_flight[result[0]])
+                del in_flight[result.number]
+                yield result
+        except CancelledError:
+            raise ConnectionError(_LOST) from None
+        except ImportError as error:
+            raise InputError(f"A worker cannot load the sweep: {error}. It needs the same packages.") from None
+        finally:
+            finished.set()
+
+
+def _given_up(number: int, reason: BaseException, cells: Numbers) -> Finished:
+    if isinstance(reason, distributed.KilledWorker):
+        return failed(number, dict.fromkeys(cells.tolist(), "Each worker that took its batch died."))
+    if isinstance(reason, CancelledError | ImportError):
+        raise reason
+    raise ConnectionError(f"The cluster cannot run the sweep. Has each machine fastcritic installed? {reason!r:.300}")
 
 
 @contextlib.contextmanager
@@ -113,11 +136,14 @@ def connected(scheduler: Any) -> Iterator[Cluster]:
     if isinstance(scheduler, distributed.Client):
         yield Cluster(scheduler)
         return
-    try:
-        client = distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
+    try:  # with a client of its own, since so little patience would not do for a whole run
+        distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False).close()
     except (OSError, ValueError, TypeError) as error:
-        raise InputError(
-            f"Cannot reach a Dask scheduler at {scheduler} ({error}). Is `dask scheduler` running there?"
-        ) from None
-    with contextlib.closing(client):
+        hint = "Is `dask scheduler` running there? Its address looks like tcp://HOST:8786."
+        raise InputError(f"Cannot reach a Dask scheduler at {scheduler}: {error}. {hint}") from None
+    client = distributed.Client(scheduler, set_as_default=False)
+    try:
         yield Cluster(client)
+    finally:
+        with contextlib.suppress(OSError):  # a lost scheduler cannot be told
+            client.close(timeout=1)

@@ -17,6 +17,7 @@ from fastcritic import tables
 from fastcritic.errors import InputError, resolve_name
 from fastcritic.files import write_csv
 from fastcritic.stats import Estimate, estimate
+from fastcritic.sweeps.kinds.base import TEST
 from fastcritic.sweeps.store import MANIFEST, parts_of, read_manifest, read_part
 
 if TYPE_CHECKING:
@@ -24,8 +25,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def _is_curve(name: str) -> bool:
-    return name.partition("_")[0] == "curve"
+_STRATA = ("environment", "round_size")  # the columns that an interval takes into account
 
 
 def label_text(value: Any) -> str:
@@ -53,7 +53,8 @@ class Results:
         if (manifest := read_manifest(self.folder)) is None:
             raise InputError(f"{self.folder} holds no sweep: its {MANIFEST} is missing or damaged.")
         self.manifest, self.axes = manifest, {axis["column"]: axis for axis in manifest["axes"]}
-        measures = [name for name in manifest["measures"] if not _is_curve(name) and name != "environment"]
+        others = {*manifest["curves"], *_STRATA, *(TEST + name for name in _STRATA)}
+        measures = [name for name in manifest["measures"] if name not in others]
         self.measure = resolve_name("measure", measure or measures[0], measures)
 
     def _parts(self, columns: list[str]) -> Iterator[pa.Table]:
@@ -81,15 +82,18 @@ class Results:
 
     def lifetimes(self, *, curves: bool = True) -> "pd.DataFrame":
         """One row a lifetime."""
-        measures = [name for name in self.manifest["measures"] if curves or not _is_curve(name)]
+        measures = [name for name in self.manifest["measures"] if curves or name not in self.manifest["curves"]]
         columns = [*self.axes, "lifetime", *measures, "cell"]
         return self._frame(list(self._parts(columns)), columns, "cell", "lifetime")
+
+    def _strata(self, prefix: str = "") -> list[str]:
+        return [prefix + name for name in _STRATA if prefix + name in self.manifest["measures"]]
 
     @cached_property
     def _summary(self) -> "pd.DataFrame":
         import pandas as pd
 
-        strata = ["environment"] * ("environment" in self.manifest["measures"])
+        strata = self._strata(TEST * (self.measure == f"{TEST}fitness"))
         labels, values = [], []
         for part in self._parts([*self.axes, "cell", self.measure, *strata]):
             labels.append(part.select([*self.axes, "cell"]).take(np.unique(part["cell"], return_index=True)[1]))
@@ -97,7 +101,9 @@ class Results:
         cells = self._frame(labels, [*self.axes, "cell"], "cell").drop_duplicates("cell")
         if not values:
             return pd.DataFrame(columns=[*self.axes, *Estimate._fields, "lifetimes", "measured", "diverged", "cell"])
-        summary = cells.merge(_estimates(pa.concat_tables(values, promote_options="default"), self.measure), on="cell")
+        summary = cells.merge(
+            _estimates(pa.concat_tables(values, promote_options="default"), self.measure, *strata), on="cell"
+        )
         return summary[[*summary.columns.drop("cell"), "cell"]]
 
     def summary(self) -> "pd.DataFrame":
@@ -117,13 +123,14 @@ class Results:
 
         if "curve" not in self.manifest["measures"]:
             raise InputError("This sweep kept no curves: add curve_points = 100 to its spec, say.")
-        columns = ["cell", "environment", "curve_steps", "curve"]
+        columns = ["cell", *self._strata(), "curve_steps", "curve"]
         keys = pa.array(cells["cell"].to_numpy(np.int64))
         parts = [part.filter(pc.is_in(part["cell"], keys)) for part in self._parts(columns)]
         rows = []
-        for cell, lives in pa.concat_tables(parts).drop_null().to_pandas().groupby("cell"):
+        for cell, lives in pa.concat_tables(parts).to_pandas().dropna(subset="curve").groupby("cell"):
+            round_size = int(lives["round_size"].fillna(0).iloc[0]) if "round_size" in lives else 0
             for step, values in zip(lives["curve_steps"].iloc[0], np.stack(lives["curve"].tolist()).T, strict=True):
-                rows.append((cell, step, *estimate(values, lives["environment"].to_numpy())))
+                rows.append((cell, step, *estimate(values, lives["environment"].to_numpy(), round_size)))
         return pd.DataFrame(rows, columns=["cell", "step", *Estimate._fields])
 
     def figures(self, make: Any = None) -> dict[str, "Figure"]:
@@ -178,7 +185,7 @@ class Results:
         return f"<p>{html.escape(self.heading())}</p>{self.table(as_html=True)}"
 
 
-def _estimates(rows: pa.Table, measure: str) -> "pd.DataFrame":
+def _estimates(rows: pa.Table, measure: str, strata: str = "", round_sizes: str = "") -> "pd.DataFrame":
     """`estimate` for each cell. Where it would give the plain t interval, all cells are done at once."""
     import pandas as pd
 
@@ -193,15 +200,16 @@ def _estimates(rows: pa.Table, measure: str) -> "pd.DataFrame":
         error = np.sqrt(np.bincount(cell, (values - mean[cell]) ** 2, len(keys)) / (size - 1) / size)
     margin = stdtrit(size - 1, 0.975) * error
     found = np.column_stack([mean, mean - margin, mean + margin, error])
-    if "environment" in rows.column_names:
-        environment = rows["environment"].to_numpy()
+    if strata:
+        environment = rows[strata].to_numpy()
+        round_size = rows[round_sizes].fill_null(0).to_numpy() if round_sizes else np.zeros_like(environment)
         width = environment.max(initial=0) + 1
         pairs, repeats = np.unique(cell * width + environment, return_counts=True)
         n_strata, n_alone = (np.bincount(pairs // width, weights) for weights in (None, repeats == 1))
         order, ends = np.argsort(cell, kind="stable"), np.cumsum(size)
         for each in np.flatnonzero((n_strata > 1) & (n_alone == 0)):
             own = order[ends[each] - size[each] : ends[each]]
-            found[each] = estimate(values[own], environment[own])
+            found[each] = estimate(values[own], environment[own], round_size[own[0]])
     return pd.DataFrame(found, columns=Estimate._fields).assign(
         lifetimes=stored, measured=size, diverged=diverged, cell=keys
     )

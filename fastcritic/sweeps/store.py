@@ -28,6 +28,7 @@ from numpy.typing import NDArray
 from fastcritic import __version__
 from fastcritic.errors import InputError
 from fastcritic.files import SETTINGS_FILE, replacing, write_json
+from fastcritic.sweeps.kinds.base import TEST
 from fastcritic.sweeps.plan import Numbers, Plan
 
 FORMAT, FORMAT_VERSION = "fastcritic-sweep", 1
@@ -87,6 +88,7 @@ def _manifest(plan: Plan) -> dict[str, Any]:
         "lifetimes": plan.lifetimes,
         "axes": [axis.description() for axis in plan.axes if axis.column],
         "measures": list(plan.measures),
+        "curves": [name for name, kind in plan.measures.items() if pa.types.is_list(kind)],
         "libraries": {"fastcritic": __version__, "python": platform.python_version(), **versions},
         "machine": platform.machine(),
     }
@@ -156,8 +158,11 @@ class Store:
 
     def _note(self, cells: Numbers, lifetimes: Numbers, rows: pa.Table) -> None:
         self.done[cells, lifetimes] = True
-        if "fitness" in rows.column_names:
-            np.add.at(self.diverged, cells[~np.isfinite(rows["fitness"].fill_null(0).to_numpy())], 1)
+        scores = [
+            rows[name].fill_null(0).to_numpy() for name in ("fitness", f"{TEST}fitness") if name in rows.column_names
+        ]
+        if scores:
+            np.add.at(self.diverged, cells[~np.isfinite(scores).all(axis=0)], 1)
 
     def _reconcile(self) -> None:
         for path in parts_of(self.folder):

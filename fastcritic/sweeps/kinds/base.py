@@ -17,6 +17,7 @@ from fastcritic.engine import Progress
 from fastcritic.errors import InputError, resolve_name
 from fastcritic.validation import Seed, Settings
 
+TEST = "test_"  # begins the columns of held-out environments
 _OTHER_KEYS = ("lifetimes", "grid", "random", "sobol", "method", "budget", "iterations")
 
 
@@ -34,7 +35,13 @@ def typed(name: str, annotation: Any, field: Any = ..., is_dial: bool = False) -
         fields: dict[str, Any] = {name: (annotation, field)}
         return pydantic.create_model("Setting", __base__=Settings, **fields)
 
-    return Setting(name, lambda value: getattr(model()(**{name: value}), name), is_dial)
+    def check(value: Any) -> Any:
+        checked = getattr(model()(**{name: value}), name)
+        if isinstance(value, bool) and not isinstance(checked, bool):
+            raise InputError(f"{name} should be a number, not {str(value).lower()}.")
+        return checked
+
+    return Setting(name, check, is_dial)
 
 
 SEED = typed("seed", Seed, is_dial=True)

@@ -1,6 +1,7 @@
 """The usual kind of cell: lifetimes of one learner under one critic, exactly as `evaluate` runs them."""
 
 import dataclasses
+import functools
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -12,14 +13,21 @@ from fastcritic.agents import Agent
 from fastcritic.critics import Critic, RandomCritic
 from fastcritic.domains.domain import Domain
 from fastcritic.engine import Cohort, Progress, Recording, curve_steps, simulate
+from fastcritic.engine import Lifetimes as Lived
 from fastcritic.errors import suggest
-from fastcritic.sweeps.kinds.base import Job, Outcome, Setting, Setup
+from fastcritic.sweeps.kinds.base import TEST, Job, Outcome, Setting, Setup
 from fastcritic.sweeps.kinds.worlds import InDomain, critic_content
 from fastcritic.trials import cohorts_of, learner_of
 
 WEIGHTS = "weights."
 _LIFETIMES = 120
 _TRIAL_STEPS, _TRIAL_LIFETIMES = 2**20, 32
+
+
+def _score_columns(domain: Domain) -> dict[str, pa.DataType]:
+    """An interval needs the size of a round, where weights make that more than the number of environments."""
+    columns = {"fitness": pa.float64(), "environment": pa.int64()}
+    return columns | ({"round_size": pa.int64()} if domain.round_size != len(domain.environments) else {})
 
 
 class Life(Setup):
@@ -29,19 +37,28 @@ class Life(Setup):
         self.learner = dict(agent)
         self.content = {
             "domain": domain.fingerprint,
+            "test": domain.test and domain.test.fingerprint,
             "steps": domain.steps,
             "seed": 0,
             "curve_points": curve_points,
             **self.learner,
             **critic_content(domain, critic),
         }
-        self.measures = {"fitness": pa.float64(), "environment": pa.int64(), "episodes": pa.int64()}
+        counts = ["episodes", *(f"{name}_count" for name in domain.events)]
+        self.measures = _score_columns(domain) | dict.fromkeys(counts, pa.int64())
+        if domain.test:
+            self.measures |= {TEST + name: kind for name, kind in _score_columns(domain.test).items()}
         self.bytes_each = 24 * len(domain.features(critic.features).fitness) + 32 * curve_points
         if curve_points:
             self.measures |= {"curve_steps": pa.list_(pa.int64()), "curve": pa.list_(pa.float64())}
 
     def effort(self, dials: Mapping[str, Any], lifetimes: int) -> Any:
-        return dials.get("steps", self.domain.steps)
+        return dials.get("steps", self.domain.steps) * (2.0 if self.domain.test else 1.0)
+
+    @functools.cached_property
+    def tested(self) -> "Life":
+        assert self.domain.test
+        return Life(self.domain.test, self.critic, self.agent, 0)
 
     def refuse(self, name: str) -> str:
         if name.startswith(WEIGHTS):
@@ -85,19 +102,35 @@ def _cohorts(jobs: Sequence[Job]) -> Iterator[Cohort]:
             yield cohort
 
 
-def _points(job: Job) -> int:
-    return job.setup.curve_points and min(job.setup.curve_points, job.dials.get("steps", job.setup.domain.steps))
+def _layout(job: Job) -> tuple[int, tuple[str, ...], bool]:
+    """What jobs must share to be recorded together: the points of a curve, the events, and whether there is a test."""
+    life = job.setup
+    points = life.curve_points and min(life.curve_points, job.dials.get("steps", life.domain.steps))
+    return points, life.domain.events, life.domain.test is not None
 
 
-def _rows(jobs: Sequence[Job], points: int, threads: int, progress: Progress | None) -> pa.Table:
-    cohorts = list(_cohorts(jobs))
-    lived = simulate(cohorts, Recording(points), threads, progress)
-    columns: dict[str, Any] = {name: getattr(lived, name) for name in ("fitness", "environment", "episodes")}
+def _scores(jobs: Sequence[Job], lived: Lived) -> dict[str, Any]:
+    columns: dict[str, Any] = {"fitness": lived.fitness, "environment": lived.environment}
+    if any("round_size" in life.measures for life in {job.setup for job in jobs}):
+        sizes = [job.setup.domain.round_size if "round_size" in job.setup.measures else None for job in jobs]
+        columns["round_size"] = pa.array(np.repeat(np.array(sizes), [len(job.indices) for job in jobs]), pa.int64())
+    return columns
+
+
+def _rows(jobs: Sequence[Job], threads: int, progress: Progress | None) -> pa.Table:
+    (points, events, is_tested), cohorts = _layout(jobs[0]), list(_cohorts(jobs))
+    lived = simulate(cohorts, Recording(points, events=True), threads, progress)
+    columns = _scores(jobs, lived) | {"episodes": lived.episodes}
+    columns |= {f"{name}_count": counts for name, counts in zip(events, lived.events.T, strict=True)}
     if points:
         starts = np.arange(len(lived.fitness) + 1, dtype=np.int32) * points
         marks = [np.tile(curve_steps(cohort.steps, points), len(cohort.indices)) for cohort in cohorts]
         columns["curve_steps"] = pa.ListArray.from_arrays(starts, np.concatenate(marks))
         columns["curve"] = pa.ListArray.from_arrays(starts, lived.curves.ravel())
+    if is_tested:
+        tests = [job._replace(setup=job.setup.tested) for job in jobs]
+        scores = _scores(tests, simulate(list(_cohorts(tests)), None, threads, progress))
+        columns |= {TEST + name: values for name, values in scores.items()}
     return pa.table(columns)
 
 
@@ -122,7 +155,7 @@ class Lifetimes(InDomain):
 
     @staticmethod
     def run(jobs: Sequence[Job], threads: int, progress: Progress | None) -> Outcome:
-        parts = [_rows(list(alike), points, threads, progress) for points, alike in itertools.groupby(jobs, _points)]
+        parts = [_rows(list(alike), threads, progress) for _, alike in itertools.groupby(jobs, _layout)]
         return Outcome(pa.concat_tables(parts, promote_options="default"))
 
     @staticmethod
@@ -130,4 +163,4 @@ class Lifetimes(InDomain):
         steps = min(job.dials.get("steps", job.setup.domain.steps), _TRIAL_STEPS // _TRIAL_LIFETIMES)
         size = min(_TRIAL_STEPS // steps, 4096) // _TRIAL_LIFETIMES * _TRIAL_LIFETIMES
         brief = job._replace(dials=job.dials | {"steps": steps}, indices=range(size))
-        return Lifetimes.run([brief], 1, None), steps * size
+        return Lifetimes.run([brief], 1, None), job.setup.effort(brief.dials, size) * size

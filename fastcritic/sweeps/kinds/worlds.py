@@ -11,8 +11,10 @@ from pydantic import Field
 
 from fastcritic.agents import AGENTS
 from fastcritic.critics import Critic, RandomCritic
-from fastcritic.domains import BUILT_IN, load_domain
+from fastcritic.domains import BUILT_IN, GYM_PREFIX, load_domain
 from fastcritic.domains.domain import Domain
+from fastcritic.domains.gym_table import make_environment
+from fastcritic.domains.stored import READERS
 from fastcritic.errors import InputError, resolve_name
 from fastcritic.sweeps.kinds.base import SEED, Kind, Setting, fields_of, typed
 from fastcritic.validation import Steps, Whole
@@ -23,28 +25,56 @@ _KEPT_DOMAINS = 32
 def critic_content(domain: Domain, critic: Critic | RandomCritic) -> dict[str, Any]:
     """What a critic pays. Its own learner is left out, since the cell's learner stands for it."""
     content = {f"weights.{name}": weight for name, weight in getattr(critic, "weights", {}).items()}
-    features = domain.features(critic.features)
+    features, tested = domain.features(critic.features), domain.test and domain.test.features(critic.features)
     rest = critic.model_dump(exclude={"weights", "agent", "features"}, exclude_defaults=True)
-    return content | {"features": (features.fingerprint, features.names), "critic": (type(critic).__name__, rest)}
+    return content | {
+        "features": (features.names, features.fingerprint, tested and tested.fingerprint),
+        "critic": (type(critic).__name__, rest),
+    }
 
 
 def _agent(value: Any) -> Any:
     return resolve_name("agent", value, AGENTS) if isinstance(value, str) else value
 
 
+_COMMON_PARAMETERS = {"objective": str, "time_limit": Steps, "split": str}
+
+
+def _maker(source: Any) -> Any:
+    """The function whose arguments are a domain's own parameters."""
+    if isinstance(source, Path):
+        return READERS.get(source.suffix.lower())
+    if not isinstance(source, str):
+        return None
+    if source.startswith(GYM_PREFIX):
+        with make_environment(source.removeprefix(GYM_PREFIX)) as environment:
+            return type(environment.unwrapped)
+    return BUILT_IN[source]
+
+
 def _parameters(source: Any) -> dict[str, Any]:
     """The type of each parameter that a domain takes."""
-    if isinstance(source, Mapping):
-        return _parameters(source["name"])
-    if isinstance(source, Domain):
-        return {}
-    return {name: each.annotation for name, each in inspect.signature(BUILT_IN[source]).parameters.items()}
+    maker = _maker(source)
+    own = inspect.signature(maker).parameters if maker else {}
+    is_foreign = isinstance(maker, type)  # Gymnasium's annotations are not to be relied on
+    kinds = {name: Any if is_foreign else each.annotation for name, each in own.items() if name != "path"}
+    return kinds | _COMMON_PARAMETERS
+
+
+def _bare(source: Any) -> Any:
+    return source["name"] if isinstance(source, Mapping) else source
+
+
+def _identity(source: Any) -> Any:
+    return source if isinstance(source, str | Path) else id(source)
 
 
 class InDomain(Kind):
     def __init__(self, given: Mapping[str, Sequence[Any]], folder: Path) -> None:
         super().__init__(given, folder)
-        parameters = {name: kind for each in given["domain"] for name, kind in _parameters(self._source(each)).items()}
+        sources = [_bare(self._source(each)) for each in given["domain"]]
+        self._parameters = {_identity(source): _parameters(source) for source in sources}
+        parameters = {name: kind for each in self._parameters.values() for name, kind in each.items()}
         learner = fields_of(*AGENTS.values(), are_dials=True)
         del learner["name"]
         self.settings = {
@@ -65,16 +95,26 @@ class InDomain(Kind):
     def own_settings(self) -> dict[str, Setting]: ...
 
     def _source(self, source: Any) -> Any:
+        """A name in its usual spelling, or a path from the spec's folder."""
         if isinstance(source, Mapping):
             return {**source, "name": self._source(source.get("name", ""))}
-        return source if isinstance(source, Domain) else resolve_name("domain", str(source), BUILT_IN)
+        if isinstance(source, list | tuple | int | float):
+            raise InputError(f"domain should be one name or file, not {source!r:.60}.")
+        if not isinstance(source, str | os.PathLike):
+            return source
+        text = os.fspath(source).strip()
+        if text.lower().startswith(GYM_PREFIX):
+            return GYM_PREFIX + text[len(GYM_PREFIX) :].strip()
+        path = Path(text).expanduser()
+        return self.folder / path if path.suffix or path.parent.name else resolve_name("domain", text, BUILT_IN)
 
     def domain(self, values: Mapping[str, Any]) -> tuple[Domain, frozenset[str]]:
         """The domain, and the parameters that were given for other domains."""
-        source, known = values["domain"], _parameters(values["domain"])
+        source = values["domain"]
+        known = self._parameters[_identity(_bare(source))]
         given = {name: name.removeprefix("parameters.") for name in values if name.startswith("parameters.")}
         parameters = {short: values[name] for name, short in given.items() if short in known}
-        key = id(source), repr(parameters)
+        key = _identity(source), repr(parameters)
         self._domains[key] = self._domains.pop(key) if key in self._domains else load_domain(source, **parameters)
         if len(self._domains) > _KEPT_DOMAINS:
             del self._domains[next(iter(self._domains))]

@@ -1,0 +1,101 @@
+"""On a real `dask scheduler` and workers, which the tests start on loopback."""
+
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import fastcritic as fc
+from fastcritic.sweeps import store
+from fastcritic.sweeps.kinds.lifetimes import Life
+
+distributed = pytest.importorskip("distributed")
+GRID = {"critic": ["simple", "singh"], "alpha": {"linear": [0.5, 1], "num": 20}}
+
+
+class Dask:
+    def __init__(self, folder):
+        self.folder, self.processes = folder, []
+        place = ["--scheduler-file", str(folder / "scheduler.json"), "--host", "127.0.0.1", "--no-dashboard"]
+        place += ["--dashboard-address", "127.0.0.1:0"]
+        self.scheduler = self.start("scheduler", "--port", "0", *place)
+        self.workers = [self.start("worker", "--nthreads", "1", "--no-nanny", *place) for _ in range(2)]
+
+    def start(self, *arguments):
+        settings = {
+            "PYTHONPATH": str(Path(fc.__file__).parents[1]),
+        }
+        command = [sys.executable, "-m", "dask", *arguments]
+        self.processes.append(
+            subprocess.Popen(command, cwd=self.folder, env=os.environ | settings, stderr=subprocess.DEVNULL)
+        )
+        return self.processes[-1]
+
+
+@pytest.fixture(scope="module")
+def dask(tmp_path_factory):
+    started = Dask(tmp_path_factory.mktemp("cluster"))
+    try:
+        with distributed.Client(scheduler_file=started.folder / "scheduler.json", set_as_default=False) as client:
+            client.wait_for_workers(2, timeout=120)
+            started.address = client.scheduler.address
+        yield started
+    finally:
+        for process in started.processes:
+            process.kill()
+            process.wait()
+
+
+def after_a_part(monkeypatch, action):
+    write, waiting = store.write_part, [action]
+
+    def write_and_act(rows, stream):
+        write(rows, stream)
+        if waiting:
+            waiting.pop()()
+
+    monkeypatch.setattr(store, "write_part", write_and_act)
+
+
+def test_a_cluster_that_loses_a_worker_and_then_its_scheduler(dask, tmp_path, monkeypatch, small_batches):
+    """One test, because each stage leaves less of the cluster."""
+    monkeypatch.chdir(tmp_path)
+    fc.Critic({"fitness": 1.0, "step": -0.3}).save("mine.json")
+    grid = GRID | {"critic": ["singh", "mine.json"]}
+    spec = {"domain": "hunger-thirst", "steps": 3000, "lifetimes": 4, "curve_points": 3, "grid": grid}
+    fc.sweep(spec, "local")
+    local = fc.load_sweep("local")
+    monkeypatch.setattr(Life, "agent_at", None)  # from here on, only a worker can run a cell
+
+    def lose_a_worker():
+        os.remove("mine.json")  # so that no worker could be reading it
+        dask.workers[0].kill()
+
+    content = Path("mine.json").read_bytes()
+    with monkeypatch.context() as patch:
+        after_a_part(patch, lose_a_worker)
+        assert fc.sweep(spec, "remote", scheduler=dask.address).computed == 40
+    assert dask.workers[0].wait(10) != 0
+    pd.testing.assert_frame_equal(fc.load_sweep("remote"), local, check_exact=True)
+
+    Path("mine.json").write_bytes(content)
+    one_worker = fc.sweep(spec, "remote", scheduler=dask.address, lifetimes=5)
+    assert (one_worker.failed, one_worker.lifetimes_computed) == (0, 40)
+
+    after_a_part(monkeypatch, dask.scheduler.kill)
+    with pytest.raises(ConnectionError, match="The work so far is kept"):
+        fc.sweep(spec, "remote", scheduler=dask.address, lifetimes=20)
+
+
+def test_an_unreachable_scheduler(tmp_path, monkeypatch):
+    monkeypatch.setattr("fastcritic.sweeps.cluster._CONNECT_SECONDS", 0.2)
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{deaf.getsockname()[1]}"
+        with pytest.raises(fc.InputError, match=f"Cannot reach a Dask scheduler at {address}"):
+            fc.sweep(domain="hunger-thirst", out=tmp_path / "out", scheduler=address)
+    assert not (tmp_path / "out").exists()

@@ -1,0 +1,152 @@
+"""A sweep's rows are those of `evaluate`, `optimize` or `experiment` with the same settings."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fastcritic as fc
+from fastcritic.experiments import experiment
+from fastcritic.sweeps import Results
+
+MAP = "map = '''\n?.S.!\n?.H.!\n'''\n"
+
+
+def cells_of(done, *keys):
+    table = fc.load_sweep(done.folder)
+    assert table["fitness"].nunique() > 1
+    return table.groupby(list(keys), dropna=False, sort=False)
+
+
+def evaluated(critic="singh", domain="hunger-thirst", **settings):
+    [result] = fc.evaluate(domain, critic, **{"lifetimes": 3, "steps": 3000} | settings).results.values()
+    return result
+
+
+def test_critics_learners_lengths_and_seeds(run, small_batches):
+    grid = {"critic": ["simple", "random"], "alpha": [0.9, "1:0.5"], "steps": [2000, 3000], "seed": [0, 2**64 - 1]}
+    done = run(grid=grid, lifetimes=5, tau=0.05)
+    assert (done.cells, done.computed, done.lifetimes_computed) == (16, 16, 80)
+    for (critic, alpha, steps, seed), rows in cells_of(done, *grid):
+        agent = {"alpha": alpha, "tau": 0.05}
+        wanted = evaluated(critic, agent=agent, steps=int(steps), seed=int(seed), lifetimes=5)
+        assert rows["lifetime"].tolist() == [0, 1, 2, 3, 4]
+        for name in ("fitness", "environment", "episodes"):
+            np.testing.assert_array_equal(rows[name], getattr(wanted, name))
+
+
+def test_single_weights_and_a_domains_parameters(run):
+    grid = {"slip": [0, 0.2], "weights": {"hungry thirsty": [-0.05, -0.5]}, "weights.fed quenched": [0.5, 2]}
+    done = run(grid=grid, alpha=0.9)
+    for (slip, worst, best), rows in cells_of(done, "slip", "weights.hungry thirsty", "weights.fed quenched"):
+        domain = fc.domain("hunger-thirst", slip=slip)
+        weights = domain.critic("singh").weights | {"hungry thirsty": worst, "fed quenched": best}
+        np.testing.assert_array_equal(rows["fitness"], evaluated(weights, domain, agent={"alpha": 0.9}).fitness)
+
+
+def test_weights_start_from_zero_on_the_features_named(run):
+    done = run(critic=None, features="fitness", alpha=0.9, grid={"weights.step": [-0.1, -1]})
+    for (step,), rows in cells_of(done, "weights.step"):
+        wanted = evaluated({"fitness": 0.0, "step": step}, agent={"alpha": 0.9})
+        np.testing.assert_array_equal(rows["fitness"], wanted.fitness)
+
+
+def test_a_setting_multiplies_only_the_learners_that_have_it(run):
+    grid = {"agent": ["expected-sarsa", "Q_Learning"], "tau": [0.01, 0.02, 0.05], "epsilon": [0.1, 0.2]}
+    done = run(grid=grid, alpha=0.9)
+    assert done.cells == 3 + 2
+    for (name, tau, epsilon), rows in cells_of(done, *grid):
+        assert np.isnan(tau if name == "q-learning" else epsilon)
+        own = {"epsilon": epsilon} if name == "q-learning" else {"tau": tau}
+        np.testing.assert_array_equal(rows["fitness"], evaluated(agent={"name": name, "alpha": 0.9, **own}).fitness)
+
+
+def test_a_critic_brings_the_learner_that_it_was_tuned_with(run):
+    critic = fc.domain("hunger-thirst").critic("singh").replace(agent=fc.ExpectedSarsa(alpha=0.9, gamma=0.9))
+    for (tau,), rows in cells_of(run(critic=critic, grid={"tau": [0.01, 0.03]}), "tau"):
+        np.testing.assert_array_equal(rows["fitness"], evaluated(critic, agent={"tau": tau}).fitness)
+
+
+def test_curves_on_request(run):
+    done = run(grid={"steps": [3, 3000]}, curve_points=10, alpha=0.9)
+    for (steps,), rows in cells_of(done, "steps"):
+        report = fc.evaluate("hunger-thirst", "singh", lifetimes=3, steps=steps, curve_points=10, agent={"alpha": 0.9})
+        np.testing.assert_array_equal(np.stack(rows["curve"]), report["singh"].curves)
+        np.testing.assert_array_equal(rows["curve_steps"].iloc[0], report.curve_steps)
+    assert "curve" not in fc.load_sweep(done.folder, curves=False)
+
+
+def test_a_users_map_with_its_events_objectives_and_test_environments(run, tmp_path):
+    (path := tmp_path / "map.toml").write_text(MAP)
+    done = run(domain=path, critic=None, steps=500, lifetimes=6, grid={"objective": ["total", "episode-return"]})
+    for (objective,), rows in cells_of(done, "objective"):
+        report = fc.evaluate(fc.domain(path, objective=objective), "naive", lifetimes=6, steps=500)
+        np.testing.assert_array_equal(rows["fitness"], report["naive"].fitness)
+        np.testing.assert_array_equal(rows["test_fitness"], report.test["naive"].fitness)
+        np.testing.assert_array_equal(rows["hazard_count"], report["naive"].events["hazard"])
+        assert rows["hazard_count"].any()
+        summary = Results(done.folder, "test_fitness").summary().set_index("objective")
+        assert summary.loc[objective, "ci_low"] == pytest.approx(report.test["naive"].estimate.ci_low)
+
+
+def test_a_parameter_multiplies_only_the_domains_that_have_it(run, tmp_path):
+    (path := tmp_path / "map.toml").write_text(MAP)
+    grid = {"domain": {"mine": path, "lake": "gym:FrozenLake-v1"}, "slip": [0, 0.1, 0.2], "is_slippery": [True, False]}
+    done = run(critic=None, steps=500, grid=grid)
+    table = fc.load_sweep(done.folder)
+    assert done.cells == 3 + 2
+    lake = table[(table["domain"] == "lake") & table["is_slippery"].eq(False)]
+    wanted = evaluated("naive", fc.domain("gym:FrozenLake-v1", is_slippery=False), steps=500)
+    np.testing.assert_array_equal(lake["fitness"], wanted.fitness)
+    assert lake[["slip", "test_fitness"]].isna().all(axis=None)
+
+
+@pytest.mark.parametrize("lifetimes", [1, 3, 24, 29])
+def test_the_summary_has_the_intervals_of_evaluate(run, lifetimes):
+    done = run(grid={"alpha": [0.8, 0.9]}, lifetimes=lifetimes)
+    for cell in done.results.summary().to_dict("records"):
+        wanted = evaluated(agent={"alpha": cell["alpha"]}, lifetimes=lifetimes).estimate
+        np.testing.assert_allclose([cell[name] for name in wanted._fields], wanted, rtol=1e-12)
+
+
+def test_intervals_heed_the_weights_of_environments(run):
+    whole = fc.domain("hunger-thirst")
+    domain = whole.replace(environments=whole.environments[:2], weights=[3, 1], grid=None)
+    [cell] = run(domain=domain, lifetimes=14, alpha=0.9).results.summary().to_dict("records")
+    wanted = evaluated(domain=domain, lifetimes=14, agent={"alpha": 0.9}).estimate
+    np.testing.assert_allclose([cell[name] for name in wanted._fields], wanted, rtol=1e-12)
+
+
+def test_a_cell_can_be_a_whole_search(run, monkeypatch):
+    common = {"budget": 64, "features": "fitness", "lifetimes_each": 2, "steps": 3000}
+    spec = {"critic": None, "alpha": 0.9, **common, "grid": {"method": ["cma", "evolution"], "population": 8}}
+    spec["grid"]["sigma"] = [0.5, 2]
+    done = run(**spec)
+    assert done.cells == 2 + 1
+    found = fc.optimize(
+        "hunger-thirst", method="cma", population=8, sigma=2, agent={"alpha": 0.9}, lifetimes=5, **common
+    )
+
+    monkeypatch.setattr("fastcritic.sweeps.kinds.searches.optimize", None)  # more lifetimes need no new search
+    more = run(**spec, lifetimes=5)
+    assert (more.failed, more.lifetimes_computed) == (0, 3 * 2)
+    rows = fc.load_sweep(done.folder).query("sigma == 2")
+    np.testing.assert_array_equal(rows["fitness"], found.report["optimized"].fitness)
+    assert set(rows["lifetimes_used"]) == {found.lifetimes_used}
+    assert fc.Critic.load(done.folder / "cells" / str(rows["cell"].iloc[0]) / "critic.json") == found.critic
+
+
+def test_a_cell_can_be_an_experiment(tmp_path, small_batches):
+    spec = {"experiment": "Activities", "lifetimes": 6, "seed": 3, "curves": True}
+    done = fc.sweep(spec, tmp_path, grid={"drive": ["progress", "random"], "steps": [400, 2500]})
+    table = fc.load_sweep(tmp_path)
+    for (drive, steps), rows in table.groupby(["drive", "steps"]):
+        found = experiment("activities", drive=drive, steps=steps, lifetimes=6, seed=3, baselines=False)
+        wanted = found.lifetimes().drop(columns="variant")
+        pd.testing.assert_frame_equal(rows[wanted.columns].reset_index(drop=True), wanted)
+        np.testing.assert_array_equal(rows["curve_easy"].iloc[2], found[None][2].curves["easy"])
+    assert done.failed == 0  # a measure that does not apply is no divergence
+    assert Results(tmp_path, "hard_later").summary()["measured"].tolist() == [0, 6, 0, 6]
+
+    again = fc.sweep(spec, tmp_path, grid={"drive": ["random", "max-error"], "steps": [400, 2500]})
+    assert (again.reused, again.computed) == (2, 2)
+    assert list(fc.load_sweep(tmp_path)) == list(table)
