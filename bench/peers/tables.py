@@ -1,0 +1,26 @@
+"""A domain and a critic, as the dense tables that the peers take."""
+
+import numpy as np
+
+import fastcritic as fc
+from bench.peers.task import Task
+
+
+def task_of(name: str, critic_name: str) -> Task:
+    domain = fc.domain(name)
+    critic, agent, first = domain.critic(critic_name), domain.agent, domain.environments[0]
+    assert isinstance(critic, fc.Critic)
+    assert isinstance(agent, fc.ExpectedSarsa)
+    features = domain.features(critic.features)
+    rewards = features.rewards(critic.vector(features.names))
+    widest = max(np.diff(mdp.row_start).max() for mdp in domain.environments)
+    tables = np.zeros((4, len(domain.environments), first.n_states * first.n_actions, widest))
+    for index, (mdp, kinds) in enumerate(zip(domain.environments, features.kinds, strict=True)):
+        column = np.arange(len(mdp.row)) - mdp.row_start[mdp.row]
+        tables[:, index, mdp.row, column] = mdp.probability, mdp.next_state, rewards[kinds], mdp.fitness
+    chance, successor, reward, fitness = tables.reshape(4, -1, first.n_states, first.n_actions, widest)
+    threshold = chance.cumsum(axis=-1)
+    threshold /= threshold[..., -1:]
+    starts = np.flatnonzero(first.start).astype(np.int32)
+    settings = (float(str(setting)) for setting in (agent.alpha, agent.gamma, agent.tau))
+    return Task(name, critic_name, threshold, successor.astype(np.int32), reward, fitness, starts, *settings)
