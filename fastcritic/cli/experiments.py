@@ -22,8 +22,7 @@ class _ExperimentCommand(click.Command):
 
     @functools.cached_property
     def _settings(self) -> list[click.Parameter]:
-        fields = experiment_type(str(self.name)).model_fields
-        return [_option(name, field) for name, field in fields.items() if field.description]  # others take functions
+        return [_option(*item) for item in experiment_type(str(self.name)).model_fields.items()]
 
     def get_params(self, context: click.Context) -> list[click.Parameter]:
         return [*self._settings, *super().get_params(context)]

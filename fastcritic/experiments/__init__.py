@@ -26,6 +26,11 @@ EXPERIMENTS = {
     "playroom": Entry("skills.salience:Playroom", "Learn a skill for each salient event, driven by surprise."),
     "competence": Entry("skills.competence:Competence", "Choose goals by competence, or by its progress."),
     "activities": Entry("sensorimotor.activities:Activities", "Choose among easy, hard and noisy tasks by progress."),
+    "curiosity": Entry("sensorimotor.curiosity:Curiosity", "Let a robot explore by Intelligent Adaptive Curiosity."),
+    "homeokinesis": Entry("sensorimotor.homeokinesis:Homeokinesis", "Let a robot find its own behaviour."),
+    "behaviours": Entry(
+        "sensorimotor.behaviours:Behaviours", "Freeze homeokinetic behaviours, and use them as options."
+    ),
 }
 
 

@@ -34,9 +34,9 @@ def compare(findings: Findings, axes: Axes, curve: str, quantity: str) -> None:
     bands(findings, axes, {variant: (curve, variant) for variant in findings.variants}, quantity)
 
 
-def shares(findings: Findings, all_axes: Iterable[Axes], names: Iterable[str], quantity: str) -> None:
+def shares(findings: Findings, all_axes: Iterable[Axes], names: Iterable[str], quantity: str, prefix: str = "") -> None:
     """A panel for each variant, with the curves of how it divides its time."""
     names = list(names)
     for variant, axes in zip(findings.variants, all_axes, strict=False):
-        bands(findings, axes, {name: (name, variant) for name in names}, quantity)
+        bands(findings, axes, {name: (prefix + name, variant) for name in names}, quantity)
         axes.set(title=plain(variant), ylim=(0, 1))

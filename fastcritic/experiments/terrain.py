@@ -7,10 +7,12 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from fastcritic.domains import load_domain
+from fastcritic.domains import BUILT_IN, load_domain
 from fastcritic.domains.domain import Domain
+from fastcritic.engine.cohort import deal_environments
 from fastcritic.engine.columns import columns_of
-from fastcritic.experiments.base import Experiment, setting
+from fastcritic.errors import resolve_name
+from fastcritic.experiments.base import Birth, Experiment, setting
 from fastcritic.experiments.kernels.walking import Terrain
 from fastcritic.kernels import layout
 from fastcritic.mdp import MDP, RESTART
@@ -31,9 +33,9 @@ def terrain_of(mdp: MDP) -> Terrain:
     # Every state that life can go on from is where some slot leads, and that slot holds its place.
     place = np.full(mdp.n_states + 1, columns.links[layout.START_PLACE, 0])
     places = columns.words[:, np.array([layout.FIRST_OUTCOME, layout.SECOND_OUTCOME]) + layout.PLACE_WORD]
-    goes_on = ~ends[outcome_of_slot]
+    goes_on = ~ends[outcome_of_slot] & (places != layout.DETOUR)
     place[next_state[outcome_of_slot][goes_on]] = places[goes_on]
-    return Terrain(columns.words, outcome_of_slot.reshape(-1), place, next_state, mdp.fitness.copy(), ends)
+    return Terrain(columns.words, columns.detours, outcome_of_slot.ravel(), place, next_state, mdp.fitness.copy(), ends)
 
 
 def domain_setting(default: str, purpose: str) -> Any:
@@ -49,8 +51,17 @@ class InDomain(Experiment):
 
     @functools.cached_property
     def world(self) -> Domain:
-        own = self.own_domains.get(self.domain) if isinstance(self.domain, str) else None
-        return own() if own else load_domain(self.domain)
+        source = self.domain
+        if isinstance(source, str) and not set(source) & set(".:/"):  # neither a file nor Gymnasium's
+            source = resolve_name("domain", source, [*self.own_domains, *BUILT_IN])
+            if source in self.own_domains:
+                return self.own_domains[source]()
+        return load_domain(source)
+
+    def environment_of(self, birth: Birth) -> int:
+        """The one that a lifetime of `evaluate` is born into, given the same seed and index."""
+        [turn] = deal_environments(self.world.round_size, *np.array([[birth.seed], [birth.number]], np.uint64))
+        return int(self.world.deck[turn])
 
     def to_data(self) -> dict[str, Any]:
         named = {"domain": self.world.name, "domain_fingerprint": self.world.fingerprint}

@@ -1,1 +1,5 @@
 """Developmental robots: adaptive curiosity and homeokinesis."""
+
+from fastcritic.sensorimotor.robots import Robot
+
+__all__ = ["Robot"]

@@ -46,7 +46,7 @@ class Competence(InDomain):
         json_schema_extra={"metavar": "CELLS"},
     )
     drive: Drive = setting("progress", "Seek progress, incompetence, competence, or nothing (random).")
-    attempts: Steps = setting(600, "Attempts in a lifetime. Each begins in a start state.")
+    attempts: Steps = setting(300, "Attempts in a lifetime. Each begins in a start state.")
     timeout: Annotated[Steps, Field(le=10**6)] = setting(40, "Steps after which an attempt ends.")
     window: Annotated[Steps, Field(ge=2, le=10**4)] = setting(10, "The latest attempts at a goal that judge it.")
     random_share: Chance = setting(0.3, "The share of goals chosen at random.")
@@ -81,7 +81,7 @@ class Competence(InDomain):
         if self.world.grid is None:
             raise InputError(f"{self.world.name} does not lie on a grid, so it has no distance to a goal.")
         cells = {str(cell): cell for cell in self.world.grid.grid.cells}
-        if not self.goals and self.domain == "garden":
+        if not self.goals and self.world is rooms.garden():
             return {label: cells[name] for label, name in _GARDEN_GOALS.items()}
         if not self.goals:
             raise InputError(f"{self.world.name} needs goals: a few cells, such as {list(cells)[-1]}.")
@@ -99,7 +99,7 @@ class Competence(InDomain):
         return cdist(self.world.grid.cell_of_state, goals, "cityblock")
 
     def live(self, birth: Birth) -> Life:
-        mdp, n_goals = self.world.environments[birth.number % len(self.world.environments)], len(self.goal_cells)
+        mdp, n_goals = self.world.environments[self.environment_of(birth)], len(self.goal_cells)
         skills = new_skills(mdp.n_states, mdp.n_actions, 0, n_goals)
         timeout = min(self.timeout, mdp.time_limit or self.timeout)
         rule = Rule(get_args(Drive).index(self.drive), self.random_share, self.alpha, self.gamma, self.epsilon, timeout)
@@ -114,7 +114,7 @@ class Competence(InDomain):
         measures |= {
             f"share of {label}": share for label, share in zip(self.goal_cells, tries / self.attempts, strict=True)
         }
-        curves = {label: self.binned(chosen == goal) for goal, label in enumerate(self.goal_cells)}
+        curves = {f"share of {label}": self.binned(chosen == goal) for goal, label in enumerate(self.goal_cells)}
         return Life(measures, curves | {"success": self.binned(missed_by == 0)}, {"q": skills.q.astype(np.float32)})
 
     def draw(self, findings: "Findings", figure: "Figure | None") -> "Figure":

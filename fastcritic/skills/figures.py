@@ -29,7 +29,7 @@ def subgoals(findings: Findings, figure: Figure | None) -> Figure:
         axes[1].set_title("one option, on its initiation set")
     drawing.compare(findings, axes[-1], "steps", "steps an episode")
     axes[-1].axvline(experiment.episodes, color="black", linestyle=":", linewidth=1)
-    change = "the goal moves" if len(domain.environments) > 1 else "the values are forgotten"
+    change = "the goal moves" if experiment.later_environments else "the values are forgotten"
     axes[-1].set(yscale="log", title=f"{change} at the dotted line")
     return figure
 
@@ -39,7 +39,7 @@ def playroom(findings: Findings, figure: Figure | None) -> Figure:
     figure, (arrival, fading, earning) = drawing.panels(figure, 3)
     experiment, lines = findings.experiment, {}
     surprise = np.ma.masked_invalid([life.learned["surprise"] for life in findings[None]]).mean(axis=0)
-    for (name, colour), levels in zip(colours(experiment.event_names[:_MOST_LINES]).items(), surprise, strict=False):
+    for (name, colour), levels in zip(colours(experiment.world.events[:_MOST_LINES]).items(), surprise, strict=False):
         times = np.sort(findings.values(f"first {name}"))
         seen = np.append(1, times[np.isfinite(times)])
         shares = np.arange(len(seen)) / len(times)
@@ -61,6 +61,6 @@ def competence(findings: Findings, figure: Figure | None) -> Figure:
     for (label, (row, column)), colour in zip(shown.items(), colours(shown).values(), strict=True):
         axes[0].plot(column, row, "o", color=colour, zorder=6)
         axes[0].annotate(plain(label), (column, row), (0, 5), textcoords="offset points", ha="center", size="small")
-    drawing.shares(findings, axes[1:], shown, "share of attempts")
+    drawing.shares(findings, axes[1:], shown, "share of attempts", "share of ")
     drawing.compare(findings, axes[-1], "success", "share of attempts that succeed")
     return figure

@@ -1,16 +1,17 @@
 """The playroom, in which each skill needs the ones before it: light, music, bell, and at last the monkey's cry."""
 
 import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 from fastcritic.agents import QLearning
+from fastcritic.domains.defaults import customise
 from fastcritic.domains.domain import Domain
 from fastcritic.domains.explore import Outcome, explore
 from fastcritic.features import Transition
 
 OBJECTS = ("switch", "blue", "red", "ball", "bell")
 ACTIONS = ("look around", "eye to hand", "eye to marker", "hand to eye", "marker to eye", "use")
-EVENTS = ("light on", "light off", "music on", "music off", "bell", "monkey")
 
 
 class Room(NamedTuple):
@@ -48,12 +49,14 @@ def _after(room: Room, action: str) -> list[Room]:
     return [room._replace(**{moved: getattr(room, target)})]
 
 
-def salient_events(step: Transition) -> list[str]:
-    """Changes of light and sound."""
-    before, after = step.state, step.next_state
-    changed = [flag for flag in ("light", "music") if getattr(before, flag) != getattr(after, flag)]
-    sounds = [flag for flag in ("bell", "monkey") if getattr(after, flag)]
-    return [f"{flag} {'on' if getattr(after, flag) else 'off'}" for flag in changed] + sounds
+_EVENTS: dict[str, Callable[[Transition], bool]] = {
+    "light on": lambda step: step.next_state.light > step.state.light,
+    "light off": lambda step: step.next_state.light < step.state.light,
+    "music on": lambda step: step.next_state.music > step.state.music,
+    "music off": lambda step: step.next_state.music < step.state.music,
+    "bell": lambda step: step.next_state.bell,
+    "monkey": lambda step: step.next_state.monkey,
+}
 
 
 @functools.cache
@@ -66,7 +69,7 @@ def playroom(resets: bool = True) -> Domain:
 
     starts = [Room(eye, hand, marker) for eye in OBJECTS for hand in OBJECTS for marker in OBJECTS]
     states, environments = explore([outcomes], ACTIONS, starts)
-    return Domain(
+    domain = Domain(
         name="playroom" if resets else "endless-playroom",
         environments=environments,
         states=states,
@@ -74,3 +77,4 @@ def playroom(resets: bool = True) -> Domain:
         steps=100_000,
         agent=QLearning(alpha=0.1, gamma=0.99, epsilon=0.1),
     )
+    return customise(domain, events=_EVENTS)

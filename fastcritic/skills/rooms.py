@@ -1,14 +1,12 @@
-"""The maps that the skills are shown on."""
+"""The maps that the skills are shown on. The goal is first at `?`, and then moves to `!`."""
 
 import functools
 
-from fastcritic.agents import QLearning
 from fastcritic.domains.domain import Domain
-from fastcritic.domains.explore import Dynamics, Outcome, explore
-from fastcritic.domains.grid import MOVES, Cell, Grid, GridMap
+from fastcritic.domains.text_map import from_map
 
-_TWO_ROOMS = """\
-SSSSSSSSSS#.........2
+_TWO_ROOMS = """
+SSSSSSSSSS#.........!
 SSSSSSSSSS#..........
 SSSSSSSSSS#..........
 SSSSSSSSSS#..........
@@ -17,9 +15,9 @@ SSSSSSSSSS#..........
 SSSSSSSSSS#..........
 SSSSSSSSSS#..........
 SSSSSSSSSS#..........
-SSSSSSSSSS#.........1"""
+SSSSSSSSSS#.........?"""
 
-_FOUR_ROOMS = """\
+_FOUR_ROOMS = """
 SSSSSSS#.......
 SSSSSSS#.......
 SSSSSSS#.......
@@ -28,15 +26,15 @@ SSSSSSS#.......
 SSSSSSS#.......
 SSSSSSS#.......
 ###.#######.###
-.......#......2
+.......#......!
 .......#.......
 .......#.......
 ...............
 .......#.......
 .......#.......
-.......#......1"""
+.......#......?"""
 
-_GARDEN = """\
+_GARDEN = """
 S..............
 ...............
 ...............
@@ -54,44 +52,17 @@ S..............
 ........#......"""
 
 
-def _rooms(name: str, text: str, noise: float) -> Domain:
-    """Each digit is the goal of one environment. With the chance `noise`, a move is replaced by a random one."""
-    lines = text.splitlines()
-    symbols = {Cell(row, column): symbol for row, line in enumerate(lines) for column, symbol in enumerate(line)}
-    grid = Grid((len(lines), len(lines[0])), frozenset(cell for cell, symbol in symbols.items() if symbol == "#"))
-    goals = sorted((cell for cell in symbols if symbols[cell].isdigit()), key=symbols.__getitem__)
-
-    def dynamics(goal: Cell | None) -> Dynamics:
-        def outcomes(cell: Cell, action: str) -> list[Outcome]:
-            ends = [(noise / 4 + (1 - noise) * (move == action), grid.neighbour(cell, move)) for move in MOVES]
-            return [Outcome(chance, end, float(end == goal), end == goal) for chance, end in ends]
-
-        return outcomes
-
-    starts = [cell for cell in symbols if symbols[cell] == "S"]
-    _, environments = explore([*map(dynamics, goals)] or [dynamics(None)], list(MOVES), starts, grid.cells)
-    return Domain(
-        name=name,
-        environments=environments,
-        states=grid.cells,
-        actions=list(MOVES),
-        steps=100_000,
-        agent=QLearning(alpha=0.05, gamma=0.9, epsilon=0.1),
-        grid=GridMap(grid, grid.cells, [{goal: "goal"} for goal in goals] or [{}]),
-    )
-
-
 @functools.cache
 def two_rooms() -> Domain:
-    return _rooms("two-rooms", _TWO_ROOMS, 0.1)
+    return from_map(_TWO_ROOMS, veer=0.1, name="two-rooms")
 
 
 @functools.cache
 def four_rooms() -> Domain:
-    return _rooms("four-rooms", _FOUR_ROOMS, 0.1)
+    return from_map(_FOUR_ROOMS, veer=0.1, name="four-rooms")
 
 
 @functools.cache
 def garden() -> Domain:
     """Open ground, with one corner walled off."""
-    return _rooms("garden", _GARDEN, 0.0)
+    return from_map(_GARDEN, name="garden")

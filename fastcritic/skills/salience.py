@@ -1,9 +1,7 @@
 """Intrinsically motivated RL: surprise at salient events drives the learning of an option for each."""
 
 import functools
-import hashlib
 import math
-from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -12,7 +10,7 @@ from numpy.typing import NDArray
 from fastcritic.errors import InputError
 from fastcritic.experiments.base import Birth, Chance, Discount, Life, Rate, Size, setting
 from fastcritic.experiments.terrain import InDomain, domain_setting, episode_ends, terrain_of
-from fastcritic.features import Transition, distinct_rows, from_function
+from fastcritic.features import distinct_rows
 from fastcritic.mdp import MDP
 from fastcritic.skills import playroom
 from fastcritic.skills.kernels.options import new_skills
@@ -36,8 +34,7 @@ class Playroom(InDomain):
         "endless-playroom": functools.partial(playroom.playroom, resets=False),
     }
 
-    domain: Any = domain_setting("playroom", "playroom, or endless-playroom, which the monkey's cry does not reset.")
-    events: Callable[[Transition], Iterable[str]] | None = None  # the names of a step's salient events
+    domain: Any = domain_setting("playroom", "playroom, endless-playroom, or any domain with named events.")
     steps: Steps = setting(30_000, "Steps in a lifetime.")
     tau: Size = setting(0.1, "The intrinsic reward for an event that the model did not foresee at all.")
     options: bool = setting(True, "Whether to learn an option and a model for each event.")
@@ -51,8 +48,10 @@ class Playroom(InDomain):
     longest: Steps = setting(10, "Steps after which an option gives up.")
 
     def model_post_init(self, _context: Any) -> None:
-        if not 1 <= len(self.event_names) <= MAX_EVENTS:
-            raise InputError(f"There should be 1 to {MAX_EVENTS} salient events, not {len(self.event_names)}.")
+        if not 1 <= len(self.world.events) <= MAX_EVENTS:
+            raise InputError(
+                f"{self.world.name} has {len(self.world.events)} named events, and needs 1 to {MAX_EVENTS}."
+            )
 
     @property
     def headline(self) -> str:
@@ -71,45 +70,23 @@ class Playroom(InDomain):
     def baselines(self) -> list[dict[str, Any]]:
         return [{"tau": 0, "options": False}, {"tau": 0, "options": True}]
 
-    def to_data(self) -> dict[str, Any]:
-        digest = hashlib.sha256(b"".join(events.fired.tobytes() for events in self._tables)).hexdigest()[:16]
-        return super().to_data() | {"events": list(self.event_names), "events_fingerprint": digest}
-
     def working_bytes(self) -> float:
-        n_events, n_endings = len(self.event_names), max(events.first_ending[-1] for events in self._tables)
+        n_events, n_endings = len(self.world.events), max(events.first_ending[-1] for events in self._tables)
         return 8 * len(self.world.states) * ((n_events + 1) * (n_events + len(self.world.actions)) + n_endings)
 
     @functools.cached_property
-    def _event_features(self) -> Any:
-        in_playroom = isinstance(self.world.states[0], playroom.Room)
-        if not (self.events or in_playroom):
-            raise InputError(f"{self.world.name} needs `events`, a function that names a step's salient events.")
-        name_events = self.events or playroom.salient_events
-
-        def describe(step: Transition) -> dict[str, float]:
-            named = name_events(step) or ()
-            return dict.fromkeys([named] if isinstance(named, str) else named, 1.0)
-
-        return from_function(describe, () if self.events else playroom.EVENTS)(self.world)
-
-    @property
-    def event_names(self) -> tuple[str, ...]:
-        return self._event_features.names
-
-    @functools.cached_property
     def _tables(self) -> list[Events]:
-        features = self._event_features
-        fired = features.rewards(2.0 ** np.arange(len(features.names))).astype(np.int64)
-        pairs = zip(self.world.environments, features.kinds, strict=True)
-        return [_tabulate(mdp, fired[kinds] * mdp.possible, len(features.names)) for mdp, kinds in pairs]
+        flags, kinds = self.world.event_kinds
+        pairs = zip(self.world.environments, kinds, strict=True)
+        return [_tabulate(mdp, flags[kind] & mdp.possible[:, None]) for mdp, kind in pairs]
 
     def _rule(self, mdp: MDP) -> Rule:
         shared = {name: getattr(self, name) for name in Rule._fields if name in type(self).model_fields}
         return Rule(**shared, undiscount=1 / self.gamma if self.undiscounted else 1.0, time_limit=mdp.time_limit or 0)
 
     def live(self, birth: Birth) -> Life:
-        environment = birth.number % len(self._tables)
-        mdp, events, names = self.world.environments[environment], self._tables[environment], self.event_names
+        environment = self.environment_of(birth)
+        mdp, events, names = self.world.environments[environment], self._tables[environment], self.world.events
         n_events, n_endings = len(names), events.first_ending[-1]
         skills = new_skills(mdp.n_states, mdp.n_actions, n_events, n_events + 1)
         reward, chance = np.zeros((mdp.n_states, n_events)), np.zeros((mdp.n_states, n_endings))
@@ -136,10 +113,11 @@ class Playroom(InDomain):
         return figures.playroom(findings, figure)
 
 
-def _tabulate(mdp: MDP, fired: NDArray[np.int64], n_events: int) -> Events:
+def _tabulate(mdp: MDP, happens: NDArray[np.bool_]) -> Events:
     """Number each event's endings, so that a model needs no entry for a state in which its event cannot end."""
     after = np.where(episode_ends(mdp), NONE, mdp.next_state)
-    outcome, event = np.nonzero(fired[:, None] >> np.arange(n_events) & 1)
+    (outcome, event), n_events = np.nonzero(happens), happens.shape[1]
+    fired = happens @ (1 << np.arange(n_events))
     examples, number = distinct_rows(event, after[outcome], fired[outcome])
     ending = np.full((len(fired), n_events), NONE)
     ending[outcome, event] = number

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 import numpy as np
@@ -74,6 +75,11 @@ class Subgoals(InDomain):
         tables = (self.options + 1) * len(self.world.states) * (len(self.world.actions) + self.options)
         return 8 * tables + 32 * self.episodes + 16 * self.episode_limit
 
+    @property
+    def later_environments(self) -> Sequence[MDP]:
+        """Where the goal moves to, after the first environment."""
+        return self.world.held_out or self.world.environments[1:]
+
     @functools.cached_property
     def eligible(self) -> NDArray[np.bool_]:
         """The static filter: every episode passes through the surroundings of the goal and of its start."""
@@ -97,7 +103,7 @@ class Subgoals(InDomain):
         return np.reshape(geography.doors(self.world.grid.grid) if self.world.grid else [], (-1, 2))
 
     def live(self, birth: Birth) -> Life:
-        first, *others = self.world.environments
+        first, others = self.world.environments[0], self.later_environments
         moved = others[birth.number % len(others)] if others else first
         size = first.n_states
         skills = new_skills(size, first.n_actions, self.options, self.options + 1)

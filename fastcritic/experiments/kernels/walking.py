@@ -6,13 +6,14 @@ from fastcritic.experiments.kernels.draws import draw_word
 from fastcritic.experiments.kernels.single import scalar, word
 from fastcritic.kernels.compiler import inline
 from fastcritic.kernels.lanes import Array
-from fastcritic.kernels.world import draw_outcome
+from fastcritic.kernels.world import draw_outcome, follow_detours
 
 
 class Terrain(NamedTuple):
     """Outcomes are numbered as the environment numbers them. The start states follow, as those of one more state."""
 
     columns: Array
+    detours: bool
     outcome_of_slot: Array
     place: Array  # by state
     next_state: Array  # by outcome
@@ -23,7 +24,10 @@ class Terrain(NamedTuple):
 @inline
 def walk(terrain: Terrain, state: int, action: int, stream: Array) -> int:
     """The outcome of an action."""
-    drawn = draw_outcome(terrain.columns, word(0), word(terrain.place[state]), word(action), word(draw_word(stream)))
+    place, chosen, bits = word(terrain.place[state]), word(action), word(draw_word(stream))
+    if terrain.detours:
+        place, chosen = follow_detours(terrain.columns, word(0), place, chosen, bits)
+    drawn = draw_outcome(terrain.columns, word(0), place, chosen, bits)
     return terrain.outcome_of_slot[scalar(drawn.slot)]
 
 
