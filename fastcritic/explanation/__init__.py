@@ -66,7 +66,7 @@ def explain(
     loops, searched = _loops(domain, chosen, learner.gamma)
     shown = next((loop.environment for loop in loops), 0) if request.environment is None else request.environment
     shared: dict[str, Any] = {"lifetimes": request.lifetimes, "seed": request.seed, "jobs": jobs, "progress": progress}
-    run = functools.partial(evaluate, **shared, curve_points=0, events=False, test=False)
+    run: Any = functools.partial(evaluate, **shared, curve_points=0, events=False, test=False)
     trials = try_settings(domain, chosen, learner, request.steps, run)
     lived = None
     if domain.grid:

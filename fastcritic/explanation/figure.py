@@ -39,10 +39,11 @@ def _robustness(found: Explanation, axes: Axes) -> None:
     """Settings of the same lifetime only, since totals over other lengths are on other scales."""
     trials = [trial for trial in found.trials if trial.steps == found.trials[0].steps]
     axes, rows, marks = styled(axes), np.arange(len(trials)), {}
-    for label, colour in zip(("critic", "naive"), plot.colours(["optimized", "simple"]).values(), strict=True):
+    looks = zip(("critic", "naive"), plot.colours(["optimized", "simple"]).values(), (8, 4.5), strict=True)
+    for label, colour, size in looks:
         mean, low, high, _ = np.array([getattr(trial, label) for trial in trials]).T
         axes.hlines(rows, low, high, color=colour)
-        [marks[label]] = axes.plot(mean, rows, "o", color=colour, markersize=5)
+        [marks[label]] = axes.plot(mean, rows, "o", color=colour, markersize=size)
     axes.set_yticks(rows, [trial.setting for trial in trials])
     axes.set(ylim=(len(trials) - 0.4, -0.6), xlabel=f"{SCORE_NAMES[found.domain.objective]} (mean and 95% interval)")
     axes.grid(axis="y", color="#e5e5e5")
