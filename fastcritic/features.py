@@ -44,8 +44,7 @@ class FeatureSet:
 
     def within(self, domain: "Domain", first: int) -> "FeatureSet":
         """The same features for `domain`, whose environments are those of this set from number `first` on."""
-        pairs = zip(self.kinds[first:], domain.environments, strict=False)
-        kind = np.concatenate([kinds[mdp.possible] for kinds, mdp in pairs])
+        kind = domain.over_outcomes(self.kinds[first : first + len(domain.environments)])
         examples, renumbered = distinct_rows(kind)
         return _assemble(domain, self.names, renumbered, self.matrix[kind[examples]])
 
@@ -73,6 +72,16 @@ def _assemble(domain: "Domain", names: Sequence[str], kind: NDArray[np.int64], m
     fitness = np.zeros(matrix.shape[0])
     fitness[kind] = domain.outcomes.fitness
     return FeatureSet(tuple(names), matrix, fitness, domain.by_environment(kind))
+
+
+def joined(domain: "Domain", parts: Sequence[FeatureSet]) -> FeatureSet:
+    """One set from several, matched by name, whose environments end to end are those of `domain`."""
+    position = {name: index for index, name in enumerate(dict.fromkeys(name for part in parts for name in part.names))}
+    to_all = sparse.eye_array(len(position), format="csr")
+    matrix = sparse.vstack([part.matrix @ to_all[[position[name] for name in part.names]] for part in parts], "csr")
+    firsts = np.cumsum([0, *(len(part.fitness) for part in parts[:-1])])
+    kinds = [first + own for part, first in zip(parts, firsts, strict=True) for own in part.kinds]
+    return _assemble(domain, list(position), domain.over_outcomes(kinds), matrix)
 
 
 def distinct_rows(*columns: NDArray[Any]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
@@ -169,7 +178,7 @@ def fitness_features(domain: "Domain") -> FeatureSet:
 def event_features(domain: "Domain") -> FeatureSet:
     """Fitness, 1 on every step, and flags: the state stayed the same, the episode ended, and each named event."""
     outcomes, (flags, kinds) = domain.outcomes, domain.event_kinds
-    happened = flags[np.concatenate([each[mdp.possible] for each, mdp in zip(kinds, domain.environments, strict=True)])]
+    happened = flags[domain.over_outcomes(kinds)]
     columns = {
         "fitness": outcomes.fitness,
         "step": np.ones(len(outcomes.fitness), bool),

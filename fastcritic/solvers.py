@@ -37,14 +37,20 @@ def _stride(mdp: MDP) -> int:
     return int(np.clip(1e7 / len(mdp.probability), 1, 50))
 
 
+def _horizon(model: Model, gamma: float) -> float:
+    if not 0 <= gamma < 1:
+        raise InputError(f"gamma should be in [0, 1) for discounted values, not {gamma}.")
+    if (largest := abs(model.payoff).max()) > 1e300 * (1 - gamma):
+        raise InputError(f"Payoffs as large as {largest:g} have discounted values beyond the range of a float.")
+    return 1 / (1 - gamma)
+
+
 def discounted_values(mdp: MDP, gamma: float, payoffs: NDArray[np.float64] | None = None) -> Values:
     """Optimal values for fitness, or for a payoff given for each outcome. As for a learner, a terminal step
     ends the sum and a time limit does not."""
-    if not 0 <= gamma < 1:
-        raise InputError(f"gamma should be in [0, 1) for discounted values, not {gamma}.")
     model, backup = _model(mdp, payoffs), Backup(float(gamma), 0.0, 1.0, 0.25)
     values, q = _blank(mdp)
-    horizon, scale = 1 / (1 - gamma), abs(model.payoff).max()
+    horizon, scale = _horizon(model, gamma), abs(model.payoff).max()
     ends = (mdp.terminated & mdp.possible).any()
     while True:
         back_up(model, backup, _stride(mdp), values, q)
@@ -66,9 +72,9 @@ def greedy_policy(q: NDArray[Any]) -> NDArray[np.float64]:
 
 def policy_values(mdp: MDP, policy: NDArray[np.float64], gamma: float) -> NDArray[np.float64]:
     """The discounted fitness that `policy`, a chance for each (state, action), gains from each state."""
-    if not 0 <= gamma < 1 or policy.shape != (mdp.n_states, mdp.n_actions):
-        raise InputError(f"A policy's value needs a gamma in [0, 1) and a chance for each state and action of {mdp}.")
-    values, horizon = np.zeros(mdp.n_states + 2), 1 / (1 - gamma)
+    if policy.shape != (mdp.n_states, mdp.n_actions):
+        raise InputError(f"A policy should have a chance for each state and action of {mdp}.")
+    values, horizon = np.zeros(mdp.n_states + 2), _horizon(mdp.model, gamma)
     tolerance = abs(mdp.model.payoff).max() * max(_TOLERANCE / horizon, 1e-15 * horizon)
     policy, sweeps = policy * mdp.reachable[:, None], max(1, 10**7 // len(mdp.probability))
     while not follow_policy(mdp.model, policy, float(gamma), sweeps, tolerance, values):

@@ -135,8 +135,8 @@ def _mask(terminal: Any, n_states: int) -> NDArray[np.bool_]:
         return given
     if given.ndim > 1 or given.dtype == bool or not np.isin(given, np.arange(n_states)).all():
         raise InputError(f"terminal should be a mask of {n_states} states, or numbers from 0 to {n_states - 1}.")
-    if len(np.unique(given)) < len(given):
-        raise InputError("terminal lists a state twice. If it is meant as a mask, make it an array of booleans.")
+    if len(given) == n_states > 1 and given.max() <= 1:
+        raise InputError("terminal looks like a mask of 0s and 1s: make it an array of booleans.")
     return np.isin(np.arange(n_states), given)
 
 
@@ -144,6 +144,8 @@ def _start(start: Any, n_states: int) -> NDArray[np.float64]:
     if isinstance(start, dict | set):
         return start_chances(start, range(n_states))
     given = np.atleast_1d(start)
+    if n_states == 2 and given.dtype.kind in "iu" and sorted(given.tolist()) == [0, 1]:
+        raise InputError(f"start={given.tolist()} may mean two states or two chances: give chances, as floats.")
     if given.shape == (n_states,) and (given.dtype.kind in "fb" or len(np.unique(given)) < n_states):
         return given / (max(given.sum(), 1) if given.dtype == bool else 1)
     if given.ndim > 1 or given.dtype.kind not in "iu":

@@ -1,19 +1,28 @@
 """Several domains as one: a weighted list, training and test environments, or a seeded generator of them."""
 
+import dataclasses
+import functools
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastcritic.domains.defaults import customise, new_domain
 from fastcritic.domains.domain import Domain
 from fastcritic.domains.grid import GridMap
 from fastcritic.domains.tabulate import Listing, tabulate
 from fastcritic.errors import InputError
+from fastcritic.features import FeatureSet, joined
 from fastcritic.mdp import MDP, RESTART
 from fastcritic.validation import Count, Seed, Settings, Whole
 
 _MOST_ENVIRONMENTS = 10_000
+
+
+class _Moved(NamedTuple):
+    mdp: MDP
+    origin: NDArray[np.int64] | slice  # which outcome of the part's own environment each one was
 
 
 class _Draws(Settings):
@@ -32,8 +41,8 @@ def combine(
 ) -> Domain:
     """Each lifetime is born into one of `domains`, as often as its weight says. Those of `test` are held out.
 
-    States and actions are matched by name. The parts' own feature sets are kept, as the first part makes them, and
-    so is a lifetime, learner or objective that all share. `options` are as for `fastcritic.domain`.
+    States, actions and features are matched by name. A feature set, lifetime, learner or objective that all parts
+    share is kept, and each part's features are made by its own function. `options` are as for `fastcritic.domain`.
     """
     parts = [*domains, *test]
     if not len(domains) or not all(isinstance(part, Domain) for part in parts):
@@ -46,7 +55,9 @@ def combine(
             raise InputError(f"{part.name} has test environments of its own, so it cannot be a part of another domain.")
     same = all(part.states == first.states for part in parts)
     states = first.states if same else list(dict.fromkeys(state for part in parts for state in part.states))
-    tables = [[_renumbered(mdp, part, states, first.actions) for mdp in part.environments] for part in parts]
+    moved = [[_renumbered(mdp, part, states, first.actions) for mdp in part.environments] for part in parts]
+    tables = [[each.mdp for each in own] for own in moved]
+    shared = [name for name in first.feature_makers if all(name in part.feature_makers for part in parts)]
     combined = new_domain(
         name or first.name,
         [mdp for own in tables[: len(domains)] for mdp in own],
@@ -55,12 +66,12 @@ def combine(
         held_out_weights=_shares(test, ()),
         states=states,
         actions=first.action_values,
-        feature_makers=first.feature_makers,
+        feature_makers={name: functools.partial(_joined_features, name, parts, moved) for name in shared},
         grid=_shared_grid(parts) if same else None,
     )
     agreed = {key: getattr(first, key) for key in ("steps", "agent", "objective")}
     agreed = {key: value for key, value in agreed.items() if all(getattr(part, key) == value for part in parts)}
-    if first.default_features in first.feature_makers:
+    if first.default_features in shared:
         agreed["default_features"] = first.default_features
     return customise(combined.replace(**agreed), **options)
 
@@ -94,9 +105,20 @@ def _shared_grid(parts: Sequence[Domain]) -> GridMap | None:
     return GridMap(grids[0].grid, grids[0].cell_of_state, [marks for each in grids for marks in each.landmarks])
 
 
-def _renumbered(mdp: MDP, part: Domain, states: Sequence[Hashable], actions: Sequence[str]) -> MDP:
+def _joined_features(
+    name: str, parts: Sequence[Domain], moved: Sequence[Sequence[_Moved]], whole: Domain
+) -> FeatureSet:
+    sets = []
+    for part, own in zip(parts, moved, strict=True):
+        made = part.features(name)
+        kinds = tuple(old[each.origin] for old, each in zip(made.kinds, own, strict=True))
+        sets.append(dataclasses.replace(made, kinds=kinds))
+    return joined(whole, sets)
+
+
+def _renumbered(mdp: MDP, part: Domain, states: Sequence[Hashable], actions: Sequence[str]) -> _Moved:
     if part.states == states and part.actions == actions:
-        return mdp
+        return _Moved(mdp, slice(None))
     if (mdp.observation != np.arange(mdp.n_states)).any():
         raise InputError("Environments with observations can be combined only if their states and actions are alike.")
     number = {state: index for index, state in enumerate(states)}
@@ -105,4 +127,7 @@ def _renumbered(mdp: MDP, part: Domain, states: Sequence[Hashable], actions: Seq
     action = np.array([actions.index(name) for name in part.actions])[action]
     listing = Listing(moved[state], action, mdp.probability, moved[mdp.next_state], mdp.fitness, mdp.terminated)
     start = np.bincount(moved[:-1], mdp.start, len(states)).astype(float)
-    return tabulate(listing, states, actions, start, mdp.events, time_limit=mdp.time_limit)
+    new = tabulate(listing, states, actions, start, mdp.events, time_limit=mdp.time_limit)
+    origin, old = np.zeros(len(new.row), np.int64), np.arange(len(mdp.row))
+    origin[new.row_start[moved[state] * mdp.n_actions + action] + old - mdp.row_start[mdp.row]] = old
+    return _Moved(new, origin)

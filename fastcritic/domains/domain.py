@@ -192,8 +192,9 @@ class Domain:
         """Outcomes that are the same events are of one kind."""
         flags = np.zeros((len(self.events), len(self.outcomes.state)), bool)
         for row, name in zip(flags, self.events, strict=True):
-            parts = [mdp.events.get(name, np.zeros_like(mdp.possible))[mdp.possible] for mdp in self.environments]
-            np.concatenate(parts, out=row)
+            row[:] = self.over_outcomes(
+                [mdp.events.get(name, np.zeros_like(mdp.possible)) for mdp in self.environments]
+            )
         examples, kind = features.distinct_rows(np.zeros(flags.shape[1], bool), *flags)
         return EventKinds(flags.T[examples], self.by_environment(kind))
 
@@ -223,6 +224,10 @@ class Domain:
 
         parts = [columns(index, mdp) for index, mdp in enumerate(self.environments)]
         return Outcomes(*(map(np.concatenate, zip(*parts, strict=True)) if len(parts) > 1 else parts[0]))
+
+    def over_outcomes(self, values: Sequence[NDArray[Any]]) -> NDArray[Any]:
+        """A value for each entry of `outcomes`, from those for each environment's own outcomes."""
+        return np.concatenate([own[mdp.possible] for own, mdp in zip(values, self.environments, strict=True)])
 
     def by_environment(self, values: NDArray[Any]) -> tuple[NDArray[Any], ...]:
         """Spread a value for each entry of `outcomes` over each environment's own outcomes, with 0 for the rest."""

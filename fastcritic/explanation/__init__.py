@@ -1,6 +1,7 @@
 """Why a critic does as it does: its weights, its maps, the loops it would farm, and how far its gain carries."""
 
 import functools
+import math
 import os
 from typing import Any
 
@@ -22,7 +23,8 @@ from fastcritic.validation import Count, Seed, Settings, Steps, Whole
 __all__ = ["Explanation", "Loop", "explain"]
 
 _LIFETIMES = 48
-_MOST_OUTCOMES = 500_000  # in the environments that are searched for loops
+_EFFORT = 5e7  # outcomes times the horizon, in the environments that are searched for loops
+_LARGEST_MAP = 2_500  # cells: beyond this an arrow is a dot, and slow to draw
 
 
 class _Request(Settings):
@@ -69,7 +71,7 @@ def explain(
     run: Any = functools.partial(evaluate, **shared, curve_points=0, events=False, test=False)
     trials = try_settings(domain, chosen, learner, request.steps, run)
     lived = None
-    if domain.grid:
+    if domain.grid and math.prod(domain.grid.grid.shape) <= _LARGEST_MAP:
         enough = min(domain.whole_rounds(request.lifetimes), max(_LIFETIMES // 4 * domain.round_size, _LIFETIMES))
         lived = run(domain, chosen, lifetimes=enough, steps=request.steps, visits=True, q=True)["critic"]
     explanation = Explanation(domain, chosen, learner, loops, searched, trials, shown, lived, settings)
@@ -82,8 +84,9 @@ def _loops(domain: Domain, critic: Critic, learner_gamma: float) -> tuple[list[L
     """The worst loop of each environment that has one, and how many environments there was time to search."""
     features = domain.features(critic.features)
     rewards = features.rewards(critic.vector(features.names))
-    searched = int((np.cumsum([len(mdp.probability) for mdp in domain.environments]) <= _MOST_OUTCOMES).sum())
     gammas = min(learner_gamma, LONGEST_SIGHT), min(domain.agent.gamma, LONGEST_SIGHT)
+    sizes = np.cumsum([len(mdp.probability) for mdp in domain.environments])
+    searched = int((sizes <= _EFFORT * (1 - max(gammas))).sum())
     found = (
         worst_loop(mdp, index, rewards[features.kinds[index]], *gammas)
         for index, mdp in enumerate(domain.environments[:searched])

@@ -16,13 +16,12 @@ from fastcritic.plot.style import THOUSANDS, legend, plain, sized, styled
 from fastcritic.solvers import discounted_values
 
 _WIDTH, _TOP_HEIGHT = 12, 4.2
-_LARGEST_MAP = 2_500  # cells: beyond this an arrow is a dot, and slow to draw
 _LOOP_COLOUR = "#E8000B"
 
 
 def draw(found: Explanation, figure: Figure | None = None) -> Figure:
-    rows, columns = found.domain.grid.grid.shape if found.domain.grid else (0, 0)
-    map_height = 2 * (1 + float(np.clip(4.6 * rows / columns, 1, 4))) if 0 < rows * columns <= _LARGEST_MAP else 0
+    rows, columns = found.domain.grid.grid.shape if found.domain.grid and found.lived else (0, 0)
+    map_height = 2 * (1 + float(np.clip(4.6 * rows / columns, 1, 4))) if rows else 0
     figure = sized(figure, _WIDTH, _TOP_HEIGHT + map_height)
     figure.suptitle(plain(found.domain.name))
     parts: Any = figure.subfigures(2, height_ratios=[_TOP_HEIGHT, map_height]) if map_height else (figure, None)

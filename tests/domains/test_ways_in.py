@@ -147,6 +147,28 @@ def test_environments_are_matched_by_their_names_and_weighted():
     assert both.actions[fc.solve(both).policy[1, 4]] == "left"
 
 
+def test_each_part_keeps_its_own_feature_function():
+    def part(size, actions):
+        def features(step):
+            return {"to go": size - step.next_state, f"only {size}": step.action == "right"}
+
+        return fc.from_function(
+            lambda s, a: [(1, min(s + (a == "right"), size))], actions, [size - 2], features=features
+        )
+
+    domain = pickle.loads(pickle.dumps(fc.combine([part(3, ACTIONS)], test=[part(4, ACTIONS[::-1])])))
+    assert domain.features().names == ("to go", "only 3", "only 4")
+    for half, size, bonus in ((domain, 3, 10), (domain.test, 4, 100)):
+        paid = half.features().rewards(np.array([1, 10, 100]))[half.over_outcomes(half.features().kinds)]
+        ahead = np.array(half.states)[half.outcomes.next_state]
+        assert_array_equal(paid, size - ahead + bonus * (half.outcomes.action == 0))
+
+
+def test_any_moderate_weights_are_met_closely():
+    weights = np.random.default_rng(0).dirichlet(np.full(20, 2.0))
+    assert_allclose(fc.from_function([chain] * 20, ACTIONS, [0], weights=weights).shares, weights, 0.002, 1e-4)
+
+
 def test_a_generator_is_seeded_and_its_tests_are_other_environments():
     def drawn(**sizes):
         domain = fc.generate(lambda rng: fc.from_arrays(*dense_world(rng.integers(2**32))), **sizes)
@@ -195,6 +217,8 @@ OUT_OF_RANGE = sparse.csr_array((np.ones(4), [0, 1, 7, 0], range(5)), shape=(4, 
         (lambda: fc.from_arrays(P, R, start=6), "start state 6 is not among"),
         (lambda: fc.from_arrays(P, R, terminal=[0, 0, 1, 0, 0, 1]), "array of booleans"),
         (lambda: fc.from_arrays(P, R, objective="episode-return"), "needs episodes"),
+        (lambda: fc.from_arrays(np.full((2, 1, 2), 0.5), [1, 2], start=[1, 0]), "two states or two chances"),
+        (lambda: fc.solve(fc.from_arrays(P, R * 1e305)), "beyond the range of a float"),
         (lambda: fc.from_arrays(P, R, objective="totl"), "Did you mean 'total'"),
         (lambda: fc.from_arrays(P, R, features=lambda step: 3).features(), "should return a name, or a mapping"),
         (lambda: fc.domain(TABLE.iloc[1:]), r"State 0, action 0 has .*\(rows? 1"),
