@@ -1,8 +1,8 @@
 """Experiments that go run -> table -> figure. `python -m analysis --help` lists the options.
 
-A collection is a package in here: `paper` or `lecture`. Each of its modules whose name does not start with an
-underscore is an experiment, and is found without being listed. Its docstring is its title and its introduction on
-the page of results. It may define any of:
+A collection is a package in here: `paper`, `extensions` or `lecture`. Each of its modules whose name does not start
+with an underscore is an experiment, and is found without being listed. Its docstring is its title and its
+introduction on the page of results. It may define any of:
 
     def run(quick: bool) -> dict[str, DataFrame]
         All the simulating. Each table is kept as CSV, without its index. With `quick`, a second or so.

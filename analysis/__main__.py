@@ -11,7 +11,7 @@ _DOCS = Path(__file__).parents[1] / "docs"
 
 
 @click.command(context_settings={"help_option_names": ["-h", "--help"]})
-@click.argument("collection", type=click.Choice(["paper", "lecture"]))
+@click.argument("collection", type=click.Choice(["paper", "extensions", "lecture"]))
 @click.argument("names", nargs=-1)
 @click.option("--quick", is_flag=True, help="Tiny sizes, to check that everything runs.")
 @click.option("--reuse", is_flag=True, help="Draw from the tables of an earlier run, and simulate only what it lacks.")

@@ -21,12 +21,12 @@ _SLACK = 0.005  # by which a reward may stay above its cap, in units
 def transitions(domain: DomainLike) -> list[Transition]:
     """What each weight of the `table` features pays for, in order. Where a transition's fitness can differ,
     this is its first."""
-    domain = load_domain(domain)
+    domain = load_domain(domain)._whole  # the features cover the environments that are held out, too
     outcomes, states = domain.outcomes, [*domain.states, None]
     fields = outcomes.state, outcomes.action, outcomes.next_state, outcomes.fitness, outcomes.terminated
     examples, _ = distinct_rows(*fields[:3])
     return [
-        Transition(states[state], domain.actions[action], states[ahead], fitness, ended)
+        Transition(states[state], domain.action_values[action], states[ahead], fitness, ended)
         for state, action, ahead, fitness, ended in zip(*(field[examples].tolist() for field in fields), strict=True)
     ]
 

@@ -32,6 +32,7 @@ class _Chances(NamedTuple):
     """What follows a step from each cell, as a mean over the states that its observation can stand for."""
 
     observation: NDArray[np.int64]  # by row
+    share: NDArray[np.float64]  # of the row's environment
     ahead: sparse.csr_array  # (cell, row)
     jump: sparse.csr_array  # (cell, environment): apart, since a jump may lead to every row
     start: sparse.csr_array  # (environment, row)
@@ -55,6 +56,7 @@ def _chances(space: Space) -> _Chances:
     jumps, goes_on, starts = outcomes.next_state == RESTART, ~outcomes.terminated, np.nonzero(start)
     return _Chances(
         rows % domain.q_shape[0],
+        domain.shares[rows // domain.q_shape[0]],
         table(goes_on & ~jumps, row_of[outcomes.environment, outcomes.next_state], len(rows)),
         table(goes_on & jumps, outcomes.environment, len(shown)),
         sparse.csr_array((start[starts], (starts[0], row_of[starts])), shape=(len(shown), len(rows))),
@@ -119,7 +121,7 @@ class SynchronousModel:
             pulse(0)
 
         adjoints, for_rewards = np.zeros_like(tables), np.zeros(self._shape)
-        adjoints[1] = 1 / len(space.domain.environments)
+        adjoints[1] = chances.share
         for policy, gaps in reversed(tape):
             for_rewards += adjoints[0]
             back = pull * np.array([self._behind @ adjoint.ravel() for adjoint in adjoints])
@@ -135,4 +137,4 @@ class SynchronousModel:
         gradient[space.weights] = alpha * for_rewards.ravel() @ chances.kinds @ space.features.matrix
         if space.table.stop > space.table.start:
             np.add.at(gradient[space.table].reshape(space.domain.q_shape), chances.observation, adjoints[0].T)
-        return float(tables[1].sum()) / len(space.domain.environments), gradient
+        return float((tables[1] * chances.share).sum()), gradient

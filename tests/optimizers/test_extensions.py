@@ -44,7 +44,7 @@ def network(inputs):
 
 @pytest.mark.parametrize("traits", TRAITS.values(), ids=TRAITS)
 def test_the_model_based_gradient_equals_a_numerical_derivative(traits):
-    domain, random = random_cohort(4, AGENT, **traits).domain, np.random.default_rng(0)
+    domain, random = random_cohort(4, AGENT, **traits).domain.replace(weights=(1, 3)), np.random.default_rng(0)
     space = Space(domain, "table", AGENT, Constraints(tune="q_table"), None)
     vector = random.uniform(-1, 1, space.size)
     found, gradient = SynchronousModel(space, 6).derivative(vector)
@@ -132,6 +132,9 @@ def test_a_function_keeps_unpaid_rewards_negative_and_its_winner_is_recorded(tmp
 def test_transitions_are_in_the_order_of_the_table():
     names = [f"{state}, {action} -> {ahead or 'restart'}" for state, action, ahead, *_ in transitions(ROOMS)]
     assert tuple(names) == ROOMS.features("table").names
+    first, second = random_cohort(0, AGENT).domain.environments
+    split = fc.Domain(name="split", environments=[first], held_out=[second], steps=1)
+    assert len(transitions(split)) == len(split.features("table").names)
 
 
 @pytest.mark.parametrize(

@@ -24,4 +24,4 @@ def objective(domain, features, rewards, agent, initial_q, horizon):
                 change[:, seen, action] += mdp.probability[outcome] / sharing[seen] * (target - tables[:, seen, action])
             tables += agent.alpha * change
         totals.append(tables[1].sum())
-    return np.mean(totals)
+    return domain.shares @ totals
