@@ -31,6 +31,7 @@ EXPERIMENTS = {
     "behaviours": Entry(
         "sensorimotor.behaviours:Behaviours", "Freeze homeokinetic behaviours, and use them as options."
     ),
+    "inverse": Entry("inverse.recovery:Recovery", "Measure how well inverse RL recovers a known demonstrator."),
 }
 
 

@@ -1,1 +1,5 @@
-"""Inverse reinforcement learning."""
+"""Inverse reinforcement learning: from demonstrations to a critic."""
+
+from fastcritic.inverse.inference import Inferred, infer
+
+__all__ = ["Inferred", "infer"]

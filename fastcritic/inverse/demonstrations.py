@@ -1,0 +1,163 @@
+"""Demonstrations as users give them, checked step by step against the domain."""
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from fastcritic.domains.domain import Domain
+from fastcritic.domains.stored import reading
+from fastcritic.errors import InputError, resolve_name, suggest
+from fastcritic.experiments.terrain import episode_ends
+from fastcritic.mdp import MDP, RESTART
+
+Demonstrations: TypeAlias = pd.DataFrame | str | os.PathLike[str] | Iterable[Any]
+
+_USED = ("demonstration", "state", "action", "next_state", "environment")
+_ALIASES = dict.fromkeys(["episode", "trajectory", "lifetime"], "demonstration")
+_IGNORED = ("step", "time", "t", "fitness", "reward", "terminated", "truncated", "done")
+_UNSTATED = -2  # as a next state
+
+
+class Shown(NamedTuple):
+    """Each array has an entry for each step, demonstration after demonstration."""
+
+    environment: NDArray[np.int64]
+    time: NDArray[np.int64]  # counted from 0 in each demonstration
+    state: NDArray[np.int64]
+    action: NDArray[np.int64]
+    may_end: NDArray[np.bool_]  # whether the step can have ended an episode
+    continues: NDArray[np.bool_]  # whether its demonstration has a further step
+
+
+def read_demonstrations(domain: Domain, given: Demonstrations) -> Shown:
+    if not isinstance(given, str | os.PathLike):
+        return _Table(domain, given if isinstance(given, pd.DataFrame) else _tabulated(given)).checked()
+    with reading(path := Path(given).expanduser()):
+        return _Table(domain, _read(path)).checked()
+
+
+def _read(path: Path) -> pd.DataFrame:
+    if path.suffix.lower() == ".parquet":
+        return pd.read_parquet(path)
+    as_typed: dict[str, Any] = {"header": None, "dtype": str, "keep_default_na": False, "skip_blank_lines": False}
+    lines = pd.read_csv(path, sep="\t" if path.suffix.lower() == ".tsv" else ",", **as_typed).map(str.strip)
+    lines.index = pd.RangeIndex(1, len(lines) + 1, name="line")
+    lines = lines.loc[(lines != "").any(axis=1), (lines != "").any()]
+    return lines.iloc[1:].set_axis(list(lines.iloc[:1].to_numpy().ravel()), axis=1)
+
+
+def _tabulated(demonstrations: Iterable[Any]) -> pd.DataFrame:
+    """Each is a table, or a sequence of (state, action) or (state, action, next state)."""
+    parts = []
+    try:
+        for number, steps in enumerate(demonstrations):
+            if not isinstance(steps, pd.DataFrame):
+                steps = pd.DataFrame(
+                    [dict(zip(_USED[1 : len(step) + 1], step, strict=True)) for step in steps], dtype=object
+                )
+            parts.append(steps.assign(demonstration=number))
+    except (TypeError, ValueError):
+        raise InputError("Demonstrations should be a table, a file, or lists of (state, action) pairs.") from None
+    return pd.concat(parts or [pd.DataFrame()], ignore_index=True)
+
+
+class _Table:
+    def __init__(self, domain: Domain, table: pd.DataFrame) -> None:
+        if table.empty:
+            raise InputError("The demonstrations have no steps.")
+        names = [resolve_name("column", str(name), [*_USED, *_ALIASES, *_IGNORED]) for name in table.columns]
+        table = table.set_axis([_ALIASES.get(name, name) for name in names], axis=1)
+        if table.columns.has_duplicates:
+            raise InputError(f"The demonstrations have two columns for {table.columns[table.columns.duplicated()][0]}.")
+        needed = ["state", "action"] + ["environment"] * (len(domain.environments) > 1)
+        if missing := [name for name in needed if name not in table]:
+            raise InputError(
+                f"The demonstrations lack the column {missing[0]!r}. {domain.name} needs {', '.join(needed)}."
+            )
+        labels = table.get("demonstration", pd.Series(0, table.index))
+        number, self.labels = pd.factorize(labels.astype(str).where(labels.notna(), ""))
+        order = np.argsort(number, kind="stable")
+        self.domain, self.table, self.number = domain, table.iloc[order], number[order]
+        self.time = np.arange(len(order)) - np.searchsorted(self.number, self.number)
+        self._refuse(np.asarray(self.labels == "")[self.number], "the demonstration's name is missing")
+
+    def _refuse(self, faulty: NDArray[np.bool_], complaint: str, **columns: tuple[Sequence[Any], Any]) -> None:
+        """`columns` fill the complaint: (names, an index into them for each step)."""
+        if faulty.any():
+            at = int(np.argmax(faulty))
+            line = f" (line {self.table.index[at]})" if self.table.index.name == "line" else ""
+            values = {key: names[index[at]] for key, (names, index) in columns.items()}
+            place = f"In demonstration {self.labels[self.number[at]]}, step {self.time[at]}{line}"
+            raise InputError(f"{place}, {complaint.format(**values)}.")
+
+    def _numbers(self, column: str, known: Sequence[Any], **special: int) -> NDArray[np.int64]:
+        """By name or, unless some names are themselves numbers, by position."""
+        number = {str(name): position for position, name in enumerate(known)}
+        if not any(name.removeprefix("-").isdigit() for name in number):
+            number |= {str(position): position for position in range(len(known))}
+        codes, given = pd.factorize(self.table[column].astype(object).fillna("").map(str))
+        number = special | number
+        found = np.array([number.get(text, number.get(text.removesuffix(".0"), -9)) for text in given])[codes]
+        if (found == -9).any():
+            text = given[codes[np.argmax(found == -9)]]
+            advice = suggest(text, list(map(str, known[:10_000]))).rstrip(".?")
+            self._refuse(found == -9, "{said}", said=([f"{column} {text!r} is unknown. {advice}"], codes * 0))
+        return found
+
+    def checked(self) -> Shown:
+        domain, size = self.domain, len(self.time)
+        state, action = self._numbers("state", domain.states), self._numbers("action", domain.actions)
+        environment, stated = np.zeros(size, np.int64), np.full(size, _UNSTATED)
+        if "environment" in self.table:
+            environment = self._numbers("environment", range(len(domain.environments)))
+        if "next_state" in self.table:
+            stated = self._numbers("next_state", domain.states, **{"": _UNSTATED, "-1": RESTART, "restart": RESTART})
+        continues = np.append(self.time[1:] > 0, False)
+        self._refuse((self.time > 0) & (environment != np.roll(environment, 1)), "the environment changes")
+        following = np.where(continues, np.roll(state, -1), _UNSTATED)
+
+        verdicts = np.zeros((4, size), bool)
+        for index in np.unique(environment):
+            own = environment == index
+            verdicts[:, own] = _judge(domain.environments[index], state[own], action[own], stated[own], following[own])
+        reachable, possible, follows, may_end = verdicts
+        names = [*domain.states, "?", "a restart"]  # so that the two negative numbers index it too
+        step: dict[str, Any] = {"state": (names, state), "action": (domain.actions, action)}
+        first = np.arange(size) == np.argmin(reachable & possible & follows)
+        self._refuse(first & ~reachable, "the state {state} can never be reached", **step)
+        self._refuse(first & ~possible, "{action} cannot lead from {state} to {end}", end=(names, stated), **step)
+        gap = "{action} cannot lead from {state} to {end}, where the next step starts"
+        self._refuse(first & ~follows, gap, end=(names, following), **step)
+        return Shown(environment, self.time, state, action, may_end, continues)
+
+
+def _judge(mdp: MDP, state: Any, action: Any, stated: Any, following: Any) -> list[NDArray[np.bool_]]:
+    """For each step: whether its state can be reached, its stated next state is possible, the state of the
+    following step is, and it can have ended an episode."""
+    row, ends, width = state * mdp.n_actions + action, episode_ends(mdp), mdp.n_states + 2
+
+    def has_outcome(kind: NDArray[np.bool_], target: NDArray[np.int64]) -> NDArray[np.bool_]:
+        rows, targets = mdp.row[mdp.possible & kind], mdp.next_state[mdp.possible & kind]
+        return np.where(target == _UNSTATED, np.isin(row, rows), np.isin(row * width + target, rows * width + targets))
+
+    may_end, may_go_on = has_outcome(ends, stated), has_outcome(~ends, stated)
+    arrives = has_outcome(~ends, following) & ((stated == _UNSTATED) | (stated == following))
+    restarts = (following == _UNSTATED) | (
+        (mdp.start[following] > 0) & (may_end | _may_time_out(mdp, following, may_end))
+    )
+    return [mdp.reachable[state], may_end | may_go_on, arrives | restarts, may_end]
+
+
+def _may_time_out(mdp: MDP, following: NDArray[np.int64], may_end: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Whether a step comes a whole number of time limits after one that can have begun an episode."""
+    if mdp.time_limit is None or mdp.time_limit > len(may_end):
+        return np.zeros_like(may_end)
+    begins = np.append(True, (may_end | (following == _UNSTATED))[:-1])
+    rounds = np.pad(begins, (0, -len(begins) % mdp.time_limit))
+    begun = np.logical_or.accumulate(rounds.reshape(-1, mdp.time_limit)).ravel()
+    return np.pad(begun, (mdp.time_limit - 1, 0))[: len(begins)]
