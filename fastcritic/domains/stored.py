@@ -1,13 +1,15 @@
 """Domains in files. Each reader takes data alone: nothing in a file is run or unpickled."""
 
 import contextlib
+import io
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from pydantic import Field
 
 from fastcritic.domains.arrays import from_arrays
 from fastcritic.domains.combine import combine
@@ -18,6 +20,7 @@ from fastcritic.errors import InputError, require_memory, resolve_name
 
 _ARRAYS = ("transitions", "fitness", "rewards", "start", "terminal", "states", "actions", "observation")
 _SETTINGS = ("time_limit", "steps", "objective")
+_Character = Annotated[str, Field(min_length=1, max_length=1)]
 
 
 @contextlib.contextmanager
@@ -72,17 +75,26 @@ def _from_dense(stored: dict[str, Any]) -> Domain:
     return combine([from_arrays(*pair, **arrays) for pair in zip(transitions, fitness, strict=True)], weights=weights)
 
 
-def read_table(path: Path, start: str | int | None = None) -> Domain:
+def read_table(path: Path, start: str | int | None = None, separator: _Character | None = None) -> Domain:
     import pandas as pd
 
     from fastcritic.domains.table import from_table
 
     if path.suffix.lower() == ".parquet":
         return from_table(pd.read_parquet(path), start=start)
-    separator = "\t" if path.suffix.lower() == ".tsv" else ","
-    # Without a header, pandas neither renames repeated columns nor takes a long row's first cell for an index.
-    cells = pd.read_csv(path, sep=separator, header=None, dtype=str, keep_default_na=False, skip_blank_lines=False)
-    cells = cells.set_axis(pd.RangeIndex(1, len(cells) + 1, name="line")).apply(lambda column: column.str.strip())
+    between = separator or ("\t" if path.suffix.lower() == ".tsv" else ",")
+    form = f"The first line should name the columns, with {between!r} between them; for another, set separator=."
+    text = path.read_text(encoding="utf-8-sig")
+    skipped = text.count("\n", 0, len(text) - len(text.lstrip()))
+    reader: dict[str, Any] = {"sep": between, "skiprows": skipped, "keep_default_na": False, "skip_blank_lines": False}
+    try:  # without a header, pandas neither renames repeated columns nor takes a long row's first cell for an index
+        cells = pd.read_csv(io.StringIO(text), header=None, dtype=str, **reader)
+    except (pd.errors.ParserError, pd.errors.EmptyDataError) as error:
+        raise InputError(f"{str(error).strip().rpartition('error: ')[2]}. {form}") from None
+    if cells.shape[1] == 1:
+        raise InputError(form)
+    cells = cells.set_axis(pd.RangeIndex(len(cells), name="line") + skipped + 1)
+    cells = cells.apply(lambda column: column.str.strip().str.normalize("NFC"))
     cells = cells.replace("", None).dropna(how="all").dropna(how="all", axis=1)
     table = cells.iloc[1:].set_axis(list(cells.iloc[:1].to_numpy().ravel()), axis=1)
     return from_table(table, start=start)

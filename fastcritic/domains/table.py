@@ -14,7 +14,7 @@ from fastcritic.errors import InputError, resolve_name
 from fastcritic.mdp import MDP
 
 REQUIRED = ("state", "action", "next_state", "fitness")
-COLUMNS = (*REQUIRED, "probability", "terminated", "event", "start", "environment", "weight", "test")
+COLUMNS = (*REQUIRED, "probability", "terminated", "event", "start", "environment", "weight", "test", "note")
 _ALIASES = {"reward": "fitness", "prob": "probability", "terminal": "terminated", "done": "terminated"}
 _TRUTHS = {"true": True, "yes": True, "1": True, "1.0": True, "false": False, "no": False, "0": False, "0.0": False}
 
@@ -28,6 +28,7 @@ def from_table(table: pd.DataFrame, *, start: Any = None, name: str = "table", *
     start: The weight of the row's state as a start. `start` itself may instead be a state, a list of them or a
         mapping to chances. By default life starts in the first row's state.
     environment, weight, test: Which of several environments the row is of, its weight, and whether it is held out.
+    note: Ignored. Any other column is refused, as it may be a misspelling.
 
     `options` are those that `fastcritic.domain` takes for any domain.
     """

@@ -270,11 +270,15 @@ def test_arrays_in_a_file_may_be_several_weighted_environments(tmp_path):
 
 def test_a_table_file_as_a_spreadsheet_saves_it_is_read_and_a_fault_has_its_line(tmp_path):
     path = tmp_path / "w.csv"
-    text = "\ufeffState, Action ,next_state,Reward,terminated,\r\n\r\nNA,go,end, {},TRUE,\r\n,,,,,\r\n"
+    text = "\ufeff\r\nState, Action ,next_state,Reward,terminated,\r\n\r\nNA,go,end, {},TRUE,\r\n,,,,,\r\n"
     path.write_text(text.format(2), encoding="utf-8", newline="")
     assert (fc.domain(path).states, fc.solve(path).start_value) == (["NA", "end"], pytest.approx(2))
+    path.write_text(text.format(2).replace(",", ";"), encoding="utf-8", newline="")
+    assert fc.domain(path, separator=";").states == ["NA", "end"]
+    with pytest.raises(fc.InputError, match="with ',' between them; for another, set separator"):
+        fc.domain(path)
     path.write_text(text.format("two"), encoding="utf-8", newline="")
-    with pytest.raises(fc.InputError, match=r"w.csv: In line 3 \(state NA, action go\), fitness .* is 'two'"):
+    with pytest.raises(fc.InputError, match=r"w.csv: In line 4 \(state NA, action go\), fitness .* is 'two'"):
         fc.domain(path)
 
 
