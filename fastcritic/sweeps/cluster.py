@@ -1,5 +1,6 @@
 """Running batches on a Dask cluster, through joblib. Batches carry all that they need, and rows come back here."""
 
+import asyncio
 import contextlib
 import functools
 import io
@@ -8,7 +9,7 @@ import sys
 import threading
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError, Future, InvalidStateError
+from concurrent.futures import CancelledError, Future, InvalidStateError, ThreadPoolExecutor
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -24,7 +25,7 @@ from fastcritic.errors import InputError
 from fastcritic.sweeps.batches import Batch, Finished, failed, run_batch
 from fastcritic.sweeps.plan import FEW_DOMAINS, Numbers
 
-_CONNECT_SECONDS, _WATCH_SECONDS = 4.0, 0.5
+_CONNECT_SECONDS, _WATCH_SECONDS = 3.0, 0.5
 _FEWEST_IN_FLIGHT = 256  # batches, so that workers which join late find some waiting
 _LOST = "The connection to the Dask scheduler was lost"
 
@@ -111,7 +112,8 @@ class Cluster:
         try:
             for result in parallel(calls()):
                 if not isinstance(result, Finished):
-                    result = _given_up(*result, in_flight[result[0]])
+                    number, reason = result
+                    result = _given_up(number, reason, in_flight[number])
                 del in_flight[result.number]
                 yield result
         except CancelledError:
@@ -130,18 +132,28 @@ def _given_up(number: int, reason: BaseException, cells: Numbers) -> Finished:
     raise ConnectionError(f"The cluster cannot run the sweep. Has each machine fastcritic installed? {reason!r:.300}")
 
 
+async def _greet(address: str) -> None:
+    """A client would wait for ever on a port that accepts and stays silent."""
+    async with distributed.rpc(address, connection_args=distributed.Security().get_connection_args("client")) as peer:
+        if (found := (await peer.identity())["type"]) != "Scheduler":
+            raise ValueError(f"that is a {found}")
+
+
 @contextlib.contextmanager
 def connected(scheduler: Any) -> Iterator[Cluster]:
     """`scheduler` is an address, a Dask cluster or a client, which is left open."""
     if isinstance(scheduler, distributed.Client):
         yield Cluster(scheduler)
         return
-    try:  # with a client of its own, since so little patience would not do for a whole run
-        distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False).close()
+    try:
+        if isinstance(scheduler, str):
+            with ThreadPoolExecutor(1) as thread:  # a notebook's own thread has a loop running
+                thread.submit(asyncio.run, asyncio.wait_for(_greet(scheduler), _CONNECT_SECONDS)).result()
+        client = distributed.Client(scheduler, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:
+        reason = str(error).rstrip(".") or f"no answer in {_CONNECT_SECONDS:g} s"
         hint = "Is `dask scheduler` running there? Its address looks like tcp://HOST:8786."
-        raise InputError(f"Cannot reach a Dask scheduler at {scheduler}: {error}. {hint}") from None
-    client = distributed.Client(scheduler, set_as_default=False)
+        raise InputError(f"Cannot reach a Dask scheduler at {scheduler}: {reason}. {hint}") from None
     try:
         yield Cluster(client)
     finally:

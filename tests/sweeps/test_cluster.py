@@ -91,10 +91,13 @@ def test_a_cluster_that_loses_a_worker_and_then_its_scheduler(dask, tmp_path, mo
         fc.sweep(spec, "remote", scheduler=dask.address, lifetimes=20)
 
 
-def test_an_unreachable_scheduler(tmp_path, monkeypatch):
+@pytest.mark.parametrize("accepts", [False, True])
+def test_an_unreachable_scheduler(tmp_path, monkeypatch, accepts):
     monkeypatch.setattr("fastcritic.sweeps.cluster._CONNECT_SECONDS", 0.2)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
+        if accepts:
+            deaf.listen()
         address = f"127.0.0.1:{deaf.getsockname()[1]}"
         with pytest.raises(fc.InputError, match=f"Cannot reach a Dask scheduler at {address}"):
             fc.sweep(domain="hunger-thirst", out=tmp_path / "out", scheduler=address)
