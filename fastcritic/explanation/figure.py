@@ -54,6 +54,7 @@ def _robustness(found: Explanation, axes: Axes) -> None:
 def _maps(found: Explanation, rewards: Axes, optimal: Axes, learned: Axes, visits: Axes) -> None:
     domain, shown, lived = found.domain, found.environment, found.lived
     assert lived is not None
+    assert domain.grid is not None
     features, own = domain.features(found.critic.features), lived.environment == shown
     paid = features.rewards(found.critic.vector(features.names))[features.kinds[shown]]
     best = discounted_values(domain.environments[shown], min(found.agent.gamma, LONGEST_SIGHT), paid).actions
@@ -61,8 +62,10 @@ def _maps(found: Explanation, rewards: Axes, optimal: Axes, learned: Axes, visit
     plot.reward_map(domain, found.critic, rewards, environment=shown).set_title(f"The critic's rewards{where}")
     plot.policy_map(domain, best, optimal, environment=shown).set_title("Its optimal policy")
     plot.policy_map(domain, lived.q[own].mean(axis=0), learned, environment=shown)
-    learned.set_title(f"Greedy policy of the final Q, mean of {own.sum()} lifetimes")
+    learned.set_title(f"Greedy policy of the mean final Q (lifetimes: {own.sum()})")
     plot.visit_map(domain, lived.visits[own], visits, environment=shown).set_title("Where the learner spent its life")
+    if len(domain.states) > len(set(domain.grid.cell_of_state)):
+        learned.set_xlabel("column (a cell shows the mean over the states in it)")
     if found.shown_loop:
         _cycle(found, found.shown_loop, optimal)
 
