@@ -26,7 +26,6 @@ class Forecast:
     lifetimes: int
     cells_to_run: int
     lifetimes_to_run: int
-    steps_to_run: int
     cores: int
     seconds: float
     disk_bytes: int
@@ -35,8 +34,7 @@ class Forecast:
         took = datetime.timedelta(seconds=round(self.seconds)) if self.seconds >= 60 else f"{self.seconds:.1f} s"
         return (
             f"{self.cells:,} cells, {self.lifetimes:,} lifetimes. "
-            f"Still to run: {self.lifetimes_to_run:,} lifetimes in {self.cells_to_run:,} cells, "
-            f"{self.steps_to_run:.3g} steps.\n"
+            f"Still to run: {self.lifetimes_to_run:,} lifetimes in {self.cells_to_run:,} cells.\n"
             f"Estimate: {took} on {self.cores} core{'s' * (self.cores != 1)}, "
             f"and {self.disk_bytes / 1e6:,.2f} MB of disk."
         )
@@ -67,5 +65,5 @@ def forecast(plan: Plan, wanted: NDArray[np.bool_], cores: int) -> Forecast:
         write_part(rows, stream := io.BytesIO())
         labels = 8 * sum(axis.is_sampled for axis in plan.axes)
         disk = counts.sum() * (stream.tell() / len(rows) + 0.5) + n_cells * (_KEY_BYTES + labels)
-    sizes = len(plan), wanted.size, n_cells, int(counts.sum()), round(effort.sum())
+    sizes = len(plan), wanted.size, n_cells, int(counts.sum())
     return Forecast(*sizes, cores, float(seconds), round(disk))

@@ -4,6 +4,7 @@ A key is the sum of a hash for each entry of the content. So it depends on neith
 whether a value is swept, fixed or a default, and a dial changes it by one addition.
 """
 
+import functools
 import hashlib
 import itertools
 import math
@@ -55,6 +56,7 @@ class Plan:
         self._dials = [axis for axis in self.axes if axis.setting.is_dial]
         self._per_setup = math.prod(map(_size, self._inner))
         self._kept: dict[int, Setup] = {}
+        self._recent = functools.lru_cache(2)(self._make)
         self.domains: set[str | None] = set()
         self.bytes_each = 1
         self.lifetimes = spec.lifetimes or 0
@@ -78,15 +80,17 @@ class Plan:
         return {axis: int(index) for factor, index in zip(self._outer, indices, strict=True) for axis in factor}
 
     def setup(self, number: int) -> Setup:
-        if number in self._kept:
-            return self._kept[number]
+        return self._kept[number] if number in self._kept else self._recent(number)
+
+    def _make(self, number: int) -> Setup:
         chosen = self._choice(number).items()
         setup = self.kind.setup({a.setting.name: a.values[index] for a, index in chosen if not a.setting.is_dial})
         digest = _digest(setup.content)
         if self._digests.setdefault(number, digest) != digest:
             raise InputError("A file that the spec names has changed since the sweep began.")
         self.domains.add(setup.content.get("domain"))
-        if len(self.domains) <= FEW_DOMAINS and len(self._kept) * len(setup.content) < _KEPT_ENTRIES:
+        shares_domain = "domain" in setup.content and len(self.domains) <= FEW_DOMAINS
+        if shares_domain and len(self._kept) * len(setup.content) < _KEPT_ENTRIES:
             self._kept[number] = setup
         return setup
 

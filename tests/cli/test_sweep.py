@@ -52,7 +52,7 @@ def test_a_dry_run_writes_nothing_and_counts_what_is_left():
     command("sweep", "spec.toml", "--json")
     longer = SPEC.replace("lifetimes = 4", "lifetimes = 2004")
     found = json.loads(command("sweep", "spec.toml", "--dry-run", "--json", spec=longer).stdout)
-    assert (found["lifetimes_to_run"], found["steps_to_run"], found["seconds"] > 0) == (24_000, 72_000_000, True)
+    assert (found["lifetimes_to_run"], found["cells_to_run"], found["seconds"] > 0) == (24_000, 12, True)
     command("sweep", "spec.toml", "--json")
     assert 0.4 < found["disk_bytes"] / sum(path.stat().st_size for path in store.parts_of(Path("runs/spec"))) < 2.5
 

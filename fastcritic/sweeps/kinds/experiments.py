@@ -1,6 +1,5 @@
 """A cell that is one setting of an experiment, such as curiosity in the playground. It has no domain or critic."""
 
-import contextlib
 import functools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -48,10 +47,8 @@ class Experiments(Kind):
         }
 
     def _checked(self, setting: Setting, value: Any) -> Any:
-        """Text that names a file beside the spec means that file."""
-        with contextlib.suppress(OSError):  # too long to be a file's name
-            if isinstance(value, str) and Path(value).suffix and (self.folder / value).is_file():
-                return self.folder / value
+        if setting.name == "domain" and isinstance(value, str | Path) and Path(value).suffix:
+            return self.folder / Path(value).expanduser()
         return setting.check(value)
 
     def setup(self, values: Mapping[str, Any]) -> Trial:
