@@ -39,6 +39,16 @@ class Birth(NamedTuple):
     stream: NDArray[np.uint32]  # the words of its random stream, which kernels advance in place
     pulse: Progress
 
+    @classmethod
+    def of(cls, seed: int, number: int, pulse: Progress = lambda _: None) -> "Birth":
+        stream = np.zeros(36, np.uint32)[16:20]  # padded, or two threads might fight for one cache line at every draw
+        stream[:] = np.concatenate(new_stream(*np.array([[seed], [number]], np.uint64)))
+        return cls(seed, number, stream, pulse)
+
+    def unseen(self) -> "Birth":
+        """For work that is not on the experiment's clock."""
+        return self._replace(pulse=lambda _: self.pulse(0))
+
     def stretches(self, total: int, size: int) -> Iterator[tuple[int, int]]:
         """(begin, end) for each call of a kernel. Between calls, progress is shown and Ctrl-C is felt."""
         for begin in range(0, total, max(size, 1)):
@@ -109,14 +119,10 @@ class Experiment(Settings):
     def lives(self, seed: int, indices: range, jobs: int | None = None, progress: Progress | None = None) -> list[Life]:
         workers = min(worker_count(jobs), len(indices))
         require_memory(workers * self.working_bytes() + len(indices) * _RECORD_BYTES, f"The {self.name} experiment")
-        numbers = np.uint64(indices.start) + np.uint64(indices.step) * np.arange(len(indices), dtype=np.uint64)
-        streams = np.column_stack(new_stream(np.full_like(numbers, seed), numbers))
         lived: dict[int, Life] = {}
 
         def live(position: int, pulse: Progress) -> None:
-            # A copy, or neighbouring threads would fight for one cache line at every draw.
-            stream = np.pad(streams[position], 16)[16:-16]
-            lived[position] = self.live(Birth(seed, indices[position], stream, pulse))
+            lived[position] = self.live(Birth.of(seed, indices[position], pulse))
 
         run_tasks((functools.partial(live, position) for position in range(len(indices))), workers, progress)
         return [lived[position] for position in range(len(indices))]

@@ -148,7 +148,7 @@ def _judge(mdp: MDP, state: Any, action: Any, stated: Any, following: Any) -> li
     may_end, may_go_on = has_outcome(ends, stated), has_outcome(~ends, stated)
     arrives = has_outcome(~ends, following) & ((stated == _UNSTATED) | (stated == following))
     restarts = (following == _UNSTATED) | (
-        (mdp.start[following] > 0) & (may_end | _may_time_out(mdp, following, may_end))
+        (mdp.start.take(following, mode="clip") > 0) & (may_end | _may_time_out(mdp, following, may_end))
     )
     return [mdp.reachable[state], may_end | may_go_on, arrives | restarts, may_end]
 

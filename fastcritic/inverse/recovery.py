@@ -103,8 +103,8 @@ class Recovery(InDomain):
         """(time, state, action). Exact occupancies count as a billion episodes, so that the prior has no say."""
         if not self.demonstrations:
             return 1e9 * truth.visits[:-1, :-2, None] * truth.policy
-        taken, waiting = np.zeros_like(truth.policy), birth._replace(pulse=lambda _: birth.pulse(0))
-        for begin, end in waiting.stretches(self.demonstrations, 10**7 // self.horizon):
+        taken = np.zeros_like(truth.policy)
+        for begin, end in birth.unseen().stretches(self.demonstrations, 10**7 // self.horizon):
             demonstrate(terrain_of(mdp), truth.policy, end - begin, taken, birth.stream)
         return taken
 

@@ -62,7 +62,7 @@ class Behaviours(Experiment):
         return Homeokinesis(steps=self.options * self.play, noise=self.noise, **still)
 
     def frozen(self, birth: Birth) -> Frozen:
-        playing = self._player.grow(birth._replace(pulse=lambda _: birth.pulse(0)), self.play)
+        playing = self._player.grow(birth.unseen(), self.play)
         snapshots = [(brain.controller.copy(), brain.bias.copy(), brain.sensed.copy()) for _, brain, *_ in playing]
         return Frozen(*map(np.array, zip(*snapshots, strict=True)))
 

@@ -75,7 +75,7 @@ class Robot(Settings):
 
     def born(self, noise: float, dial: float = 0.0) -> Body:
         motors, sensors = np.zeros(len(self.motors)), np.zeros(self.sensors)
-        return Body(self.kind, dial, noise, np.array(self.state, float), motors, sensors)
+        return Body(self.kind, float(dial), float(noise), np.array(self.state, float), motors, sensors)
 
     def driver(self, kernel: Any, arguments: tuple[Any, ...], birth: Birth, steps: int, spread: bool) -> Driver:
         """A function that runs a span of a kernel's turns, of which there is one more than `steps`. The kernel's first
@@ -109,10 +109,16 @@ def _alternation(kernel: Any, step: Any) -> Any:
         for turn in range(begin, end):
             kernel(*arguments, turn, turn + 1)
             if turn < steps:
-                sensed = np.asarray(step(scale[0] + scale[1] * body.motors, body.state, rng), np.float64).ravel()
-                if len(sensed) != len(body.sensors) or not (np.abs(sensed) < _LARGEST).all():
+                motors = np.empty(len(body.motors))
+                for motor in range(len(motors)):  # loops, since expressions on whole arrays take seconds to compile
+                    motors[motor] = scale[0][motor] + scale[1][motor] * body.motors[motor]
+                sensed = np.asarray(step(motors, body.state, rng), np.float64).ravel()
+                if len(sensed) != len(body.sensors):
                     return turn, sensed
-                body.sensors[:] = sensed
+                for sensor in range(len(sensed)):
+                    if not abs(sensed[sensor]) < _LARGEST:
+                        return turn, sensed
+                    body.sensors[sensor] = sensed[sensor]
         return end, body.sensors
 
     return numba.njit(nogil=True)(alternate) if is_jitted(step) else alternate
