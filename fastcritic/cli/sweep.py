@@ -2,6 +2,7 @@
 
 import dataclasses
 import sys
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -39,7 +40,8 @@ def sweep(
     from fastcritic import sweeps
 
     try:
-        done = sweeps.sweep(spec, out, scheduler=scheduler, jobs=jobs, progress=not quiet, dry_run=dry_run)
+        with warnings.catch_warnings(action="ignore", category=sweeps.FailedCells):
+            done = sweeps.sweep(spec, out, scheduler=scheduler, jobs=jobs, progress=not quiet, dry_run=dry_run)
     except OSError as error:
         raise click.ClickException(" ".join([f"{error}.", *getattr(error, "__notes__", [])])) from None
     if not isinstance(done, sweeps.Swept):

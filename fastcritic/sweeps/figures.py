@@ -28,7 +28,7 @@ def all_of(results: Results, make: Callable[[], Figure | None]) -> dict[str, Fig
     drawers = {
         "best": (_best, True),
         "sensitivity": (_sensitivity, view.along),
-        "heatmaps": (_heatmaps, len(view.varied) > 1),
+        "heatmaps": (_heatmaps, _pairs(view.cells, view.varied)),
         "curves": (_curves, "curve" in results.manifest["measures"]),
     }
     return {name: draw(view, make()) for name, (draw, possible) in drawers.items() if possible}
@@ -122,7 +122,7 @@ def _sensitivity(view: _View, figure: Figure | None) -> Figure:
         if name is None:
             axes.set_visible(False)
             continue
-        for label, colour in colours(groups).items():
+        for number, (label, colour) in enumerate(colours(groups).items()):
             cells = groups[label].dropna(subset=["mean", name])
             if cells.empty:
                 continue
@@ -132,6 +132,8 @@ def _sensitivity(view: _View, figure: Figure | None) -> Figure:
                 continue
             cells = _through_best(view, cells, [other for other in view.varied if other != name])
             places, style = view.places(name, cells), "o" if view.is_named(name) else ".-" if len(cells) < 40 else "-"
+            if view.is_named(name):  # side by side, so that no interval hides another
+                places = places + 0.08 * (number - (len(groups) - 1) / 2)
             [lines[label]] = axes.plot(places, cells["mean"], style, color=colour)
             if view.is_named(name):
                 axes.vlines(places, cells["ci_low"], cells["ci_high"], color=colour)
@@ -170,29 +172,31 @@ def _map(view: _View, axes: Axes, cells: pd.DataFrame, pair: tuple[str, str], no
     return drawn
 
 
-def _heatmaps(view: _View, figure: Figure | None) -> Figure:
-    def vary_together(pair: tuple[str, str]) -> bool:
-        return bool(view.cells[list(pair)].notna().all(axis=1).any())
+def _pairs(cells: pd.DataFrame, names: Sequence[str]) -> list[tuple[str, str]]:
+    """The pairs of axes that apply to some cell together."""
+    return [pair for pair in itertools.combinations(names, 2) if cells[list(pair)].notna().all(axis=1).any()]
 
-    pairs, groups = list(filter(vary_together, itertools.combinations(view.along, 2))), view.groups()
+
+def _heatmaps(view: _View, figure: Figure | None) -> Figure:
+    pairs, groups = _pairs(view.cells, view.along)[:_MOST_PAIRS], view.groups()
     if not pairs:
-        pairs, groups = [(name, view.group or view.varied[0]) for name in view.along], {"": view.cells}
-    # Beside named panels a pair takes a row. Without them, pairs fill the rows.
-    shown = list(itertools.product(pairs[:_MOST_PAIRS], groups))
-    n_columns = len(groups) if len(groups) > 1 else min(len(shown), 3)
+        pairs, groups = [pair[::-1] for pair in _pairs(view.cells, view.varied)[:_MOST_PAIRS]], {"": view.cells}
+    shown = [(pair, label) for pair, label in itertools.product(pairs, groups) if _pairs(groups[label], pair)]
+    is_table = len(groups) > 1 and len(shown) == len(pairs) * len(groups)  # a row a pair, and a column a label
+    n_columns = len(groups) if is_table else min(len(shown), 3)
     n_rows = math.ceil(len(shown) / n_columns)
     figure = sized(figure, 2.6 + 3.8 * n_columns, 0.6 + 3.6 * n_rows)
     panels = figure.subplots(n_rows, n_columns, squeeze=False)
     norm = Normalize(view.cells["mean"].min(), view.cells["mean"].max())
-    for axes in panels.flat:
+    for axes in panels.flat[len(shown) :]:
         axes.set_visible(False)
     for (pair, label), axes in zip(shown, panels.flat, strict=False):
-        if groups[label][list(pair)].notna().all(axis=1).any():
-            drawn = _map(view, axes, groups[label], pair, norm)
-            axes.set_title(plain(label), size="medium")
-            axes.set_visible(True)
+        drawn = _map(view, axes, groups[label], pair, norm)
+        axes.set_title(plain(label), size="medium")
     figure.colorbar(drawn, ax=panels, label=f"mean {view.measure}", format=THOUSANDS, aspect=20 * n_rows)
-    if len(view.varied) > 2 + (len(groups) > 1) and not view.is_sampled:
+    if not view.is_sampled and any(
+        groups[label].dropna(subset=list(pair)).duplicated(pair).any() for pair, label in shown
+    ):
         figure.suptitle("Each square is the best cell over the other axes", size="medium")
     return figure
 

@@ -6,6 +6,7 @@ import gc
 import os
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,6 +32,10 @@ if TYPE_CHECKING:
     from fastcritic.sweeps.cluster import Cluster
 
 _NAMED_FAILURES = 10
+
+
+class FailedCells(RuntimeWarning):
+    """So that a script which never looks at `failed` still hears of them."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -112,7 +117,10 @@ def sweep(
             raise
     reused, n_before = int((~failed & (before == plan.lifetimes)).sum()), int(before.sum())
     counts = len(plan), len(plan) - reused - len(failures), reused, len(failures), int(store.done.sum()) - n_before
-    return Swept(store.folder, *counts, n_before, time.perf_counter() - began, failures, store.damaged)
+    done = Swept(store.folder, *counts, n_before, time.perf_counter() - began, failures, store.damaged)
+    if done.failed:
+        warnings.warn(repr(done), FailedCells, stacklevel=2)
+    return done
 
 
 def _cluster(scheduler: Any) -> contextlib.AbstractContextManager["Cluster | None"]:

@@ -13,7 +13,7 @@ import pytest
 import fastcritic as fc
 from fastcritic.experiments.base import Life
 from fastcritic.sensorimotor.activities import Activities
-from fastcritic.sweeps import batches, runner, store
+from fastcritic.sweeps import FailedCells, Results, batches, runner, store
 
 GRID = {"alpha": [0.5, 0.9], "tau": [0.01, 0.02, 0.05]}
 
@@ -175,7 +175,7 @@ def test_a_running_sweep_can_be_read_but_not_joined(run, small_batches, tmp_path
         with pytest.raises(fc.InputError, match="Another sweep is running"):
             run(grid=GRID, seed=1)
         seen.append(len(fc.load_sweep(tmp_path / "out")))
-        assert ("lifetimes are in" in repr(fc.sweeps.Results(tmp_path / "out"))) == (seen[-1] < 18)
+        assert ("lifetimes are in" in repr(Results(tmp_path / "out"))) == (seen[-1] < 18)
         return batches.run_batch(batch, *arguments)
 
     with monkeypatch.context() as patch:
@@ -190,7 +190,8 @@ def test_a_running_sweep_can_be_read_but_not_joined(run, small_batches, tmp_path
 def test_cells_that_diverge_or_fail_are_named_and_the_others_finish(run):
     grid = {"weights.hungry thirsty": [-0.05, 1e308], "trace_decay": [0, 1], "gamma": 1}
     for computed in (1, 0):
-        done = run(grid=grid)
+        with pytest.warns(FailedCells, match="3 failed"):
+            done = run(grid=grid)
         assert (done.computed, done.reused, done.failed) == (computed, 1 - computed, 3)
         assert "weights.hungry thirsty = 1e+308, trace_decay = 0, gamma = 1: It diverged in 3 of 3" in repr(done)
         assert "weights.hungry thirsty = -0.05, trace_decay = 1, gamma = 1: Traces would last" in repr(done)
@@ -203,7 +204,8 @@ def test_cells_that_diverge_or_fail_are_named_and_the_others_finish(run):
 def test_a_critic_that_only_one_domain_has_fails_only_the_others_cell(run):
     domain = fc.domain("hunger-thirst")
     domains = {"whole": domain, "bare": domain.replace(hand_made={})}
-    done = run(grid={"domain": domains, "critic": ["naive", "singh"]})
+    with pytest.warns(FailedCells):
+        done = run(grid={"domain": domains, "critic": ["naive", "singh"]})
     assert done.computed == 3
     [failure] = done.failures.to_pylist()
     assert (failure["domain"], failure["critic"], failure["error"][:14]) == ("bare", "singh", "Unknown critic")
