@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,8 +18,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-    from fastcritic.experiments.findings import Findings
-
+Tables: TypeAlias = Mapping[str, "pd.DataFrame"]
 Chance = Annotated[float, Field(ge=0, le=1)]
 Rate = Annotated[float, Field(gt=0, le=1)]
 Discount = Annotated[float, Field(ge=0, lt=1)]
@@ -95,7 +94,12 @@ class Experiment(Settings):
     def live(self, birth: Birth) -> Life:
         raise NotImplementedError
 
-    def draw(self, findings: "Findings", figure: "Figure | None") -> "Figure":
+    def details(self, lives: Mapping[str, list[Life]]) -> dict[str, dict[str, Any]]:
+        """Tables of its own, as columns, from the lives of each variant."""
+        return {}
+
+    def draw(self, tables: Tables, figure: "Figure | None") -> "Figure":
+        """From `Findings.tables` alone, so that saved results can be drawn again."""
         raise NotImplementedError
 
     def to_data(self) -> dict[str, Any]:

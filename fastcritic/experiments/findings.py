@@ -4,7 +4,7 @@ import html
 import math
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -111,37 +111,47 @@ class Findings:
 
         return pd.DataFrame(self.rows())
 
+    def tables(self) -> dict[str, "pd.DataFrame"]:
+        """The summary, the lifetimes, the curves, and any that the experiment adds."""
+        import pandas as pd
+
+        own = {name: pd.DataFrame(columns) for name, columns in self.experiment.details(self.lives).items()}
+        return {"summary": self.summary(), "lifetimes": self.lifetimes(), "curves": self.curves(), **own}
+
     def plot(self, figure: "Figure | None" = None) -> "Figure":
-        return self.experiment.draw(self, figure)
+        return self.experiment.draw(self.tables(), figure)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the tables, the figure and the settings. A folder that holds another run is refused."""
         from fastcritic import plot
 
         path = claim_folder(folder, _record(self.variants, len(self[None]), self.seed))
-        write_csv(path / "summary.csv", self.summary())
-        write_csv(path / "lifetimes.csv", self.lifetimes())
-        write_csv(path / "curves.csv", self.curves())
-        plot.save(self.plot(plot.blank()), path / f"{self.experiment.name}.png")
+        for name, table in (found := self.tables()).items():
+            write_csv(path / f"{name}.csv", table)
+        plot.save(self.experiment.draw(found, plot.blank()), path / f"{self.experiment.name}.png")
 
     def _heading(self) -> str:
         sizes = f"{len(self[None]):,} lifetimes of {self.experiment.duration:,} {self.experiment.clock}s"
         return f"{self.experiment.name}: {sizes}, seed {self.seed}; means with 95% intervals"
 
-    def _shown_rows(self) -> list[dict[str, str]]:
-        shown: dict[str, dict[str, str]] = {}
-        for row in self.rows():
-            mean, margin, count = row["mean"], row["ci_high"] - row["mean"], row["lifetimes"]
-            text = tables.number(mean) + ("" if math.isnan(margin) else f" +/- {tables.number(margin, mean)}")
-            text += f" (in {count})" if 0 < count < len(self[None]) else ""
-            shown.setdefault(row["measure"], {"measure": row["measure"]})[row["variant"]] = text
-        return list(shown.values())
-
     def __repr__(self) -> str:
-        return f"{self._heading()}\n\n{tables.table(self._shown_rows())}"
+        return f"{self._heading()}\n\n{tables.table(shown_rows(self.rows()))}"
 
     def _repr_html_(self) -> str:
-        return f"<p>{html.escape(self._heading())}</p>{tables.table(self._shown_rows(), html=True)}"
+        return f"<p>{html.escape(self._heading())}</p>{tables.table(shown_rows(self.rows()), html=True)}"
+
+
+def shown_rows(summary: Iterable[Mapping[Any, Any]]) -> list[dict[str, str]]:
+    """A row of text for each measure, with a column for each variant."""
+    rows, shown = list(summary), dict[str, dict[str, str]]()
+    lifetimes = max(row["lifetimes"] for row in rows)
+    for row in rows:
+        mean, margin, count = row["mean"], row["ci_high"] - row["mean"], row["lifetimes"]
+        varies = margin > 1e-9 * abs(mean)
+        text = tables.number(mean) + (f" +/- {tables.number(margin, mean)}" if varies else "")
+        text += f" (in {count})" if 0 < count < lifetimes else ""
+        shown.setdefault(row["measure"], {"measure": row["measure"]})[row["variant"]] = text
+    return list(shown.values())
 
 
 def _stacked(parts: Mapping[Any, "pd.DataFrame"], keys: list[str]) -> "pd.DataFrame":

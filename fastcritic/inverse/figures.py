@@ -3,7 +3,8 @@
 from matplotlib.figure import Figure
 
 from fastcritic.experiments import drawing
-from fastcritic.experiments.findings import Findings
+from fastcritic.experiments.base import Tables
+from fastcritic.experiments.terrain import InDomain
 from fastcritic.inverse.inference import Inferred
 from fastcritic.plot import maps
 
@@ -23,13 +24,12 @@ def inferred(result: Inferred, figure: Figure | None) -> Figure:
     return figure
 
 
-def recovery(findings: Findings, figure: Figure | None) -> Figure:
+def recovery(experiment: InDomain, tables: Tables, figure: Figure | None) -> Figure:
     """The gap as the fit goes on and, for the first lifetime, the visits of the demonstrator and of the learner."""
-    domain, learned = findings.experiment.world, findings[None][0].learned
+    domain, visits = experiment.world, tables["visits"]
     figure, (*mapped, gap) = drawing.panels(figure, 3 if domain.grid else 1, stretch=1.1)
-    for axes, key, title in zip(mapped, ("true_visits", "visits"), ("demonstrator", "recovered"), strict=False):
-        maps.value_map(domain, learned[key], axes, environment=learned["environment"], label="visits an episode")
-        axes.set_title(title)
-    drawing.compare(findings, gap, "occupancy_gap", "largest gap in visits an episode")
-    gap.set_yscale("log" if findings.values("occupancy_gap").min() > 0 else "linear")
+    for axes, name in zip(mapped, ("demonstrator", "recovered"), strict=False):
+        maps.value_map(domain, visits[name], axes, environment=visits["environment"][0], label="visits an episode")
+        axes.set_title(name)
+    drawing.compare(tables["curves"], gap, "occupancy_gap", "largest gap in visits an episode", log=True)
     return figure

@@ -1,6 +1,7 @@
 """How well inverse RL recovers a demonstrator that is known: one that is soft-optimal for the domain's fitness."""
 
 import functools
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 import numpy as np
@@ -10,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from fastcritic.domains.domain import Domain
 from fastcritic.domains.text_map import from_map
-from fastcritic.experiments.base import Birth, Chance, Life, setting
+from fastcritic.experiments.base import Birth, Chance, Life, Tables, setting
 from fastcritic.experiments.terrain import InDomain, domain_setting, terrain_of
 from fastcritic.features import FeatureSet
 from fastcritic.inverse.fitting import (
@@ -31,8 +32,6 @@ from fastcritic.validation import MAX_STEPS, Whole
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-    from fastcritic.experiments.findings import Findings
 
 _DETOUR = """
 S....
@@ -140,12 +139,18 @@ class Recovery(InDomain):
             "iterations_used": found.iterations,
         }
         curve = np.pad(gaps, (0, self.iterations - len(gaps)), constant_values=measures["occupancy_gap"])
-        learned = {"weights": found.weights, "environment": environment, "true_visits": visits}
+        learned = {"weights": found.weights, "environment": environment, "demonstrator": visits}
         return Life(
-            measures, {"occupancy_gap": curve[self.ticks - 1]}, learned | {"visits": learner.occupancy.sum(axis=1)}
+            measures, {"occupancy_gap": curve[self.ticks - 1]}, learned | {"recovered": learner.occupancy.sum(axis=1)}
         )
 
-    def draw(self, findings: "Findings", figure: "Figure | None") -> "Figure":
+    def details(self, lives: Mapping[str, list[Life]]) -> dict[str, dict[str, Any]]:
+        """Each state's visits an episode, in the first lifetime."""
+        learned = lives[self.label][0].learned
+        columns = {name: learned[name] for name in ("environment", "demonstrator", "recovered")}
+        return {"visits": {"state": list(map(str, self.world.states)), **columns}}
+
+    def draw(self, tables: Tables, figure: "Figure | None") -> "Figure":
         from fastcritic.inverse import figures
 
-        return figures.recovery(findings, figure)
+        return figures.recovery(self, tables, figure)

@@ -5,14 +5,12 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, get_args
 
 import numpy as np
 
-from fastcritic.experiments.base import Birth, Chance, Experiment, Life, Rate, setting
+from fastcritic.experiments.base import Birth, Chance, Experiment, Life, Rate, Tables, setting
 from fastcritic.sensorimotor.kernels.activities import Pupil, Rule, practise
 from fastcritic.validation import Steps
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-    from fastcritic.experiments.findings import Findings
 
 Drive = Literal["progress", "max-error", "random"]  # in the order of the kernels' codes
 ACTIVITIES = ("easy", "hard", "noise")
@@ -78,11 +76,11 @@ class Activities(Curious):
             for name, taken in chosen.items()
         }
         measures["final_error"] = float(np.mean((target - prediction)[:-1] ** 2))
-        return Life(measures, {name: self.binned(taken) for name, taken in chosen.items()}, {})
+        return Life(measures, {f"share of {name}": self.binned(taken) for name, taken in chosen.items()}, {})
 
-    def draw(self, findings: "Findings", figure: "Figure | None") -> "Figure":
+    def draw(self, tables: Tables, figure: "Figure | None") -> "Figure":
         from fastcritic.experiments import drawing
 
-        figure, axes = drawing.panels(figure, len(findings.variants))
-        drawing.shares(findings, axes, ACTIVITIES, "share of steps")
+        figure, axes = drawing.panels(figure, len(drawing.variants(tables["curves"])))
+        drawing.shares(tables["curves"], axes)
         return figure

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from fastcritic.experiments.base import Birth, Chance, Discount, Experiment, Life, Rate, Size, setting
+from fastcritic.experiments.base import Birth, Chance, Discount, Experiment, Life, Rate, Size, Tables, setting
 from fastcritic.sensorimotor import robots
 from fastcritic.sensorimotor.homeokinesis import Homeokinesis
 from fastcritic.sensorimotor.kernels.behaviours import N_STATES, Frozen, Rule, seek
@@ -15,8 +15,6 @@ from fastcritic.validation import Steps, Whole
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-    from fastcritic.experiments.findings import Findings
 
 _STEPS_A_CALL = 10**6
 Brief = Annotated[Steps, Field(le=10**6)]
@@ -80,10 +78,10 @@ class Behaviours(Experiment):
         }
         return Life(measures, {"steps": self.binned(lengths)}, frozen._asdict())
 
-    def draw(self, findings: "Findings", figure: "Figure | None") -> "Figure":
+    def draw(self, tables: Tables, figure: "Figure | None") -> "Figure":
         from fastcritic.experiments import drawing
 
         figure, [axes] = drawing.panels(figure, 1, stretch=1.4)
-        drawing.compare(findings, axes, "steps", "steps to the far corner")
+        drawing.compare(tables["curves"], axes, "steps", "steps to the far corner")
         axes.set_ylim(0)
         return figure

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from fastcritic.errors import InputError
-from fastcritic.experiments.base import Birth, Life, Size, setting
+from fastcritic.experiments.base import Birth, Life, Size, Tables, setting
 from fastcritic.sensorimotor import robots
 from fastcritic.sensorimotor.activities import Curious
 from fastcritic.sensorimotor.kernels.curiosity import ALWAYS, Choice, Rule, explore
@@ -18,8 +18,6 @@ from fastcritic.validation import Steps, Whole
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-    from fastcritic.experiments.findings import Findings
 
 _ROBOTS = {"simple": robots.SIMPLE, "playground": robots.PLAYGROUND}
 _SETBACKS = {"signed": 1.0, "positive": 0.0, "absolute": -1.0}
@@ -138,9 +136,9 @@ class Curiosity(Curious):
             curves |= {f"share of {name}": self.binned(lived), f"error on {name}": errors}
             measures |= {f"share of {name}": lived.mean(), f"error on {name}": errors[-1]}
             measures[f"steps to learn {name}"] = min(self.ticks[errors <= self.target_error], default=math.nan)
-        return Life(measures, curves, {"activities": list(activities)})
+        return Life(measures, curves, {})
 
-    def draw(self, findings: "Findings", figure: "Figure | None") -> "Figure":
+    def draw(self, tables: Tables, figure: "Figure | None") -> "Figure":
         from fastcritic.sensorimotor import figures
 
-        return figures.curiosity(findings, figure)
+        return figures.curiosity(tables, figure)

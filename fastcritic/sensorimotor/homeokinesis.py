@@ -1,7 +1,7 @@
 """Homeokinesis: behaviour from no reward at all, by keeping the sensorimotor loop both sensitive and predictable."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from fastcritic.errors import InputError
-from fastcritic.experiments.base import Birth, Chance, Experiment, Life, Size, setting
+from fastcritic.experiments.base import Birth, Chance, Experiment, Life, Size, Tables, setting
 from fastcritic.sensorimotor import robots
 from fastcritic.sensorimotor.kernels import bodies
 from fastcritic.sensorimotor.kernels.homeokinesis import Brain, Rule, adapt
@@ -18,8 +18,6 @@ from fastcritic.validation import Steps
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-    from fastcritic.experiments.findings import Findings
 
 FIXED_GAIN = 1.1910  # z / tanh(z), where 2 z tanh(z) = 1
 PATH_STEPS, SQUARES = 3_000, 10  # coverage is the share of SQUARES**2 that the last steps pass through
@@ -116,7 +114,14 @@ class Homeokinesis(Experiment):
         learned = {name: getattr(brain, name) for name in ("controller", "bias", "model", "offset")}
         return Life(measures, curves, learned | ({"path": path} if birth.number == 0 else {}))
 
-    def draw(self, findings: "Findings", figure: "Figure | None") -> "Figure":
+    def details(self, lives: Mapping[str, list[Life]]) -> dict[str, dict[str, Any]]:
+        """The last steps of each variant's first lifetime."""
+        paths = np.array([own[0].learned["path"] for own in lives.values()])
+        variant, entry = np.indices(paths.shape[:2]).reshape(2, -1)
+        labels = {"variant": np.array(list(lives))[variant], "step": self.steps - paths.shape[1] + entry + 1}
+        return {"path": labels | dict(zip(("motor", "x", "y"), np.concatenate(paths).T, strict=False))}
+
+    def draw(self, tables: Tables, figure: "Figure | None") -> "Figure":
         from fastcritic.sensorimotor import figures
 
-        return figures.homeokinesis(findings, figure)
+        return figures.homeokinesis(tables, figure)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pydantic import BeforeValidator, Field
 
 from fastcritic.errors import InputError, require_memory, resolve_name
-from fastcritic.experiments.base import Birth, Chance, Discount, Life, Rate, setting
+from fastcritic.experiments.base import Birth, Chance, Discount, Life, Rate, Tables, setting
 from fastcritic.experiments.terrain import InDomain, domain_setting, terrain_of
 from fastcritic.skills import rooms
 from fastcritic.skills.kernels.competence import Goals, Rule, attempt_goals
@@ -18,8 +18,6 @@ from fastcritic.validation import Steps
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-    from fastcritic.experiments.findings import Findings
 
 Drive = Literal["progress", "incompetence", "competence", "random"]  # in the order of the kernel's codes
 MAX_GOALS = 1024
@@ -117,7 +115,7 @@ class Competence(InDomain):
         curves = {f"share of {label}": self.binned(chosen == goal) for goal, label in enumerate(self.goal_cells)}
         return Life(measures, curves | {"success": self.binned(missed_by == 0)}, {"q": skills.q.astype(np.float32)})
 
-    def draw(self, findings: "Findings", figure: "Figure | None") -> "Figure":
+    def draw(self, tables: Tables, figure: "Figure | None") -> "Figure":
         from fastcritic.skills import figures
 
-        return figures.competence(findings, figure)
+        return figures.competence(self, tables, figure)

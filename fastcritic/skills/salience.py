@@ -2,13 +2,14 @@
 
 import functools
 import math
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastcritic.errors import InputError
-from fastcritic.experiments.base import Birth, Chance, Discount, Life, Rate, Size, setting
+from fastcritic.experiments.base import Birth, Chance, Discount, Life, Rate, Size, Tables, setting
 from fastcritic.experiments.terrain import InDomain, domain_setting, episode_ends, terrain_of
 from fastcritic.features import distinct_rows
 from fastcritic.mdp import MDP
@@ -19,8 +20,6 @@ from fastcritic.validation import Steps
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-    from fastcritic.experiments.findings import Findings
 
 MAX_EVENTS = 32
 OCCURRENCES = 50  # of each event, whose surprise is kept
@@ -107,10 +106,16 @@ class Playroom(InDomain):
         learned = {"surprise": surprise, "counts": count, "values": models.value.astype(np.float32)}
         return Life(measures, {"fitness": fitness / self.spans}, learned)
 
-    def draw(self, findings: "Findings", figure: "Figure | None") -> "Figure":
+    def details(self, lives: Mapping[str, list[Life]]) -> dict[str, dict[str, Any]]:
+        surprise = np.ma.masked_invalid([life.learned["surprise"] for life in lives[self.label]]).mean(axis=0)
+        event, before = np.indices(surprise.shape).reshape(2, -1)
+        labels = {"event": np.array(self.world.events)[event], "occurrence": before + 1}
+        return {"surprise": labels | {"surprise": surprise.filled(math.nan).ravel()}}
+
+    def draw(self, tables: Tables, figure: "Figure | None") -> "Figure":
         from fastcritic.skills import figures
 
-        return figures.playroom(findings, figure)
+        return figures.playroom(self, tables, figure)
 
 
 def _tabulate(mdp: MDP, happens: NDArray[np.bool_]) -> Events:

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 import numpy as np
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from fastcritic.errors import InputError, require_memory
-from fastcritic.experiments.base import Birth, Chance, Discount, Life, Rate, Size, setting
+from fastcritic.experiments.base import Birth, Chance, Discount, Life, Rate, Size, Tables, setting
 from fastcritic.experiments.terrain import InDomain, domain_setting, episode_ends, terrain_of
 from fastcritic.kernels.bellman import Backup, Model, back_up
 from fastcritic.mdp import MDP
@@ -21,8 +21,6 @@ from fastcritic.validation import Steps, Whole
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-    from fastcritic.experiments.findings import Findings
 
 NEAR_DOOR = 2  # cells
 _STEPS_A_CALL = 4_000_000
@@ -174,10 +172,24 @@ class Subgoals(InDomain):
         counts = np.bincount(outcomes, minlength=len(mdp.probability))
         skills.q[option, :, : mdp.n_actions] = replayed_values(mdp, counts, inside, subgoal, self.gamma)
 
-    def draw(self, findings: "Findings", figure: "Figure | None") -> "Figure":
+    def details(self, lives: Mapping[str, list[Life]]) -> dict[str, dict[str, Any]]:
+        """For each state: its density, how often it became a subgoal, and the values of the first option made."""
+        learned, size = [life.learned for life in lives[self.label]], len(self.world.states)
+        found = np.array([state for each in learned for state in each["subgoals"]], int)
+        columns = {
+            "state": list(map(str, self.world.states)),
+            "log_density": np.mean([each["log_density"] for each in learned], axis=0),
+            "share_found": np.bincount(found, minlength=size) / len(learned),
+        }
+        if example := next((each for each in learned if each["subgoals"]), None):
+            values = np.where(example["initiation"][0], example["option_values"][0].T, math.nan)
+            columns |= {f"value of {action}": row for action, row in zip(self.world.actions, values, strict=True)}
+        return {"states": columns}
+
+    def draw(self, tables: Tables, figure: "Figure | None") -> "Figure":
         from fastcritic.skills import figures
 
-        return figures.subgoals(findings, figure)
+        return figures.subgoals(self, tables, figure)
 
 
 def _doubled(history: History) -> History:

@@ -44,7 +44,9 @@ def test_the_command_equals_the_function_and_has_a_figure(name):
     typed = [f"--{key.replace('_', '-')}={value}" for key, value in SMALL[name].items()]
     printed = json.loads(CliRunner().invoke(main, [name, *typed, "--lifetimes=2", "--seed=3", "--json"]).stdout)
     findings = experiment(name, lifetimes=2, seed=3, **SMALL[name])
-    np.testing.assert_array_equal(np.array([row["mean"] for row in printed["results"]], float), findings.summary()["mean"])
+    np.testing.assert_array_equal(
+        np.array([row["mean"] for row in printed["results"]], float), findings.summary()["mean"]
+    )
     assert len(findings.lifetimes()) == 2 * len(findings.variants) > 2
     assert all(axes.has_data() for axes in findings.plot(plot.blank()).axes)
 

@@ -25,7 +25,10 @@ def test_lists_tables_and_files_by_name_or_number_read_alike(tmp_path):
 @pytest.mark.parametrize(
     ("second", "message"),
     [
-        ([("r0c0", "right"), ("r0c1", "left"), ("r0c2", "up")], "demonstration 1, step 1, left cannot lead from r0c1 to r0c2"),
+        (
+            [("r0c0", "right"), ("r0c1", "left"), ("r0c2", "up")],
+            "demonstration 1, step 1, left cannot lead from r0c1 to r0c2",
+        ),
         ([("r0c0", "right", "r0c2")], "demonstration 1, step 0, right cannot lead from r0c0 to r0c2"),
         ([*WALK, ("r0c1", "up")], "step 2, right cannot lead from r0c2 to r0c1"),
         ([("r0c0", "right", "r0c1"), ("r0c0", "up")], "step 0, right cannot lead from r0c0 to r0c0"),

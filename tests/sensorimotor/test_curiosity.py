@@ -19,7 +19,7 @@ def test_choosing_activities_equals_its_twin(drive):
     [life] = settings.lives(3, range(1))
     chosen, error = twins.activities(settings, Chance(3, 0))
     for code, name in enumerate(ACTIVITIES):
-        np.testing.assert_array_equal(life.curves[name], settings.binned(chosen == code))
+        np.testing.assert_array_equal(life.curves[f"share of {name}"], settings.binned(chosen == code))
     assert life.measures["final_error"] == pytest.approx(error)
 
 
@@ -33,7 +33,13 @@ def test_progress_goes_from_easy_to_hard_while_the_largest_error_is_noise():
 
 @pytest.mark.parametrize(
     "changes",
-    [{}, {"drive": "max-error"}, {"drive": "random"}, {"order": 2, "signal": "positive"}, {"robot": "playground", "signal": "absolute"}],
+    [
+        {},
+        {"drive": "max-error"},
+        {"drive": "random"},
+        {"order": 2, "signal": "positive"},
+        {"robot": "playground", "signal": "absolute"},
+    ],
 )
 def test_exploring_equals_its_twin(changes):
     settings = Curiosity(**SMALL, **changes)

@@ -32,7 +32,10 @@ def test_learning_equals_its_twin(changes):
 @pytest.mark.parametrize(("n_sensors", "n_motors"), [(1, 1), (3, 3), (4, 2), (2, 5)])
 def test_the_update_is_the_gradient_of_the_time_loop_error(n_sensors, n_motors):
     random, rate = np.random.default_rng(0), 1e-3
-    brain, body = new_brain(n_sensors, n_motors, 1), Robot(print, motors=[(-1, 1)] * n_motors, sensors=n_sensors).born(0)
+    brain, body = (
+        new_brain(n_sensors, n_motors, 1),
+        Robot(print, motors=[(-1, 1)] * n_motors, sensors=n_sensors).born(0),
+    )
     for values in (brain.controller, brain.bias, brain.model, brain.offset, brain.sensed, body.sensors):
         values += random.normal(0, 0.2, values.shape)
     body.motors[:] = np.tanh(brain.controller @ brain.sensed + brain.bias)
@@ -71,7 +74,8 @@ def lagging(motors, state, rng):
 def test_a_users_robot_lives_the_same_life_compiled_or_not():
     shape = {"motors": [(-2, 2), (0, 1)], "sensors": 3, "state": [0.3]}
     plain, compiled = (
-        Homeokinesis(robot=Robot(step, **shape), steps=200).lives(7, range(2)) for step in (lagging, numba.njit(lagging))
+        Homeokinesis(robot=Robot(step, **shape), steps=200).lives(7, range(2))
+        for step in (lagging, numba.njit(lagging))
     )
     for one, other in zip(plain, compiled, strict=True):
         np.testing.assert_allclose(one.learned["model"], other.learned["model"], atol=1e-9)

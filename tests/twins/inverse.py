@@ -9,7 +9,9 @@ def dense(mdp):
     transitions = np.zeros((mdp.n_states, mdp.n_actions, mdp.n_states))
     for row, chance, after, ended in zip(mdp.row, mdp.probability, mdp.next_state, mdp.terminated, strict=True):
         if not ended:
-            transitions[divmod(row, mdp.n_actions)] += chance * (mdp.start if after < 0 else np.eye(mdp.n_states)[after])
+            transitions[divmod(row, mdp.n_actions)] += chance * (
+                mdp.start if after < 0 else np.eye(mdp.n_states)[after]
+            )
     return transitions
 
 

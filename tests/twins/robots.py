@@ -65,13 +65,19 @@ class Region:
             order = np.argsort(self.inputs[:, axis])
             keys, sums = self.inputs[order, axis], self.outputs[order].cumsum(axis=0)
             lower, upper = sums[counts - 1], sums[-1] - sums[counts - 1]
-            spread = (self.outputs**2).sum() - (lower**2).sum(axis=1) / counts - (upper**2).sum(axis=1) / (size - counts)
+            spread = (
+                (self.outputs**2).sum() - (lower**2).sum(axis=1) / counts - (upper**2).sum(axis=1) / (size - counts)
+            )
             spread = np.where(keys[counts - 1] < keys[counts], spread.round(11), np.inf)
             best = np.lexsort([abs(2 * counts - size), spread])[0]
-            cuts.append((spread[best], abs(2 * counts[best] - size), axis, keys[counts[best] - 1 : counts[best] + 1].mean()))
+            cuts.append(
+                (spread[best], abs(2 * counts[best] - size), axis, keys[counts[best] - 1 : counts[best] + 1].mean())
+            )
         self.cut = min(cuts, key=lambda cut: cut[:2])[2:]
         upper = self.inputs[:, self.cut[0]] > self.cut[1]
-        self.children = [Region(self.inputs[side], self.outputs[side], [*self.errors], self.interest) for side in (~upper, upper)]
+        self.children = [
+            Region(self.inputs[side], self.outputs[side], [*self.errors], self.interest) for side in (~upper, upper)
+        ]
 
 
 def interest(errors, settings):
