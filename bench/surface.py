@@ -1,0 +1,90 @@
+"""Sizes, methods and commands, each beside the engine's best rate: where is time lost?"""
+
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import joblib
+
+import fastcritic as fc
+from bench.methods import METHODS
+from bench.problems import random_maze, random_mdp
+from bench.timing import command, kernel_seconds, seconds_of
+
+_SWEEP = 'domain = "boxes"\ncritic = "simple"\nlifetimes = {}\n[grid]\nalpha = {{ log = [0.02, 0.5], num = 20 }}\n'
+Case = tuple[str, Callable[[], int]]  # the work returns the steps that it took
+
+
+def _evaluation(domain: fc.Domain, lifetimes: int, steps: int, agent: Any = None) -> Callable[[], int]:
+    return lambda: fc.evaluate(domain, "naive", lifetimes=lifetimes, steps=steps, agent=agent).steps * lifetimes
+
+
+def _search(domain: fc.Domain, budget: int, method: str, **options: Any) -> Callable[[], int]:
+    def work() -> int:
+        result = fc.optimize(domain, method=method, budget=budget, lifetimes=64, **options)
+        return (result.lifetimes_used + 64 * len(result.report.results)) * domain.steps
+
+    return work
+
+
+def _shell(steps: int, *arguments: object, lifetimes: int = 1) -> Callable[[], int]:
+    def work() -> int:
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "spec.toml").write_text(_SWEEP.format(lifetimes))
+            command(*arguments, cwd=folder)()
+        return steps
+
+    return work
+
+
+def _cases(shrink: int) -> Iterator[Case]:
+    usual, many, steps = random_mdp(7, 150, 6), 1024 // shrink, 100_000 // shrink
+    yield "the reference: 150 states, 6 actions", _evaluation(usual, many, steps)
+    for lifetimes in (1, 8, 30, 100):
+        yield f"{lifetimes} x 100,000 steps", _evaluation(usual, lifetimes, steps)
+    for lifetimes, length in ((1, 100), (100_000, 100), (100_000, 1000), (1, 10**7), (64, 10**7)):
+        yield f"{lifetimes:,} x {length:,} steps", _evaluation(usual, -(-lifetimes // shrink), -(-length // shrink))
+    for n_states in (10, 1000, 10_000, 100_000, 1_000_000):
+        yield f"{n_states:,} states", _evaluation(random_mdp(8, max(10, n_states // shrink), 6), 64, 10 * steps)
+    for n_actions in (2, 4, 8, 12, 16, 32, 200)[: 1 if shrink > 1 else None]:
+        yield f"{n_actions} actions", _evaluation(random_mdp(9, 150, n_actions), many // 4, steps)
+    learners = {
+        "float64": {"precision": "float64"},
+        "a schedule": {"alpha": "0.5:0.05:exponential"},
+        "traces, lambda 0.6": {"trace_decay": 0.6},
+        "q-learning": "q-learning",
+    }
+    for name, agent in list(learners.items())[: 1 if shrink > 1 else None]:
+        yield name, _evaluation(usual, many, steps, agent)
+    maze = random_maze(7, steps=steps // 2)
+    yield "a maze with episodes", _evaluation(maze, many, steps)
+    for method, options in METHODS.items():
+        yield f"optimize, {method}", _search(maze, 400 if shrink > 1 else 10_000, method, **options)
+    yield "optimize, gradient with one lifetime a step", _search(maze, -(-100 // shrink), "gradient")
+    lifetimes, steps = 2400 // shrink, fc.domain("boxes").steps
+    yield "shell: evaluate", _shell(2 * lifetimes * steps, "evaluate", "boxes", "--lifetimes", lifetimes)
+    yield (
+        "shell: sweep",
+        _shell(lifetimes * steps, "sweep", "spec.toml", "--out", "out", lifetimes=max(1, lifetimes // 20)),
+    )
+    search = "optimize", "boxes", "--budget", 2 * lifetimes, "--lifetimes", 60
+    yield "shell: optimize", _shell((2 * lifetimes + 180) * steps, *search)
+    yield "shell: solve", _shell(0, "solve", "boxes")
+    yield "shell: explain", _shell(0, "explain", "boxes", "--critic", "simple")
+
+
+def run(quick: bool = False) -> list[dict[str, Any]]:
+    rows: list[dict[str, Any]] = []
+    for name, work in _cases(200 if quick else 1):
+        steps = work()  # it also compiles, and lays out the tables
+        with kernel_seconds() as calls:
+            times = [seconds_of(work) for _ in range(1 if quick else 3)]
+        seconds = sorted(times)[len(times) // 2]
+        rate = steps / seconds / 1e6 if steps else None
+        rows.append(
+            {"case": name, "seconds": seconds, "million_steps_a_second": rate}
+            | {"of_the_reference": rate and rate / (rows[0]["million_steps_a_second"] if rows else rate)}
+            | {"cores_busy_in_kernels": min(sum(calls) / sum(times), joblib.cpu_count()) if calls else None}
+        )
+    return rows

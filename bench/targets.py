@@ -1,0 +1,75 @@
+"""Ratios and waits that a user feels, each beside what it should be. All on hunger-thirst."""
+
+import os
+import tempfile
+from collections.abc import Callable
+from typing import Any
+
+import joblib
+
+import fastcritic as fc
+from bench.peers import numba_loop
+from bench.peers.tables import task_of
+from bench.timing import command, kernel_seconds, median_seconds, seconds_of
+
+_DOMAIN, _CRITIC = "hunger-thirst", "simple"
+
+
+def _kernel_share(work: Callable[[], object]) -> float:
+    with kernel_seconds() as calls:
+        seconds = seconds_of(work)
+    return sum(calls) / seconds / joblib.cpu_count()
+
+
+def run(quick: bool = False) -> list[dict[str, Any]]:
+    steps, repeats, many = (500, 1, 32) if quick else (fc.domain(_DOMAIN).steps, 9, 768)
+
+    def live(lifetimes: int, jobs: int | None) -> Callable[[], object]:
+        return lambda: fc.evaluate(_DOMAIN, _CRITIC, lifetimes=lifetimes, steps=steps, jobs=jobs)
+
+    def sweep(side: int) -> None:
+        grid = {name: {"log": [0.01, 0.3], "num": side} for name in ("alpha", "tau")}
+        with tempfile.TemporaryDirectory() as out:
+            fc.sweep({"domain": _DOMAIN, "critic": _CRITIC, "steps": steps, "lifetimes": 3, "grid": grid}, out)
+
+    textbook = numba_loop.forward(task_of(_DOMAIN, _CRITIC), 12, steps)
+    objective = fc.Objective(_DOMAIN, start=_CRITIC, lifetimes=many // 4, steps=steps, jobs=1)
+    works = [lambda: textbook(0), live(many, 1), live(many, 2), live(1, 1), lambda: objective.gradient(objective.start)]
+    times = median_seconds(*works, repeats=repeats)
+    loop, one_core, two_cores, alone, gradient = (
+        n / t for n, t in zip((12, many, many, 1, many // 4), times, strict=True)
+    )
+    evaluation = "evaluate", _DOMAIN, "--critic", _CRITIC, "--lifetimes", 30, "--steps", steps
+    warm, helped, shell = median_seconds(live(30, None), command("--help"), command(*evaluation), repeats=repeats)
+    with tempfile.TemporaryDirectory() as cache:
+        first = seconds_of(command(*evaluation, env=os.environ | {"NUMBA_CACHE_DIR": cache}))
+    fc.optimize(_DOMAIN, budget=4000, steps=steps)
+    searching = _kernel_share(lambda: fc.optimize(_DOMAIN, budget=4000 if quick else None, steps=steps))
+    sweep(8)
+    measures = [
+        ("forward on one core, over the textbook loop", one_core / loop, 8, None),
+        ("forward plus gradient, over the textbook loop's forward", gradient / loop, 3, None),
+        ("forward plus gradient, over our own forward", gradient / one_core, 0.4, None),
+        ("one lifetime alone, over the textbook loop", alone / loop, 2, None),
+        ("two cores over one", two_cores / one_core, 1.8, None),
+        ("share of a default `optimize` spent in kernels", searching, 0.85, None),
+        (
+            "share of a `sweep` of 10,000 cells spent in kernels",
+            _kernel_share(lambda: sweep(8 if quick else 100)),
+            0.85,
+            None,
+        ),
+        ("30 lifetimes in process, ms", 1000 * warm, None, 30),
+        ("`fastcritic --help`, s", helped, None, 0.3),
+        ("`fastcritic evaluate`, 30 lifetimes, s", shell, None, 1.5),
+        ("the same on first use, compiling, s", first, None, 15),
+    ]
+    return [
+        {
+            "measure": name,
+            "value": value,
+            "target": f"at least {least}" if least else f"at most {most}",
+            "met": value >= least if least else value <= (most or 0),
+        }
+        for name, value, least, most in measures
+    ]

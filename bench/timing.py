@@ -1,0 +1,55 @@
+"""Clocks that several benchmarks share."""
+
+import contextlib
+import math
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+
+def seconds_of(work: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    work()
+    return time.perf_counter() - began
+
+
+def median_seconds(*works: Callable[[], object], repeats: int) -> list[float]:
+    """After a turn to warm up. The works take turns, so that a slow moment costs them alike."""
+    turns = [[seconds_of(work) for work in works] for _ in range(1 + repeats)][1:]
+    return [statistics.median(times) for times in zip(*turns, strict=True)]
+
+
+def command(*arguments: object, **options: Any) -> Callable[[], object]:
+    line = [sys.executable, "-m", "fastcritic", *map(str, arguments)]
+    return lambda: subprocess.run(line, check=True, capture_output=True, **options)
+
+
+@contextlib.contextmanager
+def kernel_seconds() -> Iterator[list[float]]:
+    """Collects the time of each call of a step loop or a backward sweep, on any thread."""
+    from unittest import mock
+
+    simulate, tape = (sys.modules[f"fastcritic.engine.{name}"] for name in ("simulate", "tape"))
+    calls: list[float] = []
+
+    def timed(factory: Callable[..., Any]) -> Callable[..., Any]:
+        return lambda variant: lambda *arguments: calls.append(seconds_of(lambda: factory(variant)(*arguments)))
+
+    with contextlib.ExitStack() as patches:
+        for module, name in ((simulate, "step_loop"), (tape, "step_loop"), (tape, "backward_loop")):
+            patches.enter_context(mock.patch.object(module, name, timed(getattr(module, name))))
+        yield calls
+
+
+def figure_text(value: Any) -> str:
+    """Three figures, or a whole number."""
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, int | float):
+        return f"{value:,.0f}" if abs(value) >= 100 or value == int(value) else f"{value:.3g}"
+    return str(value)
