@@ -17,11 +17,12 @@ class Run(NamedTuple):
     name: str  # of the experiment
     settings: Mapping[str, Any] = {}
     baselines: bool = True
+    lifetimes: int = LIFETIMES
 
     def tables(self, quick: bool) -> dict[str, pd.DataFrame]:
         fields = experiment_type(self.name).model_fields
         settings = {**self.settings, **{key: size for key, size in _TINY.items() if quick and key in fields}}
-        findings = experiment(self.name, lifetimes=2 if quick else LIFETIMES, baselines=self.baselines, **settings)
+        findings = experiment(self.name, lifetimes=2 if quick else self.lifetimes, baselines=self.baselines, **settings)
         sizes = {key: getattr(findings.experiment, key) for key in _TINY if key in fields}
         return findings.tables() | {"sizes": pd.DataFrame([sizes])}
 

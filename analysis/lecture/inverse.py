@@ -10,7 +10,7 @@ from analysis.experiment import Tables
 from analysis.lecture._systems import Run, Runs
 from fastcritic.inverse import infer
 
-_RUNS = Runs(grid=Run("inverse"), many=Run("inverse", {"demonstrations": 20_000}, baselines=False))
+_RUNS = Runs(grid=Run("inverse", {"iterations": 80}), many=Run("inverse", {"demonstrations": 20_000}, baselines=False))
 _SETTINGS = {"grid": "200 episodes", "many": "20,000 episodes"}
 
 

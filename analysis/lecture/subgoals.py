@@ -7,12 +7,14 @@ from analysis.lecture._systems import Run, Runs
 
 _RUNS = Runs(
     two=Run("subgoals"),
+    many=Run("subgoals", baselines=False, lifetimes=300),
     four=Run("subgoals", {"domain": "four-rooms", "options": 2}),
     unfiltered=Run("subgoals", {"skip_starts": False}, baselines=False),
     returning=Run("subgoals", {"return_visits": True}, baselines=False),
 )
 _SETTINGS = {
     "two": "two rooms",
+    "many": "two rooms, `--lifetimes 300`",
     "unfiltered": "two rooms, `--skip-starts false`",
     "returning": "two rooms, `--return-visits true`",
     "four": "four rooms, `--options 2`",

@@ -24,7 +24,7 @@ Rate = Annotated[float, Field(gt=0, le=1)]
 Discount = Annotated[float, Field(ge=0, lt=1)]
 Size = Annotated[float, Field(ge=0, le=1e6)]
 
-_RECORD_BYTES = 20_000  # about what a lifetime leaves behind
+_RECORD_BYTES = 20_000  # about what a lifetime's measures and curves take
 
 
 def setting(default: Any, purpose: str, **limits: Any) -> Any:
@@ -127,6 +127,9 @@ class Experiment(Settings):
 
         def live(position: int, pulse: Progress) -> None:
             lived[position] = self.live(Birth.of(seed, indices[position], pulse))
+            if position == 0:  # what the others will keep is known only now
+                kept = sum(np.asarray(each).nbytes for each in lived[0].learned.values())
+                require_memory((len(indices) - 1) * kept, f"Keeping what {len(indices):,} lifetimes learn")
 
         run_tasks((functools.partial(live, position) for position in range(len(indices))), workers, progress)
         return [lived[position] for position in range(len(indices))]

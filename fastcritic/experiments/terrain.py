@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,13 +18,20 @@ from fastcritic.experiments.kernels.walking import Terrain
 from fastcritic.kernels import layout
 from fastcritic.mdp import MDP, RESTART
 
+_built: WeakKeyDictionary[MDP, Terrain] = WeakKeyDictionary()
+
 
 def episode_ends(mdp: MDP) -> NDArray[np.bool_]:
     return mdp.terminated | (mdp.next_state == RESTART)
 
 
-@functools.lru_cache(maxsize=64)
 def terrain_of(mdp: MDP) -> Terrain:
+    if mdp not in _built:
+        _built[mdp] = _lay_out(mdp)
+    return _built[mdp]
+
+
+def _lay_out(mdp: MDP) -> Terrain:
     alone = Domain(name="terrain", environments=[mdp], steps=1)
     columns, starts = columns_of(alone, alone.features("fitness")), np.flatnonzero(mdp.start)
     outcome_of_slot = columns.outcome.astype(np.int64)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BeforeValidator, Field
 
+from fastcritic.domains.grid import Cell
 from fastcritic.errors import InputError, require_memory, resolve_name
 from fastcritic.experiments.base import Birth, Chance, Discount, Life, Rate, Tables, setting
 from fastcritic.experiments.terrain import InDomain, domain_setting, terrain_of
@@ -28,7 +29,9 @@ _UPDATES_A_CALL = 10**7
 def _listed(goals: Any) -> Any:
     if isinstance(goals, str):
         return goals.replace(",", " ").split()
-    return [str(goal) for goal in goals] if isinstance(goals, list | tuple) else goals
+    if not isinstance(goals, list | tuple):
+        return goals
+    return [str(Cell(*goal)) if isinstance(goal, list | tuple) and len(goal) == 2 else goal for goal in goals]
 
 
 class Competence(InDomain):

@@ -10,6 +10,7 @@ from scipy.spatial import KDTree
 
 from fastcritic.domains.domain import Domain
 from fastcritic.domains.grid import Cell, Grid
+from fastcritic.errors import require_memory
 from fastcritic.experiments.terrain import episode_ends
 from fastcritic.mdp import MDP
 
@@ -30,6 +31,7 @@ def likeness(domain: Domain) -> sparse.csr_array:
     if domain.grid is None:
         return sparse.eye_array(len(domain.states), format="csr") * _SUREST
     tree = KDTree(domain.grid.cell_of_state)
+    require_memory(60 * tree.count_neighbors(tree, _REACH), "The likeness of nearby states")
     pairs = tree.sparse_distance_matrix(tree, _REACH, output_type="ndarray")
     return sparse.csr_array((np.minimum(np.exp(-(pairs["v"] ** 2)), _SUREST), (pairs["i"], pairs["j"])))
 

@@ -22,7 +22,7 @@ def test_a_lifetime_equals_its_twin(drive):
 
 
 def test_values_in_a_corridor_are_the_discounted_steps_to_each_goal():
-    settings = Competence(domain=fc.from_map("S..."), goals=["r0c3"], attempts=200, alpha=1, gamma=0.5, epsilon=1)
+    settings = Competence(domain=fc.from_map("S..."), goals=[(0, 3)], attempts=200, alpha=1, gamma=0.5, epsilon=1)
     [life] = settings.lives(0, range(1))
     np.testing.assert_allclose(life.learned["q"][0, :3].max(axis=1), [1.75, 1.5, 1])
 

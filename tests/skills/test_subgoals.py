@@ -44,7 +44,7 @@ def test_replay_in_a_corridor_gives_the_discounted_distance():
 
 
 def test_the_subgoal_is_the_door_and_its_option_speeds_the_next_task():
-    findings = experiment("subgoals")
+    findings = experiment("subgoals", lifetimes=60)
     assert findings.estimate("near_door").mean >= 0.9
     assert findings.difference("steps_after_move", "actions only").ci_high < 0
 
