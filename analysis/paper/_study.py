@@ -26,6 +26,7 @@ class Study:
         self.domain, self.quick = fc.domain(name), quick
         self.steps = _QUICK_STEPS if quick else self.domain.steps
         self._searches: list[tuple[int, fc.Optimized]] = []
+        self._optimize("gradient", iterations=1)  # so that no ascent's seconds include compiling
         self._ascents: list[fc.Optimized] = joblib.Parallel(-1, prefer="threads")(
             joblib.delayed(self._optimize)("gradient", seed=seed, jobs=1) for seed in range(2 if quick else _SEEDS)
         )
@@ -112,7 +113,13 @@ def curve_figure(
         shown = pd.concat(table[table["critic"] == critic] for critic in critics)
         ceiling = rate if kind == "windowed" else rate * shown["step"].unique()
         label = f"fitness a step (last {table['window'][0]:,} steps)" if kind == "windowed" else "cumulative fitness"
-        plot.bands(shown, figure.subplots(), ceiling=ceiling, **options).set(ylabel=label, title=title)
+        axes = plot.bands(shown, figure.subplots(), ceiling=ceiling, **options)
+        axes.set(ylabel=label, title=title)
+        figure.set_size_inches(7, 4)
+        if kind == "cumulative" and (legend := axes.get_legend()):  # the totals tell apart lines that overlap
+            for text, line in zip(legend.texts, axes.lines, strict=True):
+                if np.isfinite(total := np.asarray(line.get_ydata())[-1]):
+                    text.set_text(f"{text.get_text()}: {total:,.0f}")
 
     draw.__doc__ = caption
     return draw

@@ -52,13 +52,17 @@ def _competes(scores: pd.DataFrame, rival: str) -> tuple[str, str]:
 def _three_rooms(tables: Tables) -> Iterator[tuple[str, tuple[str, str]]]:
     scores, visits = scores_of(tables, "three_rooms"), tables["three_rooms/visits"].groupby(["critic", "lifetime"])
     yield "The learned reward matches the shaped one", _competes(scores, "delta-v")
+    yield "It does if that is built on the exact Q\\*", _competes(scores, "delta-v, exact")
     yield "It is competitive with the hand-made one", _competes(scores, "simple")
     yield "The naive reward learns far more slowly", _beats(scores, "simple", "naive")
-    yield "V* as a reward does not even beat a random one", _beats(scores, "random", "optimal-value")
+    yield "V\\* as a reward does not even beat a random one", _beats(scores, "random", "optimal-value")
     stuck = (visits["visits"].max() / visits["visits"].sum())["optimal-value"]
-    yield "Under V* the agent stays in one state", _above(stuck, "share of a life in its commonest state", ".0%", 0.5)
-    rising = visits[["visits", "value"]].corr("spearman")["visits"].xs("value", level=2)["gradient"]
-    yield "Under the learned reward, visits rise towards the goal", _above(rising, "rank correlation with V*", ".2f")
+    yield "Under V\\* the agent stays in one state", _above(stuck, "share of a life in its commonest state", ".0%", 0.5)
+    learned = tables["three_rooms/visits"].query("critic == 'gradient'").round({"value": 6})
+    busiest = learned.pivot_table("visits", index="value", columns="lifetime", aggfunc="max")
+    rising = busiest.corrwith(busiest.index.to_series(), method="spearman")
+    what = "rank correlation of V\\* with the visits to the busiest state at each distance"
+    yield "Under the learned reward, visits rise towards the goal", _above(rising, what, ".2f")
 
 
 def _hunger_thirst(tables: Tables) -> Iterator[tuple[str, tuple[str, str]]]:
@@ -122,8 +126,8 @@ def _discussion(tables: Tables) -> Iterator[tuple[str, tuple[str, str]]]:
     profiles = tables["adjoints/profiles"].query("log10_size > -inf")
     for form in ("printed", "exact"):
         sizes = profiles[profiles["form"] == form].groupby(["domain", "lifetime"])["log10_size"]
-        what = "powers of ten spanned within a life (3 or more counts)"
-        yield f"Adjoints blow up or vanish: {form} sweep", _above(sizes.max() - sizes.min(), what, ".1f", 3)
+        what = "powers of ten spanned within a life (a float32 sum holds 7)"
+        yield f"Adjoints blow up or vanish: {form} sweep", _above(sizes.max() - sizes.min(), what, ".1f", 7)
 
 
 def claims(tables: Tables) -> pd.DataFrame:

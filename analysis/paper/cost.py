@@ -41,14 +41,17 @@ def cost(tables: Tables, figure: Figure) -> None:
 
 
 def ascents(tables: Tables, figure: Figure) -> None:
-    """The fitness of each iteration's one lifetime: the mean over the ten seeds, with its 95% interval."""
+    """The fitness of each iteration's lifetime: the mean over the ten seeds, with its 95% interval.
+    Hunger-thirst's environments differ so much that its iterations are taken five at a time."""
     figure.set_size_inches(11, 3.3)
     for axes, (module, name) in zip(figure.subplots(1, len(DOMAINS)), DOMAINS.items(), strict=True):
         simple = estimate(scores_of(tables, module)["simple"].to_numpy())
+        lived = tables[f"{module}/ascents"].pivot(index="lifetimes", columns="seed", values="fitness")
+        width = 5 if name == "hunger-thirst" else 1
         table = pd.DataFrame(
             {"critic": critic, "iteration": iteration, **found._asdict()}
-            for iteration, seen in tables[f"{module}/ascents"].groupby("lifetimes")
-            for critic, found in (("gradient", estimate(seen["fitness"].to_numpy())), ("simple", simple))
+            for iteration, seen in lived.groupby(-(-lived.index // width) * width).mean().iterrows()
+            for critic, found in (("gradient", estimate(seen.to_numpy())), ("simple", simple))
         )
         plot.bands(table, axes, x="iteration", ceiling=ceiling_of(tables, module))
         axes.set(title=name, ylabel="lifetime fitness", ylim=(0, None))

@@ -95,7 +95,7 @@ def value_visits(tables: Tables, figure: Figure) -> None:
 def learned_reward(tables: Tables, figure: Figure) -> None:
     """The reward that the gradient method found. Each triangle is the move towards that side of its cell."""
     found = tables["weights"].query("critic == 'gradient' and seed == 0")
-    figure.set_size_inches(7, 3.5)
+    figure.set_size_inches(7, 3.3)
     plot.reward_map(_NAME, dict(zip(found["feature"], found["weight"], strict=True)), figure.subplots())
 
 

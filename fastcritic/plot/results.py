@@ -75,7 +75,8 @@ def bands(
             low, high = curve["ci_low"], curve["ci_high"]
         else:
             low, high = mean - curve["standard_deviation"], mean + curve["standard_deviation"]
-        [lines[label]] = axes.plot(curve[x], mean.where(mean > 0) if log else mean, color=colour)
+        shown = f"{label} (never above 0)" if log and not (mean > 0).any() else label
+        [lines[shown]] = axes.plot(curve[x], mean.where(mean > 0) if log else mean, color=colour)
         axes.fill_between(curve[x], low, high, color=colour, alpha=0.2, linewidth=0)
     if ceiling is not None:
         along = np.unique(table[x])
