@@ -7,9 +7,13 @@ __version__ = "0.1.0"
 
 # Each name loads on first use, so that `fastcritic --help` waits for neither Numba nor pandas.
 _HOMES = {
+    "Channel": "domains.channels:Channel",
     "Critic": "critics:Critic",
     "Decay": "agents:Decay",
     "Domain": "domains.domain:Domain",
+    "DynaQ": "agents:DynaQ",
+    "DynaQPlus": "agents:DynaQPlus",
+    "EntropyBalance": "agents:EntropyBalance",
     "ExpectedSarsa": "agents:ExpectedSarsa",
     "InputError": "errors:InputError",
     "MDP": "mdp:MDP",
@@ -19,8 +23,11 @@ _HOMES = {
     "QLearning": "agents:QLearning",
     "RandomCritic": "critics:RandomCritic",
     "Report": "report:Report",
+    "SignalMeter": "meter:SignalMeter",
     "Solution": "solution:Solution",
+    "TDDeltaPi": "agents:TDDeltaPi",
     "Transition": "features:Transition",
+    "changing": "domains.changes:changing",
     "combine": "domains.combine:combine",
     "domain": "domains:load_domain",
     "evaluate": "evaluation:evaluate",
@@ -35,6 +42,7 @@ _HOMES = {
     "load_sweep": "sweeps:load_sweep",
     "optimize": "optimizers.driver:optimize",
     "plot": "plot:",
+    "plugins": "plugins:",
     "solve": "solution:solve",
     "sweep": "sweeps:sweep",
 }
@@ -43,13 +51,20 @@ __all__ = [name for name in _HOMES if name != "gym"]  # which needs an optional 
 if TYPE_CHECKING:
     from fastcritic import gym as gym
     from fastcritic import plot as plot
+    from fastcritic import plugins as plugins
     from fastcritic.agents import Decay as Decay
+    from fastcritic.agents import DynaQ as DynaQ
+    from fastcritic.agents import DynaQPlus as DynaQPlus
+    from fastcritic.agents import EntropyBalance as EntropyBalance
     from fastcritic.agents import ExpectedSarsa as ExpectedSarsa
     from fastcritic.agents import QLearning as QLearning
+    from fastcritic.agents import TDDeltaPi as TDDeltaPi
     from fastcritic.critics import Critic as Critic
     from fastcritic.critics import RandomCritic as RandomCritic
     from fastcritic.domains import load_domain
     from fastcritic.domains.arrays import from_arrays as from_arrays
+    from fastcritic.domains.changes import changing as changing
+    from fastcritic.domains.channels import Channel as Channel
     from fastcritic.domains.combine import combine as combine
     from fastcritic.domains.combine import generate as generate
     from fastcritic.domains.domain import Domain as Domain
@@ -63,6 +78,7 @@ if TYPE_CHECKING:
     from fastcritic.explanation import explain as explain
     from fastcritic.features import Transition as Transition
     from fastcritic.mdp import MDP as MDP
+    from fastcritic.meter import SignalMeter as SignalMeter
     from fastcritic.optimizers.driver import optimize as optimize
     from fastcritic.optimizers.objective import Objective as Objective
     from fastcritic.optimizers.result import Optimized as Optimized

@@ -1,5 +1,6 @@
 """Learners' settings."""
 
+import inspect
 import math
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self, TypeAlias
@@ -7,9 +8,10 @@ from typing import Annotated, Any, Literal, Self, TypeAlias
 from pydantic import Field, PlainSerializer, PlainValidator, model_validator
 
 from fastcritic.errors import InputError, resolve_name
-from fastcritic.validation import Settings, Steps
+from fastcritic.validation import Settings, Steps, Whole
 
 MAX_TRACE_DEPTH = 4096
+MAX_PLANNING_STEPS = 100_000
 
 
 class Decay(Settings):
@@ -61,11 +63,38 @@ Tau = Annotated[float | Decay, _rate_within(1e-200, 1e200, "above 0 (from 1e-200
 Epsilon = Annotated[float | Decay, _rate_within(0, 1, "in [0, 1]"), _AS_DATA]
 
 
-class _Learner(Settings):
+AGENTS: dict[str, type["Agent"]] = {}
+
+
+class Agent(Settings):
+    """What all learners share. A subclass whose `name` has a new default is known by that name from then on."""
+
+    name: str
     alpha: Alpha = 0.1
     gamma: float = Field(default=0.99, ge=0, le=1)
     initial_q: float = 0.0
     precision: Literal["auto", "float64"] = "auto"
+
+    @model_validator(mode="after")
+    def _check_name(self) -> Self:
+        if self.name != type(self).model_fields["name"].default:
+            raise ValueError(f"{type(self).__name__} cannot be called {self.name!r}: a name belongs to a class.")
+        return self
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **_: Any) -> None:
+        if "name" in inspect.get_annotations(cls):
+            register_agent(cls)
+
+    @property
+    def exploration(self) -> float | Decay:
+        """What a rule is offered under this name: epsilon, if the agent has one."""
+        return getattr(self, "epsilon", 0.0)
+
+    @property
+    def updates(self) -> int:
+        """About how many cells a step reads or writes, which says how long it takes."""
+        return self.trace_depth
 
     @property
     def trace_depth(self) -> int:
@@ -80,13 +109,20 @@ class _Learner(Settings):
         return f"{fields['name'].default} ({', '.join(texts)})"
 
 
-class ExpectedSarsa(_Learner):
+def register_agent(kind: type[Agent]) -> None:
+    name = kind.model_fields["name"].default
+    if name in AGENTS and AGENTS[name].__module__ == __name__:
+        raise InputError(f"There is a built-in learner called {name!r}: choose another name.")
+    AGENTS[name] = kind
+
+
+class ExpectedSarsa(Agent):
     """Expected SARSA under a softmax at temperature `tau`.
 
     With `trace_decay` (lambda) above 0 it keeps accumulating traces, each dropped once it is below `trace_cutoff`.
     """
 
-    name: Literal["expected-sarsa"] = "expected-sarsa"
+    name: str = "expected-sarsa"
     tau: Tau = 0.01
     trace_decay: float = Field(default=0.0, ge=0, le=1)
     trace_cutoff: float = Field(default=0.01, gt=0, lt=1)
@@ -105,22 +141,118 @@ class ExpectedSarsa(_Learner):
         return 1 + math.floor(math.log(self.trace_cutoff) / math.log(decay)) if decay else 1
 
 
-class QLearning(_Learner):
+class QLearning(Agent):
     """Epsilon-greedy Q-learning, with ties broken at random."""
 
-    name: Literal["q-learning"] = "q-learning"
+    name: str = "q-learning"
     epsilon: Epsilon = 0.1
 
 
-Agent: TypeAlias = ExpectedSarsa | QLearning
+class DynaQ(QLearning):
+    """Q-learning that after each step also learns from `planning_steps` steps replayed out of a model.
+
+    The model replays a pair's latest outcome, or with `outcomes="counts"` draws from all that the pair has had.
+    """
+
+    name: str = "dyna-q"
+    gamma: float = Field(default=0.95, ge=0, le=1)
+    planning_steps: Whole = Field(default=5, ge=0, le=MAX_PLANNING_STEPS)
+    outcomes: Literal["latest", "counts"] = "latest"
+
+    @property
+    def updates(self) -> int:
+        return 4 * (1 + self.planning_steps)
+
+    @property
+    def samples_counts(self) -> bool:
+        return self.outcomes == "counts"
+
+    @property
+    def staleness_bonus(self) -> float:
+        return 0.0
+
+    @property
+    def plans_untried(self) -> bool:
+        return False
+
+
+class DynaQPlus(DynaQ):
+    """Dyna-Q whose plans pay `kappa` * sqrt(steps since the pair was really tried), and take in untried actions."""
+
+    name: str = "dyna-q+"
+    kappa: float = Field(default=1e-3, ge=0)
+
+    @property
+    def staleness_bonus(self) -> float:
+        return self.kappa
+
+    @property
+    def plans_untried(self) -> bool:
+        return True
+
+
+class TDDeltaPi(Agent):
+    """Pure exploration: Q learns the task, while the agent goes where the greedy action is about to change.
+
+    `crossing_width` and `crossing_horizon` are the sigma and lambda of da Silva and Barto (2012).
+    """
+
+    name: str = "td-delta-pi"
+    gamma: float = Field(default=0.95, ge=0, le=1)
+    mode: Literal["guarded", "literal"] = "guarded"
+    explore_alpha: float = Field(default=0.5, gt=0, le=1)
+    explore_gamma: float = Field(default=0.9, ge=0, lt=1)
+    crossing_width: float = Field(default=50.0, ge=1e-100)
+    crossing_horizon: float = Field(default=25.0, gt=0, le=1e100)
+    kappa: float = Field(default=1e-3, ge=1e-100)
+    penalty: float = Field(default=0.1, ge=0, le=1e100)
+
+    @property
+    def guarded(self) -> bool:
+        return self.mode == "guarded"
+
+
+class EntropyBalance(Agent):
+    """An actor-critic whose temperature, which starts at `tau`, is steered to hold the policy's entropy at a target.
+
+    The target, as a share of the greatest entropy, goes from `high_entropy` to `low_entropy` as the mean reward
+    goes from `low_reward` to `high_reward`. With the two entropies equal, it is fixed.
+    """
+
+    name: str = "entropy-balance"
+    alpha: Alpha = 0.05
+    eta: float = Field(default=0.1, gt=0, le=0.2)  # so that eta * tau stays within 1
+    tau: float = Field(default=1.0, ge=1e-3, le=5)
+    tau_rate: float = Field(default=0.01, ge=0, le=1)
+    high_entropy: float = Field(default=0.9, ge=0, le=1)
+    low_entropy: float = Field(default=0.1, ge=0, le=1)
+    low_reward: float = 0.0
+    high_reward: float = 1.0
+    reward_rate: float = Field(default=0.001, gt=0, le=1)
+
+    @model_validator(mode="after")
+    def _check_order(self) -> Self:
+        if self.low_reward >= self.high_reward or self.low_entropy > self.high_entropy:
+            raise ValueError("low_reward should be below high_reward, and low_entropy at most high_entropy.")
+        return self
+
+
 AgentLike: TypeAlias = Agent | str | Mapping[str, Any] | None
 
-AGENTS: dict[str, type[Agent]] = {"expected-sarsa": ExpectedSarsa, "q-learning": QLearning}
+
+def agent_from(data: Any) -> Agent:
+    """From `model_dump`."""
+    if isinstance(data, Agent):
+        return data
+    if not isinstance(data, Mapping) or "name" not in data:
+        raise InputError('An agent is given by its name and settings, such as {"name": "q-learning"}.')
+    name = resolve_name("agent", str(data["name"]), AGENTS)
+    return AGENTS[name](**{**data, "name": name})
 
 
 def resolve_agent(agent: AgentLike, default: Agent) -> Agent:
     """An agent stands as it is. A name, or a mapping of settings, changes `default` in just those respects."""
-    if isinstance(agent, _Learner):
+    if isinstance(agent, Agent):
         return agent
     if not isinstance(agent, str | Mapping | None):
         raise InputError(f"agent should be a learner, its name or a mapping of settings, not {agent!r:.60}.")
@@ -131,5 +263,6 @@ def resolve_agent(agent: AgentLike, default: Agent) -> Agent:
         for owner, kind in AGENTS.items():
             if key in kind.model_fields:
                 raise InputError(f"{key} is a setting of {owner}, but the agent is {name}.")
-    kept = {key: value for key, value in default if key in fields and key != "name"}
+    carried = fields if name == default.name else (*Agent.model_fields.keys() - {"name"}, "epsilon")
+    kept = {key: value for key, value in default if key in carried and key in fields}
     return AGENTS[name](**{**kept, **changes})

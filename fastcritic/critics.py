@@ -1,4 +1,4 @@
-"""A critic is weights on named features. Its file is plain JSON."""
+"""A critic is weights on named features and motivation signals. Its file is plain JSON."""
 
 import json
 import os
@@ -8,33 +8,46 @@ from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field
+from pydantic import AfterValidator, Field, PlainSerializer, PlainValidator
 
-from fastcritic.agents import Agent
+from fastcritic import provenance
+from fastcritic.agents import Agent, agent_from
 from fastcritic.errors import InputError, suggest
 from fastcritic.files import write_json
+from fastcritic.signals import in_order
 from fastcritic.validation import Settings
 
 FORMAT, FORMAT_VERSION = "fastcritic-critic", 1
+SIGNAL = "signal "  # before a signal's name, where it is listed among features
+
+
+_Weight = Annotated[float, Field(strict=True)]
 
 
 class _Stored(Settings):
     features: str | None = None
-    agent: Annotated[Agent, Field(discriminator="name")] | None = None
+    agent: Annotated[Agent, PlainValidator(agent_from), PlainSerializer(lambda agent: agent.model_dump())] | None = None
+    signals: Annotated[dict[str, _Weight], AfterValidator(in_order)] = Field(default_factory=dict)
+
+    def __init__(self, *, plugins: Any = None, **settings: Any) -> None:
+        """`plugins` is what `to_data` recorded of a user's code, which must be loaded and unchanged."""
+        provenance.check({} if plugins is None else plugins)
+        super().__init__(**settings)
 
     def to_data(self) -> dict[str, Any]:
         """What `Domain.critic` turns back into this critic."""
-        return self.model_dump(exclude_none=True)
+        data = self.model_dump(exclude_none=True, exclude=None if self.signals else {"signals"})
+        return data | provenance.record(self.signals, self.agent)
 
 
 class Critic(_Stored):
-    """The reward of a step is the sum of its features times `weights`.
+    """The reward of a step is the sum of its features times `weights`, and of `signals` times their weights.
 
     `features` names the feature set; if it is None, the weights' names identify one. `agent` is the learner
     that the critic was tuned with, if not the domain's own, and `initial_q` a table to add to its first Q.
     """
 
-    weights: dict[str, Annotated[float, Field(strict=True)]] = Field(min_length=1)
+    weights: dict[str, _Weight] = Field(min_length=1)
     initial_q: list[list[float]] | None = None
 
     def __init__(self, weights: Mapping[str, float] | None = None, **settings: Any) -> None:
@@ -43,9 +56,15 @@ class Critic(_Stored):
     def __repr__(self) -> str:
         shown = ", ".join(f"{name!r}: {weight:.4g}" for name, weight in list(self.weights.items())[:20])
         more = f", ... {len(self.weights)} in all" if len(self.weights) > 20 else ""
-        return f"Critic({{{shown}{more}}}, features={self.features!r})"
+        mixed = ", ".join(f"{name!r}: {weight:.4g}" for name, weight in self.signals.items())
+        return f"Critic({{{shown}{more}}}, features={self.features!r}{f', signals={{{mixed}}}' * bool(mixed)})"
 
     __str__ = __repr__
+
+    @property
+    def signal_rows(self) -> dict[str, float]:
+        """The signals' weights, named so that they can be shown beside `weights`."""
+        return {SIGNAL + name: weight for name, weight in self.signals.items()}
 
     def vector(self, names: tuple[str, ...]) -> NDArray[np.float64]:
         """The weights in the order of `names`, which they must match exactly."""

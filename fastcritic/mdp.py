@@ -52,6 +52,7 @@ class MDP:
     observation: NDArray[np.int64]
     time_limit: int | None
     events: dict[str, NDArray[np.bool_]]
+    entries: NDArray[np.bool_] | None  # the states in which a change of world may leave the agent
 
     def __init__(
         self,
@@ -66,6 +67,7 @@ class MDP:
         observation: ArrayLike | None = None,
         time_limit: int | None = None,
         events: Mapping[str, ArrayLike] | None = None,
+        entries: ArrayLike | None = None,
     ) -> None:
         if not isinstance(n_actions, int | np.integer) or not 1 <= n_actions <= MAX_ACTIONS:
             raise InputError(f"An environment can have 1 to {MAX_ACTIONS} actions, not {n_actions}.")
@@ -84,6 +86,7 @@ class MDP:
             observation=_frozen(
                 "observation", np.arange(n_states) if observation is None else observation, np.int64, n_states
             ),
+            entries=None if entries is None else _frozen("entries", entries, bool, n_states),
             time_limit=time_limit and int(time_limit),
             events={
                 str(name): _frozen(f"The event {name!r}", flags, bool, size) for name, flags in (events or {}).items()
@@ -166,7 +169,8 @@ class MDP:
     def distance(self) -> NDArray[np.int64]:
         """For each state, the fewest steps to it from a start state, or -1."""
         distance = np.empty(self.n_states, np.int64)
-        measure_distances(self.model, distance, np.zeros(self.n_states + 1, np.int64))
+        model = self.model if self.entries is None else self.model._replace(start=self.start + self.entries)
+        measure_distances(model, distance, np.zeros(self.n_states + 1, np.int64))
         return distance
 
     @cached_property

@@ -24,9 +24,10 @@ def cohorts_of(
     if isinstance(critic, Critic):
         initial_q = None if critic.initial_q is None else np.array(critic.initial_q)
         rewards = features.rewards(critic.vector(features.names))
-        yield Cohort(domain, features, rewards, agent, steps, seed, indices, initial_q)
+        yield Cohort(domain, features, rewards, agent, steps, seed, indices, initial_q, signals=critic.signals)
         return
     require_memory(len(indices) * (500 + 24 * len(features.fitness)), f"Drawing {len(indices):,} random critics")
     for index in indices:
         weights = np.random.default_rng([seed, index]).uniform(critic.low, critic.high, len(features.names))
-        yield Cohort(domain, features, features.rewards(weights), agent, steps, seed, range(index, index + 1))
+        rewards = features.rewards(weights)
+        yield Cohort(domain, features, rewards, agent, steps, seed, range(index, index + 1), signals=critic.signals)

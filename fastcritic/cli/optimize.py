@@ -23,6 +23,7 @@ from fastcritic.errors import InputError
 @click.option(
     "--tune", multiple=True, metavar="NAME", help="Also search alpha, gamma, tau, epsilon, initial-q or q-table."
 )
+@click.option("--signal", "signals", multiple=True, metavar="NAME", help="Also search the weight of this signal.")
 @click.option("--option", "own", multiple=True, metavar="NAME=VALUE", help="A setting of the method, such as runs=8.")
 @click.option("--lifetimes", metavar="N", help="Fresh lifetimes for the final score.  [default: 1200]")
 @options.together(options.domain, options.learner, options.steps, options.seed, options.jobs)

@@ -33,6 +33,13 @@ def together(*decorators: Decorator) -> Decorator:
     return apply
 
 
+def _load_plugins(_context: click.Context, _option: click.Parameter, sources: tuple[str, ...]) -> None:
+    for source in sources:
+        from fastcritic.plugins import load
+
+        load(source)
+
+
 parameters = click.option(
     "--param", "parameters", multiple=True, metavar="NAME=VALUE", help="A parameter of the domain, such as slip=0.1."
 )
@@ -40,8 +47,20 @@ objective = click.option(
     "--objective", metavar="NAME", help="The score: total, episode-return or policy-value.  [default: the domain's]"
 )
 domain = together(click.argument("domain"), parameters, objective)
+_AGENTS = "expected-sarsa, q-learning, dyna-q, dyna-q+, td-delta-pi, entropy-balance or a plugin's"
+plugin = click.option(
+    "--plugin",
+    multiple=True,
+    metavar="FILE.py",
+    is_eager=True,
+    expose_value=False,
+    callback=_load_plugins,
+    help="Run this file or module first, for the signals and learners that it defines.",
+)
 learner = together(
-    click.option("--agent", metavar="NAME", help="expected-sarsa or q-learning.  [default: the domain's]"),
+    plugin,
+    click.option("--agent", metavar="NAME", help=f"{_AGENTS}.  [default: the domain's]"),
+    click.option("--setting", "settings", multiple=True, metavar="NAME=VALUE", help="Another setting of the learner."),
     *(
         click.option(f"--{name.replace('_', '-')}", metavar=metavar, help=text)
         for name, (metavar, text) in _LEARNER_SETTINGS.items()
@@ -85,7 +104,8 @@ def take_domain(given: dict[str, Any]) -> "Domain":
 def take_learner(given: dict[str, Any]) -> dict[str, str]:
     """Only the settings that were given, which amend the default learner."""
     settings = {"name": given.pop("agent")} | {name: given.pop(name) for name in _LEARNER_SETTINGS}
-    return {name: value for name, value in settings.items() if value is not None}
+    others = {name.replace("-", "_"): value for name, value in assignments(given.pop("settings"), "--setting").items()}
+    return others | {name: value for name, value in settings.items() if value is not None}
 
 
 def echo_json(content: Any) -> None:

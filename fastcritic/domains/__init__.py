@@ -11,12 +11,15 @@ from typing import Any, TypeAlias
 
 import pydantic
 
-from fastcritic.domains import stored
+from fastcritic.domains import bodies, mazes, stored
 from fastcritic.domains.boxes import boxes
+from fastcritic.domains.boxes_step import boxes_step
 from fastcritic.domains.defaults import customise, new_domain
 from fastcritic.domains.domain import Domain
 from fastcritic.domains.gym_table import from_gymnasium, make_environment
 from fastcritic.domains.hunger_thirst import hunger_thirst
+from fastcritic.domains.river_swim import river_swim
+from fastcritic.domains.switching_bandit import switching_bandit
 from fastcritic.domains.three_rooms import three_rooms
 from fastcritic.errors import InputError, resolve_name
 from fastcritic.mdp import MDP
@@ -29,6 +32,16 @@ BUILT_IN: dict[str, Callable[..., Domain]] = {
     "three-rooms": three_rooms,
     "hunger-thirst": hunger_thirst,
     "boxes": boxes,
+    "boxes-step": boxes_step,
+    "river-swim": river_swim,
+    "dyna-maze": mazes.dyna_maze,
+    "blocking-maze": mazes.blocking_maze,
+    "shortcut-maze": mazes.shortcut_maze,
+    "noisy-tv": mazes.noisy_tv,
+    "moving-goal": mazes.moving_goal,
+    "cued-shock": bodies.cued_shock,
+    "light-ring": bodies.light_ring,
+    "switching-bandit": switching_bandit,
 }
 GYM_PREFIX = "gym:"
 COMMON_PARAMETERS = (*list(inspect.signature(customise).parameters)[1:], "split")

@@ -19,7 +19,9 @@ from fastcritic import features, solvers
 from fastcritic.agents import Agent, ExpectedSarsa
 from fastcritic.critics import Critic, RandomCritic, critic_from
 from fastcritic.domains import objectives
+from fastcritic.domains.channels import Channel, of_grid, tabulated
 from fastcritic.domains.grid import GridMap
+from fastcritic.domains.phases import check_changes, time_shares
 from fastcritic.domains.shares import deck_of
 from fastcritic.errors import InputError, resolve_name
 from fastcritic.features import FeatureMaker, FeatureSet
@@ -80,6 +82,8 @@ class Domain:
     hand_made: Mapping[str, Critic] = field(default_factory=dict)
     method_defaults: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # for the published methods
     grid: GridMap | None = None
+    channels: Mapping[str, Any] = field(default_factory=dict)  # each a `Channel`, or just its values
+    changes: tuple[int, ...] = ()  # steps after which life moves on to the next equal block of `environments`
     parameters: Mapping[str, Any] = field(default_factory=dict)  # those that it was built with
     deck: NDArray[np.int64] = field(init=False)  # the environments of one round, each as often as its weight asks
     _feature_sets: dict[str, FeatureSet] = field(default_factory=dict, init=False)
@@ -89,11 +93,13 @@ class Domain:
         if len(shapes) != 1 or not self.environments:
             raise InputError(f"A domain needs environments of one shape (states, actions); it got {sorted(shapes)}.")
         [(n_states, n_actions)] = shapes
+        check_changes(self)
         vars(self).update(
             environments=tuple(self.environments),
             held_out=tuple(self.held_out),
             objective=objectives.resolve(self.objective, self),
-            deck=deck_of(self.weights, len(self.environments)),
+            deck=deck_of(self.weights, self.n_born),
+            channels=tabulated(self.channels, self.states or range(n_states)),
             states=self.states or range(n_states),
             actions=tuple(map(str, self.actions or range(n_actions))),
             action_values=tuple(self.action_values or self.actions or range(n_actions)),
@@ -164,6 +170,8 @@ class Domain:
             "actions": textwrap.shorten(", ".join(self.actions), 100),
             "features": ", ".join(sets),
             "critics": ", ".join(self.critics),
+            "channels": ", ".join(self.all_channels),
+            "changes": ", ".join(f"after {step:,} steps" for step in self.changes),
             "events": textwrap.shorten(", ".join(self.events), 100),
         }
         shown = [f"  {key:<9} {text}" for key, text in lines.items() if text]
@@ -177,10 +185,19 @@ class Domain:
         """Environments are dealt to lifetimes in shuffled rounds of this many."""
         return len(self.deck)
 
+    @property
+    def n_born(self) -> int:
+        """Life begins in one of the first so many environments, and each change adds as much to its number."""
+        return len(self.environments) // (len(self.changes) + 1)
+
     @cached_property
     def shares(self) -> NDArray[np.float64]:
-        """The share of lifetimes that each environment gets."""
-        return np.bincount(self.deck) / len(self.deck)
+        """The share of lifetimes, or in a changing world of their steps, that each environment gets."""
+        return np.outer(time_shares(self.changes, self.steps), np.bincount(self.deck) / len(self.deck)).ravel()
+
+    @cached_property
+    def all_channels(self) -> dict[str, Channel]:
+        return of_grid(self.grid) | dict(self.channels)
 
     @cached_property
     def events(self) -> tuple[str, ...]:
@@ -241,6 +258,10 @@ class Domain:
     def fingerprint(self) -> str:
         """A hash of everything in the tables that a lifetime, its score and its counts of events depend on."""
         digest = hashlib.sha256(repr((self.objective, self.deck.tolist(), self.events)).encode())
+        if self.changes or self.channels:
+            digest.update(
+                repr((self.changes, [(key, c.values.tolist(), c[1:]) for key, c in self.channels.items()])).encode()
+            )
         if self.objective == objectives.POLICY_VALUE:
             digest.update(repr(self.agent.gamma).encode())
         for mdp in (*self.environments, *self.held_out):
@@ -353,6 +374,10 @@ class Domain:
 
     def ceiling(self, steps: int | None = None) -> float | None:
         """The score of an agent which is born knowing its environment; None where that would be slow to find."""
+        if self.changes and (steps or self.steps) != self.steps:
+            return self.replace(steps=steps).ceiling()
+        if self.changes and self.objective != objectives.TOTAL:
+            return None
         if self.objective != objectives.TOTAL:
             return self._best_score
         return None if self.best_rate is None else self.best_rate * (steps or self.steps)

@@ -1,12 +1,15 @@
 """What the engine is asked to run."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastcritic.agents import Agent
 from fastcritic.domains.domain import Domain
+from fastcritic.engine.plans import Plan, plan_signals
 from fastcritic.errors import InputError
 from fastcritic.features import FeatureSet
 from fastcritic.kernels.random import scramble
@@ -26,12 +29,15 @@ class Cohort:
     indices: range
     initial_q: NDArray[np.float64] | None = None  # (observation, action), added to the agent's own
     guide: NDArray[np.float64] | None = None  # (environment, observation, action): asks for the model gradient
+    signals: Mapping[str, float] = field(default_factory=dict)  # weights, as `Critic.signals` has them
 
     def __post_init__(self) -> None:
         if not 1 <= self.steps <= MAX_STEPS:
             raise InputError(f"steps should be from 1 to {MAX_STEPS:,}, not {self.steps}.")
         if not (0 <= self.seed < 2**64 and self.indices.start >= 0 and self.indices.step == 1):
             raise InputError("A seed and a run of consecutive lifetime indices should be 0 or more.")
+        if self.plan and not all(map(math.isfinite, self.signals.values())):
+            raise InputError(f"The weights of signals should be finite, not {dict(self.signals)}.")
         for name, values, shape in (
             ("rewards", self.rewards, self.features.fitness.shape),
             ("initial_q", self.initial_q, self.domain.q_shape),
@@ -41,6 +47,10 @@ class Cohort:
                 raise InputError(f"{name} should have shape {shape}, not {values.shape}.")
             if values is not None and not np.isfinite(values).all():
                 raise InputError(f"{name} should be finite, but holds {values[~np.isfinite(values)][0]}.")
+
+    @property
+    def plan(self) -> Plan | None:
+        return plan_signals(self.domain, tuple(self.signals)) if self.signals else None
 
 
 def deal_environments(n_environments: int, seed: NDArray[np.uint64], index: NDArray[np.uint64]) -> NDArray[np.int64]:

@@ -1,6 +1,7 @@
 """A domain's environments as the alias columns that kernels step through."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -19,6 +20,7 @@ class Columns(NamedTuple):
     outcome: NDArray[np.uint32]  # (column, 2): each side's outcome, as its environment numbers them
     links: NDArray[np.uint32]  # (field, environment): COLUMNS, START_PLACE and TIME_LIMIT
     detours: bool
+    states: NDArray[np.uint32]  # (environment, state, 2): the place and the row; kept only if the world changes
 
 
 _MOST_PADDING, _NARROW = (
@@ -34,13 +36,15 @@ def columns_of(domain: Domain, features: FeatureSet) -> Columns:
         fits = [len(kinds) for kinds in features.kinds] == [len(mdp.probability) for mdp in environments]
         if not fits or any(kinds.min() < 0 or kinds.max() >= len(features.fitness) for kinds in features.kinds):
             raise InputError(f"The feature set was not made for {domain.name}.")
-        words, outcomes, start_places, detours = zip(*map(_lay_out, environments, features.kinds), strict=True)
+        words, outcomes, start_places, detours, places = zip(*map(_lay_out, environments, features.kinds), strict=True)
         links = np.zeros((layout.N_LINKS, len(environments)), np.uint32)
         links[layout.COLUMNS] = np.cumsum([0, *map(len, words[:-1])])
         links[layout.START_PLACE] = start_places
         links[layout.TIME_LIMIT] = [mdp.time_limit or 0 for mdp in environments]
+        rows = [mdp.observation * mdp.n_actions for mdp in environments if domain.changes]
+        states = np.stack([places, rows], axis=-1).astype(np.uint32) if rows else np.empty((0, 0, 2), np.uint32)
         joined = (np.concatenate(parts) if len(parts) > 1 else parts[0] for parts in (words, outcomes))
-        _built[features] = environments, Columns(next(joined), next(joined), links, any(detours))
+        _built[features] = environments, Columns(next(joined), next(joined), links, any(detours), states)
     return _built[features][1]
 
 
@@ -62,7 +66,7 @@ def _width_bits(mdp: MDP) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
     return bits, ragged
 
 
-def _lay_out(mdp: MDP, kinds: NDArray[np.int64]) -> tuple[NDArray[np.uint32], NDArray[np.uint32], int, bool]:
+def _lay_out(mdp: MDP, kinds: NDArray[np.int64]) -> tuple[NDArray[np.uint32], NDArray[np.uint32], int, bool, Any]:
     """The rows come first, then the start distribution, then a signpost to each row of a ragged state."""
     starts, (width_bits, ragged) = np.flatnonzero(mdp.start), _width_bits(mdp)
     row_widths = 1 << width_bits
@@ -91,13 +95,18 @@ def _lay_out(mdp: MDP, kinds: NDArray[np.int64]) -> tuple[NDArray[np.uint32], ND
     words[:n_drawn, layout.SOURCE_STATE] = np.repeat(np.arange(len(row_widths)) // mdp.n_actions, row_widths)
     for side, first in ((1, layout.FIRST_OUTCOME), (2, layout.SECOND_OUTCOME)):
         words[:, first : first + 3] = outcomes[alias[:, side]]
+    words[n_drawn:, layout.SOURCE_STATE] = signposted // mdp.n_actions
     words[n_drawn:, layout.SECOND_OUTCOME + layout.PLACE_WORD] = layout.DETOUR
     words[n_drawn:, layout.SECOND_OUTCOME + layout.ROW_WORD] = row_place[signposted]
-    return words, alias[:, 1:].copy(), int(place[-1]), bool(len(signposted))
+    return words, alias[:, 1:].copy(), int(place[-1]), bool(len(signposted)), place[:-1]
+
+
+def by_slot(columns: Columns, values: Sequence[NDArray[np.int64]]) -> NDArray[np.uint32]:
+    """From a value for each outcome of each environment to one for each slot."""
+    pairs = zip(values, np.split(columns.outcome, columns.links[layout.COLUMNS, 1:]), strict=True)
+    return np.concatenate([each.take(outcomes.ravel(), mode="clip") for each, outcomes in pairs]).astype(np.uint32)
 
 
 def marks_of(domain: Domain, columns: Columns) -> NDArray[np.uint32]:
     """For each slot, the row of `domain.event_kinds.flags` that says which events its outcome is."""
-    by_environment = np.split(columns.outcome, columns.links[layout.COLUMNS, 1:])
-    pairs = zip(domain.event_kinds.kinds, by_environment, strict=True)
-    return np.concatenate([kinds.take(outcomes.ravel(), mode="clip") for kinds, outcomes in pairs]).astype(np.uint32)
+    return by_slot(columns, domain.event_kinds.kinds)

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from fastcritic.agents import ExpectedSarsa
 from fastcritic.engine.cohort import Cohort
 from fastcritic.engine.lanes import plan_workers
 from fastcritic.engine.packing import Pack, pack
+from fastcritic.engine.rehearsal import rehearse
 from fastcritic.engine.simulate import curve_steps, lifetime_fitness
 from fastcritic.engine.tape import (
     Checkpoint,
@@ -68,6 +68,7 @@ class Gradients:
     halvings: NDArray[np.int64]
     profile: NDArray[np.float64]  # (lifetime, point): log10 of the largest adjoint of Q up to each of `curve_steps`
     rewards: list[Any]  # the derivative for each kind's reward
+    signals: list[Any]  # the derivative for each signal's weight
     counts: list[Any]  # the swept steps of each kind
     initial_q: list[Any]  # the derivative for Q where the sweep stopped, if asked for
 
@@ -81,6 +82,8 @@ def differentiate(
 ) -> Gradients:
     options = options or SweepOptions()
     check_differentiable(cohorts)
+    if options.form == "literal" and any(cohort.signals for cohort in cohorts):
+        raise InputError("The literal form repeats the report's appendix, which has no signals: choose another form.")
     if stretch and any(cohort.agent.precision != "float64" for cohort in cohorts):
         raise InputError("Rewards that change within a life need a learner whose precision is float64.")
     size = sum(len(cohort.indices) for cohort in cohorts)
@@ -96,9 +99,10 @@ def differentiate(
         np.empty(size),
         np.empty(size, np.int64),
         np.full((size, options.profile_points), np.nan),
-        *([None] * size * wanted for wanted in (True, True, options.initial_q)),
+        *([None] * size * wanted for wanted in (True, True, True, options.initial_q)),
     )
     for each in pack(cohorts):
+        rehearse(each)
         n_lanes, workers, tape_steps = _plan(each, worker_count(jobs), options)
         if stretch and not stretch.paused:
             require_memory(checkpoint_bytes(each, len(each) + n_lanes), f"Pausing {len(each):,} lifetimes")
@@ -113,7 +117,9 @@ def differentiate(
 
 def check_differentiable(cohorts: Sequence[Cohort]) -> None:
     for cohort in cohorts:
-        if not isinstance(cohort.agent, ExpectedSarsa):
+        if cohort.guide is not None and cohort.domain.changes:
+            raise InputError(f"The model gradient needs one model for a whole life, but {cohort.domain.name} changes.")
+        if cohort.agent.name != "expected-sarsa":
             raise InputError(
                 f"The gradient needs the smooth policy of expected-sarsa, but the agent is {cohort.agent.name}."
             )
@@ -201,6 +207,7 @@ def _read_out(pack: Pack, span: range, adjoint: Adjoint, out: Gradients) -> None
     for lane, lifetime in enumerate(span):
         position, n_kinds = pack.position[lifetime], len(pack.cohort_of(lifetime).rewards)
         out.rewards[position], out.counts[position] = adjoint.rewards[lane, :n_kinds].T.copy()
+        out.signals[position] = adjoint.rewards[lane, pack.n_kinds :, 0].copy()
         out.halvings[position] = adjoint.gauges[layout.HALVINGS, lane]
         if out.initial_q:
             out.initial_q[position] = pack.unflatten(lifetime, adjoint.table[lane, 0::2]).astype(np.float64)

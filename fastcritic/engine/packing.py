@@ -1,6 +1,7 @@
 """Cohorts that can share lanes, laid out as the kernels' flat arrays."""
 
 import functools
+import itertools
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -13,13 +14,16 @@ from fastcritic.agents import Agent, Decay, ExpectedSarsa, ends
 from fastcritic.domains.domain import Domain
 from fastcritic.engine.cohort import Cohort, deal_environments
 from fastcritic.engine.columns import check_size, columns_of, marks_of
+from fastcritic.engine.kits import Kits, aligned_zeros, lane_length, slot_tables
+from fastcritic.engine.plans import learner_numbers, plan_learner, rule_of
 from fastcritic.engine.precision import float_width
 from fastcritic.errors import InputError
 from fastcritic.kernels import layout
-from fastcritic.kernels.layout import Lives, Memory, Variant, World
+from fastcritic.kernels.circuit import Circuit
+from fastcritic.kernels.kit import Kit
+from fastcritic.kernels.layout import Lives, Memory, Records, Variant, World
 from fastcritic.kernels.numerics import LOG2_E
 
-_LINE = 16  # table entries in a cache line
 _SHAPES: dict[str, tuple[int, Callable[[float], float]]] = {
     "linear": (layout.LINEAR, float),
     "exponential": (layout.EXPONENTIAL, math.log2),
@@ -42,16 +46,27 @@ def _settings(agent: Agent, steps: int) -> list[float]:
     if isinstance(agent, ExpectedSarsa):
         decay, exploration = agent.gamma * agent.trace_decay, _schedule(agent.tau, steps, as_sharpness=True)
     else:
-        decay, exploration = 0.0, _schedule(agent.epsilon, steps)
+        decay, exploration = 0.0, _schedule(agent.exploration, steps)
     return [agent.gamma, decay, agent.initial_q, 0.0, *_schedule(agent.alpha, steps), *exploration]
 
 
-def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
-    """Starting on a cache line, so that no vector straddles two."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    raw = np.zeros(size + 64, np.uint8)
-    offset = -raw.ctypes.data % 64
-    return raw[offset : offset + size].view(dtype).reshape(shape)
+def blank_records(memory: Memory, **wanted: NDArray[Any]) -> Records:
+    """Unwanted records keep their types, so that one compiled loop serves every request."""
+    blank = Records(
+        totals=np.empty((0, 0)),
+        visits=np.empty((0, 0), np.uint32),
+        slots=np.empty((0, 0), np.uint32),
+        marked=np.empty((0, 0), np.uint32),
+        tape=np.empty((0, 0, 0), np.uint32),
+        tape_values=np.empty((0, 0, 0, 0), memory.table.dtype),
+        tape_signals=np.empty((0, 0, 0), memory.table.dtype),
+    )
+    return blank._replace(**wanted)
+
+
+def _padded(span: range, n_lanes: int) -> NDArray[np.int64]:
+    """Lanes past the end of `span` repeat its last lifetime."""
+    return np.minimum(np.arange(span.start, span.stop + -len(span) % n_lanes), span.stop - 1)
 
 
 class Pack:
@@ -74,7 +89,26 @@ class Pack:
         self._settings[layout.GUIDED] = [cohort.guide is not None for cohort in cohorts]
         self._depths = np.array([cohort.agent.trace_depth for cohort in cohorts])
         self.has_tables = any(cohort.initial_q is not None for cohort in cohorts)
+        self.updates = max(agent.updates for agent in by_agent.values())
+        self.changes = [step for step in cohorts[0].domain.changes if step < self.steps]
         self._lay_out_world()
+
+        self._mind = self._motives = None
+        self._learner, plan = plan_learner(rule_of(cohorts[0].agent))[0], cohorts[0].plan
+        if self._learner.needs_kit:
+            own = {key: learner_numbers(agent) for key, agent in by_agent.items()}
+            self._mind = self._kits(self._learner, (), [own[id(cohort.agent)] for cohort in cohorts])
+        if plan:
+            plans = ((each.plan or plan, each.signals.values()) for each in cohorts)
+            numbers = [(each.observations, *weights, *each.settings) for each, weights in plans]
+            self._motives = self._kits(plan.circuit, plan.selections, numbers)
+        self.n_signals = len(cohorts[0].signals)
+        self.kit_words = sum(kits.lane_words for kits in (self._mind, self._motives) if kits)
+
+    def _kits(self, circuit: Circuit, selections: tuple[tuple[str, ...], ...], numbers: Any) -> Kits:
+        pairs = zip(self._domains, self._parts, strict=True)
+        tables = [slot_tables(domain, columns, circuit, selections, self.width) for domain, columns in pairs]
+        return Kits(circuit, self._domains, tables, numbers, self.width)
 
     def _lay_out_world(self) -> None:
         keys = [(cohort.domain, cohort.features) for cohort in self.cohorts]
@@ -137,26 +171,53 @@ class Pack:
     def variant(self, n_lanes: int, **switches: bool) -> Variant:
         first = self.cohorts[0]
         return Variant(
-            first.agent.name,
+            self._learner,
             self.width,
             len(first.domain.actions),
             n_lanes,
             self.depth > 1,
             detours=self._detours,
+            signals=self._motives.circuit if self._motives else None,
             **switches,
         )
 
     @functools.cached_property
     def lane_cells(self) -> int:
-        """An odd number of cache lines, or all lanes would fight for one cache set; with room for a last piece."""
-        return (self.n_cells // _LINE + 1 | 1) * _LINE
+        return lane_length(self.n_cells)
 
     def table_bytes(self, n_lanes: int) -> int:
-        return n_lanes * self.lane_cells * np.dtype(self.width).itemsize
+        return n_lanes * (self.lane_cells + self.kit_words) * np.dtype(self.width).itemsize
+
+    def kits(self, span: range, n_lanes: int) -> tuple[Kit | None, Kit | None]:
+        """The learner's and the signals'."""
+        mind, motives = (
+            each.kit(self.cohort[_padded(span, n_lanes)], n_lanes) if each else None
+            for each in (self._mind, self._motives)
+        )
+        return mind, motives
+
+    def calls(self, begin: int, end: int, stride: int) -> Iterator[tuple[int, int]]:
+        """Stretches of at most `stride` steps, none of which runs across a change of the world."""
+        for first, last in itertools.pairwise([begin, *(step for step in self.changes if begin < step < end), end]):
+            yield from ((step, min(step + stride, last)) for step in range(first, last, stride))
+
+    def change_world(self, span: range, lives: Lives, step: int) -> None:
+        """If a change comes after `step` steps, put each lifetime in the same state of its next environment."""
+        if step not in self.changes:
+            return
+        chosen, links, state = _padded(span, lives.state.shape[1]), lives.links, lives.state
+        column = links[layout.COLUMNS] + (state[layout.PLACE] >> layout.SHIFT_BITS)
+        found_in = self.world.columns[column, layout.SOURCE_STATE]
+        for part in set(self._part[chosen].tolist()):
+            own = np.flatnonzero(self._part[chosen] == part)
+            onward = (self.changes.index(step) + 1) * self._domains[part].n_born
+            entered = self._parts[part].states[self.environment[chosen[own]] + onward, found_in[own]]
+            state[layout.PLACE, own], state[layout.ROW, own] = entered.T
+            for field in (layout.COLUMNS, layout.START_PLACE):
+                links[field, own] = self._links[field, self._link[chosen[own]] + onward]
 
     def lives(self, span: range, n_lanes: int) -> Lives:
-        """Lanes past the end of `span` repeat its last lifetime."""
-        chosen = np.minimum(np.arange(span.start, span.stop + -len(span) % n_lanes), span.stop - 1)
+        chosen = _padded(span, n_lanes)
         cohort, size = self.cohort[chosen], len(chosen)
         links, settings = (
             aligned_zeros((layout.N_LINKS, size), np.uint32),
@@ -199,7 +260,9 @@ def pack(cohorts: Sequence[Cohort]) -> list[Pack]:
             n_observations, n_actions = cohort.domain.q_shape
             size_class = (n_observations * n_actions).bit_length() // 4  # tables are padded to the pack's largest
             depth = 1 << (cohort.agent.trace_depth - 1).bit_length()
-            key = float_width(cohort), depth, cohort.agent.name, n_actions, cohort.steps, size_class
+            plan = cohort.plan
+            shape = rule_of(cohort.agent), plan and (plan.circuit, plan.selections), cohort.domain.changes
+            key = float_width(cohort), depth, shape, n_actions, cohort.steps, size_class
             members[key].append((cohort, first))
             first += len(cohort.indices)
     return [Pack([cohort for cohort, _ in pairs], [at for _, at in pairs], *key[:2]) for key, pairs in members.items()]

@@ -7,15 +7,38 @@ from fastcritic.kernels.numerics import SMALLEST_SINGLE
 _ROUNDING = 2.0**-24
 _TOLERATED = 0.02  # of what the learner must be able to tell apart
 _SAFE_RANGE = (1e-12, 1e12)
+_SAFE_SETTINGS = (1e-3, 1e6)
+_ANALYSED = ("expected-sarsa", "q-learning")  # the learners for which it is known when float32 is safe
 
 
 def float_width(cohort: Cohort) -> str:
     agent = cohort.agent
-    return "float64" if agent.precision == "float64" or _float32_misleads(cohort) else "float32"
+    if agent.precision == "float64" or agent.name not in _ANALYSED or _signals_need_float64(cohort):
+        return "float64"
+    return "float64" if _float32_misleads(cohort) else "float32"
+
+
+def _signals_need_float64(cohort: Cohort) -> bool:
+    """Counts must be exact, running means must not stall, and each signal must have a known bound."""
+    if not (plan := cohort.plan):
+        return False
+    return (
+        cohort.steps >= 2**24
+        or any(size is None or size > _SAFE_SETTINGS[1] for size in plan.sizes)
+        or any(each and not _SAFE_SETTINGS[0] <= abs(each) <= _SAFE_SETTINGS[1] for each in plan.settings)
+        or not plan.single_is_enough
+    )
+
+
+def _signals_bound(cohort: Cohort) -> float:
+    sizes = cohort.plan.sizes if cohort.plan else ()
+    return sum(abs(weight) * (size or 0.0) for weight, size in zip(cohort.signals.values(), sizes, strict=True))
 
 
 def _float32_misleads(cohort: Cohort) -> bool:
     agent, lowest, highest = cohort.agent, float(cohort.rewards.min()), float(cohort.rewards.max())
+    bound = _signals_bound(cohort)
+    lowest, highest = lowest - bound, highest + bound
     slowest, fastest = sorted(ends(agent.alpha))
     horizon = min(1 / max(1 - agent.gamma, 1e-300), 1 + fastest * cohort.steps * agent.trace_depth)
     initial = abs(agent.initial_q) + (0.0 if cohort.initial_q is None else float(abs(cohort.initial_q).max()))

@@ -12,12 +12,13 @@ from numpy.typing import NDArray
 from fastcritic.domains.objectives import EPISODE_RETURN, POLICY_VALUE, TOTAL
 from fastcritic.engine.cohort import Cohort
 from fastcritic.engine.lanes import call_steps, choose_lanes, plan_workers
-from fastcritic.engine.packing import Pack, pack
+from fastcritic.engine.packing import Pack, blank_records, pack
+from fastcritic.engine.rehearsal import rehearse
 from fastcritic.engine.workers import Progress, run_tasks, worker_count
 from fastcritic.errors import require_memory
 from fastcritic.kernels import layout
 from fastcritic.kernels.forward import step_loop
-from fastcritic.kernels.layout import Lives, Memory, Records, Span
+from fastcritic.kernels.layout import Lives, Span
 from fastcritic.solvers import greedy_policy, policy_values
 
 _MAX_TASK_LIFETIMES = 4096
@@ -68,23 +69,10 @@ def lifetime_scores(pack: Pack, span: range, lives: Lives, q: NDArray[Any]) -> N
             scores[own] /= lives.state[layout.EPISODES, own] + under_way
         elif domain.objective == POLICY_VALUE:
             for lane in own[np.isfinite(scores[own])]:
-                mdp = domain.environments[pack.environment[span[lane]]]
+                mdp = domain.environments[pack.environment[span[lane]] + len(pack.changes) * domain.n_born]
                 policy = greedy_policy(pack.unflatten(span[lane], q[lane])[mdp.observation])
                 scores[lane] = mdp.start @ policy_values(mdp, policy, domain.agent.gamma)
     return scores
-
-
-def blank_records(memory: Memory, **wanted: NDArray[Any]) -> Records:
-    """Unwanted records keep their types, so that one compiled loop serves every request."""
-    blank = Records(
-        totals=np.empty((0, 0)),
-        visits=np.empty((0, 0), np.uint32),
-        slots=np.empty((0, 0), np.uint32),
-        marked=np.empty((0, 0), np.uint32),
-        tape=np.empty((0, 0, 0), np.uint32),
-        tape_values=np.empty((0, 0, 0, 0), memory.table.dtype),
-    )
-    return blank._replace(**wanted)
 
 
 def simulate(
@@ -111,6 +99,8 @@ def simulate(
     packs = pack(cohorts)
     for each in packs if n_events else ():
         each.mark_events()
+    for each in packs:
+        rehearse(each)
     plans = [(each, choose_lanes(each, workers)) for each in packs]
     workers = plan_workers(packs, workers, max((each.table_bytes(lanes) for each, lanes in plans), default=0))
     tasks = [
@@ -138,8 +128,9 @@ def _kept_bytes(cohorts: Sequence[Cohort], record: Recording) -> float:
 def _spans(pack: Pack, n_lanes: int, workers: int, record: Recording) -> Iterator[range]:
     """Short lifetimes run many groups to a call. Whatever must be read out of the lanes runs one."""
     groups = 1
-    if not (record.visits or record.q or record.trajectory or pack.has_tables or POLICY_VALUE in pack.objectives):
-        per_call = call_steps(pack, n_lanes) // (pack.steps + pack.n_cells // 64)
+    recorded = record.visits or record.q or record.trajectory or POLICY_VALUE in pack.objectives
+    if not (recorded or pack.has_tables or pack.changes):
+        per_call = call_steps(pack, n_lanes) // (pack.steps + (pack.n_cells + pack.kit_words) // 64)
         groups = max(1, min(per_call, _MAX_TASK_LIFETIMES // n_lanes, math.ceil(len(pack) / n_lanes / workers / 4)))
     return (range(first, min(first + groups * n_lanes, len(pack))) for first in range(0, len(pack), groups * n_lanes))
 
@@ -147,7 +138,7 @@ def _spans(pack: Pack, n_lanes: int, workers: int, record: Recording) -> Iterato
 def _run(pack: Pack, span: range, n_lanes: int, record: Recording, out: Lifetimes, pulse: Progress) -> None:
     variant = pack.variant(n_lanes, visits=record.visits, trajectory=record.trajectory, events=pack.n_marks > 0)
     advance = step_loop(variant)
-    lives, memory = pack.lives(span, n_lanes), pack.memory(n_lanes)
+    lives, memory, kits = pack.lives(span, n_lanes), pack.memory(n_lanes), pack.kits(span, n_lanes)
     where, padded = pack.position[span.start : span.stop], lives.state.shape[1]
     if pack.has_tables:
         pack.write_initial_q(span, memory.table)
@@ -156,14 +147,15 @@ def _run(pack: Pack, span: range, n_lanes: int, record: Recording, out: Lifetime
     trajectories = [np.empty(pack.steps, np.uint32) for _ in span] if record.trajectory else []
     marks, stride = curve_steps(pack.steps, record.curve_points), call_steps(pack, n_lanes)
 
-    for step in range(0, pack.steps, stride):
-        end = min(step + stride, pack.steps)
+    for step, end in pack.calls(0, pack.steps, stride):
+        pack.change_world(span, lives, step)
         first, last = np.searchsorted(marks, [step or -1, end], side="right")
         stops = np.append(marks[first:last], end)
         slots = np.empty(((end - step) * record.trajectory, n_lanes), np.uint32)
         totals = np.empty((len(stops), padded))
         records = blank_records(memory, totals=totals, visits=visits, slots=slots, marked=marked)
-        advance(pack.world, lives, memory, records, Span(0, padded, step, stops, step == 0 and not pack.has_tables))
+        work = Span(0, padded, step, stops, step == 0 and not pack.has_tables)
+        advance(pack.world, lives, memory, records, work, *kits)
         out.curves[where, first:last] = records.totals[:-1, : len(span)].T
         for lane, trajectory in enumerate(trajectories):
             trajectory[step:end] = pack.outcomes(span[lane], slots[:, lane])

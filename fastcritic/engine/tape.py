@@ -6,14 +6,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fastcritic.engine.kits import aligned_zeros
 from fastcritic.engine.lanes import call_steps
-from fastcritic.engine.packing import Pack, aligned_zeros
-from fastcritic.engine.simulate import blank_records
+from fastcritic.engine.packing import Pack, blank_records
 from fastcritic.engine.workers import Progress
 from fastcritic.kernels import layout
 from fastcritic.kernels.forward import step_loop
 from fastcritic.kernels.layout import Adjoint, Rewind, Span
 from fastcritic.kernels.sweep import N_GAUGES, backward_loop
+
+_TAPES = ("tape", "tape_values", "tape_signals")
 
 
 class Checkpoint(NamedTuple):
@@ -26,11 +28,11 @@ def _tape_words(pack: Pack) -> int:
 
 
 def tape_step_bytes(pack: Pack, n_lanes: int) -> int:
-    return n_lanes * (4 * _tape_words(pack) + 2 * pack.depth * np.dtype(pack.width).itemsize)
+    return n_lanes * (4 * _tape_words(pack) + (2 * pack.depth + pack.n_signals) * np.dtype(pack.width).itemsize)
 
 
 def checkpoint_bytes(pack: Pack, n_lanes: int) -> int:
-    """Both tables, the ring of traces, and a kilobyte for the lives and the arrays' headers."""
+    """Both tables and the statistics, the ring of traces, and a kilobyte for the lives and the arrays' headers."""
     return 2 * pack.table_bytes(n_lanes) + 4 * pack.depth * n_lanes + 1024
 
 
@@ -39,12 +41,14 @@ class TapedGroup:
         self.pack, self.span, self.pulse = pack, span, pulse
         self.variant = pack.variant(n_lanes, tape=True)
         self.lives, self.memory = pack.lives(span, n_lanes), pack.memory(n_lanes, n_tables=2)
+        self.kits = pack.kits(span, n_lanes)
         self.q, self.f = self.memory.table[:, 0::2], self.memory.table[:, 1::2]
         self.records = blank_records(
             self.memory,
             totals=np.empty((1, n_lanes)),
             tape=np.empty((tape_steps, _tape_words(pack), n_lanes), np.uint32),
             tape_values=np.empty((tape_steps, pack.depth, 2, n_lanes), pack.width),
+            tape_signals=np.empty((tape_steps, pack.n_signals, n_lanes), pack.width),
         )
         self.step = self.tape_start = 0
         self._stride = call_steps(pack, n_lanes)
@@ -54,7 +58,9 @@ class TapedGroup:
                 pack.unflatten(lifetime, self.f[lane])[:] = guide[pack.environment[lifetime]]
 
     def _state(self) -> list[NDArray[Any]]:
-        return [self.lives.state, self.lives.sums, *self.memory]
+        lives, kept = self.lives, [kit.memory for kit in self.kits if kit]
+        in_world = lives.links[layout.COLUMNS], lives.links[layout.START_PLACE]
+        return [lives.state, lives.sums, *in_world, *self.memory, *kept]
 
     def checkpoint(self) -> Checkpoint:
         return Checkpoint(self.step, [array.copy() for array in self._state()])
@@ -68,13 +74,11 @@ class TapedGroup:
         """Run to step `end`, on a fresh tape. Steps taken `again` are not counted as progress."""
         assert end - self.step <= len(self.records.tape)
         self.tape_start = self.step
-        while self.step < end:
-            stop, entry = min(self.step + self._stride, end), self.step - self.tape_start
-            records = self.records._replace(
-                tape=self.records.tape[entry:], tape_values=self.records.tape_values[entry:]
-            )
-            span = Span(0, self.variant.n_lanes, self.step, np.array([stop]), False)
-            step_loop(self.variant)(self.pack.world, self.lives, self.memory, records, span)
+        for step, stop in self.pack.calls(self.step, end, self._stride):
+            self.pack.change_world(self.span, self.lives, step)
+            tapes = {name: getattr(self.records, name)[step - self.tape_start :] for name in _TAPES}
+            span, records = Span(0, self.variant.n_lanes, step, np.array([stop]), False), self.records._replace(**tapes)
+            step_loop(self.variant)(self.pack.world, self.lives, self.memory, records, span, *self.kits)
             self.pulse(0 if again else (stop - self.step) * len(self.span))
             self.step = stop
 
@@ -94,7 +98,7 @@ class TapedGroup:
             visits[:, 0::2] = cell_visits.reshape(n_lanes, -1)
             cells = visits[:, 0 : 2 * self.pack.n_cells : 2].reshape(n_lanes, -1, n_actions)
             visits[:, 1 : 2 * self.pack.n_cells : 2 * n_actions] = cells.sum(axis=2)
-        return Adjoint(table, np.zeros((n_lanes, self.pack.n_kinds, 2)), gauges, visits)
+        return Adjoint(table, np.zeros((n_lanes, self.pack.n_kinds + self.pack.n_signals, 2)), gauges, visits)
 
     def rewind(self, adjoint: Adjoint, begin: int, form: int) -> None:
         """Sweep back to step `begin`. This undoes the tables but not the lives: restore before advancing again."""

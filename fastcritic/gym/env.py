@@ -14,9 +14,9 @@ from fastcritic.mdp import RESTART
 class DomainEnv(gymnasium.Env[Any, Any]):
     """The reward is fitness, and the domain's time limit truncates. A jump to a start state is an ordinary step.
 
-    A lifetime keeps one environment. It is drawn at the first `reset` and at each one with a seed, unless it is
-    fixed by `environment`, here or in the options of `reset`. `info` holds the numbers of the `state` and the
-    `environment`, and after a step the names of its `events`.
+    A lifetime keeps one environment, unless the domain changes after so many of its steps. It is drawn at the first
+    `reset` and at each one with a seed, unless it is fixed by `environment`, here or in the options of `reset`.
+    `info` holds the numbers of the `state` and the `environment`, and after a step the names of its `events`.
     """
 
     def __init__(
@@ -26,31 +26,38 @@ class DomainEnv(gymnasium.Env[Any, Any]):
         self.observation_space, self.action_space = map(gymnasium.spaces.Discrete, self.domain.q_shape)
         self._fixed = self._environment = None if environment is None else self._checked(environment)
         self._state: int | None = None
-        self._age = 0  # of the episode
+        self._age = self._lived = 0  # the steps of the episode, and of the lifetime
 
     def _checked(self, environment: Any) -> int:
-        if environment not in range(len(self.domain.environments)):
-            last = len(self.domain.environments) - 1
+        if environment not in range(self.domain.n_born):
+            last = self.domain.n_born - 1
             raise InputError(f"{self.domain.name} has environments 0 to {last}, not {environment!r}.")
         return int(environment)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[int, dict[str, Any]]:
         super().reset(seed=seed)
         if options and "environment" in options:
-            self._environment = self._checked(options["environment"])
+            self._environment, self._lived = self._checked(options["environment"]), 0
         elif seed is not None or self._environment is None:
             self._environment = int(self.np_random.choice(self.domain.deck)) if self._fixed is None else self._fixed
-        if getattr(self, "_mdp", None) is not (mdp := self.domain.environments[self._environment]):
-            self._mdp, self._starts = mdp, mdp.start.cumsum()
+            self._lived = 0
+        self._enter(self._environment)
         self._start_episode()
         return self._observed()
+
+    def _enter(self, environment: int) -> None:
+        self._environment = environment
+        if getattr(self, "_mdp", None) is not (mdp := self.domain.environments[environment]):
+            self._mdp, self._starts = mdp, mdp.start.cumsum()
 
     def step(self, action: int) -> tuple[int, float, bool, bool, dict[str, Any]]:
         if self._state is None:
             raise gymnasium.error.ResetNeeded("Call reset before step.")
-        mdp = self._mdp
-        if action not in range(mdp.n_actions):
-            raise InputError(f"{self.domain.name} has actions 0 to {mdp.n_actions - 1}, not {action!r}.")
+        if action not in range(self._mdp.n_actions):
+            raise InputError(f"{self.domain.name} has actions 0 to {self._mdp.n_actions - 1}, not {action!r}.")
+        if self._lived in self.domain.changes:
+            self._enter((self._environment or 0) + self.domain.n_born)
+        mdp, self._lived = self._mdp, self._lived + 1
         row = self._state * mdp.n_actions + int(action)
         first, last = mdp.row_start[row : row + 2]
         outcome = first + self._draw(mdp.probability[first:last].cumsum())

@@ -16,12 +16,15 @@ from fastcritic.errors import InputError, suggest
 from fastcritic.features import Transition, feature_values
 from fastcritic.gym.env import DomainEnv
 from fastcritic.mdp import RESTART
+from fastcritic.meter import SignalMeter
 
 _SAME = {"rel_tol": 1e-6, "abs_tol": 1e-12}  # an environment may compute its rewards in float32
 
 
 class CriticReward(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordConstructorArgs):
     """Replaces each reward by the critic's, and keeps the environment's own as `info["fitness"]`.
+
+    The statistics behind a critic's signals last over episodes. A `reset` with a seed begins a new lifetime.
 
     Args:
         critic: A `Critic`, its file or folder, or the name of one of the domain's.
@@ -69,12 +72,18 @@ class CriticReward(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.Record
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         observation, info = self.env.reset(seed=seed, options=options)
         self._state = self._read_state(observation, info)
+        if seed is not None and isinstance(self._payer, _ByTable) and self._payer.meter:
+            self._payer.meter.reset()
+        self._note_environment(info)
+        return observation, info
+
+    def _note_environment(self, info: dict[str, Any]) -> None:
         if self._source is not None and self._knows_environment:
             self._environment = info["environment"]
-        return observation, info
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         observation, fitness, terminated, truncated, info = self.env.step(action)
+        self._note_environment(info)
         before, self._state = self._state, self._read_state(observation, info)
         chosen = self._action_of(action) if self._source is None else self._source.action_values[action]
         step = Transition(before, chosen, self._state, float(fitness), bool(terminated))
@@ -101,6 +110,8 @@ class _ByFunction:
         critic = critic_from(critic) if isinstance(critic, Mapping) else critic
         self.critic = _one_critic(Critic.load(critic) if isinstance(critic, str | os.PathLike) else critic)
         self._describe = describe
+        if self.critic.signals:
+            raise InputError("Signals keep statistics over a domain's states: pass domain=, and not features=.")
 
     def pay(self, step: Transition, _environment: int | None) -> float:
         values, weights = feature_values(self._describe(step)), self.critic.weights
@@ -124,20 +135,30 @@ class _ByTable:
         self._states = {state: number for number, state in enumerate(domain.states)}
         numbered = {number: number for number in range(len(domain.actions))}
         self._actions = numbered | {action: number for number, action in enumerate(domain.action_values)}
-        self._paid: dict[tuple[Transition, int | None], float] = {}
+        self._paid: dict[tuple[Transition, int | None], tuple[float, int]] = {}
+        self.meter = SignalMeter(domain, self.critic.signals) if self.critic.signals else None
+        self._signal_weights = np.array(list(self.critic.signals.values()))
 
     def pay(self, step: Transition, environment: int | None) -> float:
+        reward, arrival = self._recall(step, environment)
+        if self.meter is None:
+            return reward
+        move = self._states[step.state], self._actions[step.action], arrival
+        return reward + float(self.meter.read(*move, step.fitness, step.terminated)[0] @ self._signal_weights)
+
+    def _recall(self, step: Transition, environment: int | None) -> tuple[float, int]:
+        """The features' reward, and the number of the next state, which after a jump is RESTART."""
         try:
             return self._paid[step, environment]
         except KeyError:
-            reward = self._find(step, environment)
+            found = self._find(step, environment)
         except TypeError:
             raise InputError(f"A {type(step.state).__name__} is not a state of a domain: pass state_of=.") from None
         if self._strict:  # otherwise rewards may be noisy, and no step ever comes twice
-            self._paid[step, environment] = reward
-        return reward
+            self._paid[step, environment] = found
+        return found
 
-    def _find(self, step: Transition, environment: int | None) -> float:
+    def _find(self, step: Transition, environment: int | None) -> tuple[float, int]:
         name = self._domain.name
         for state in (step.state, step.next_state):
             if state not in self._states:
@@ -151,7 +172,7 @@ class _ByTable:
         told = f"step from state {step.state} by action {step.action} to state {step.next_state}"
         if not found:
             raise InputError(f"{name} has no {told}, so the critic has no reward for it.")
-        other_ending, _, _, fitness, reward = found[0]
+        other_ending, _, jumped, fitness, reward = found[0]
         if self._strict and (other_ending or not math.isclose(fitness, step.fitness, **_SAME)):
             raise InputError(
                 f"The {told} paid {step.fitness:g} and {'ended' if step.terminated else 'did not end'} the episode, "
@@ -159,7 +180,7 @@ class _ByTable:
             )
         if any(each[:-1] == found[0][:-1] and not math.isclose(each[-1], reward, **_SAME) for each in found):
             raise InputError(f"The reward of the {told} depends on which environment this is: pass environment=.")
-        return reward
+        return reward, RESTART if jumped else self._states[step.next_state]
 
     def _candidates(
         self, step: Transition, environment: int | None

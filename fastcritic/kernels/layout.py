@@ -1,9 +1,12 @@
 """The flat arrays that kernels are handed. The engine fills them; both sides take their positions from here."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from fastcritic.kernels.compiler import inline
 from fastcritic.kernels.lanes import Array, Ints, load, store
+
+if TYPE_CHECKING:
+    from fastcritic.kernels.circuit import Circuit
 
 # An alias column: a draw below THRESHOLD takes the first of two outcomes, any other the second. An outcome is
 # three words: the place of the next state, the first cell of its row of Q, and the kind of transition, which
@@ -42,7 +45,7 @@ SCALE, HALVINGS, PEAK, FACTOR, N_GAUGES = range(5)
 class Variant(NamedTuple):
     """What a step loop is compiled for. Everything else is data."""
 
-    learner: str
+    learner: "Circuit"
     width: str  # "float32" or "float64"
     n_actions: int
     n_lanes: int
@@ -52,6 +55,7 @@ class Variant(NamedTuple):
     trajectory: bool = False
     events: bool = False
     detours: bool = False
+    signals: "Circuit | None" = None
 
 
 class World(NamedTuple):
@@ -86,13 +90,14 @@ class Records(NamedTuple):
     marked: Array  # uint32 (lifetime, mark): steps taken with each
     tape: Array  # uint32 (step, word, lane)
     tape_values: Array  # (step, depth, 2, lane): each updated cell's two values before the update
+    tape_signals: Array  # (step, signal, lane)
 
 
 class Adjoint(NamedTuple):
     """Derivatives of the surrogate objective, each lane's multiplied by its gauge SCALE = 2**-HALVINGS."""
 
     table: Array  # shaped like `Memory.table`
-    rewards: Array  # float64 (lane, kind, 2): the derivative, and a count of the steps of that kind
+    rewards: Array  # float64 (lane, kind, 2): the derivative, and a count of the steps; signals are the last kinds
     gauges: Array  # float64 (field, lane)
     visits: Array  # shaped like `Memory.table`: visits to each cell, and to its row; unread by the exact form
 

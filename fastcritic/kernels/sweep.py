@@ -160,6 +160,8 @@ def _credit_next(adjoint: Adjoint, lanes: Group, cell: Ints, kind: Ints, rate: R
 @functools.cache
 def backward_loop(variant: Variant) -> Callable[[Lives, Memory, Records, Adjoint, Rewind], None]:
     n_actions, n_lanes, traces = variant.n_actions, variant.n_lanes, variant.traces
+    n_signals = len(variant.signals.outputs) if variant.signals else 0
+    motivated = n_signals > 0
 
     def rewind(lives: Lives, memory: Memory, records: Records, adjoint: Adjoint, span: Rewind) -> None:
         table, tape, settings = memory.table, records.tape, lives.settings
@@ -190,6 +192,11 @@ def backward_loop(variant: Variant) -> Callable[[Lives, Memory, Records, Adjoint
                 error_q, error_f = error_q * correction, error_f * correction
             kind = load(tape, tape_word(tape, entry, layout.TAPE_KIND), lane)
             _credit(adjoint.rewards, lane, kind, full(gamma, 0.0) if span.form == LITERAL else error_q, 1.0)
+            if motivated:
+                for signal in range(n_signals):
+                    value = load(records.tape_signals, tape_word(records.tape_signals, entry, signal), lane)
+                    last_kinds = full(kind, adjoint.rewards.shape[1] - n_signals + signal)
+                    _credit(adjoint.rewards, lane, last_kinds, error_q * value, 0.0)
 
             discount = where(terminated, 0.0, gamma)
             scale = _drop_negligible(convert(read(adjoint.gauges, layout.SCALE, lanes), gamma))

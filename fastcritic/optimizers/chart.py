@@ -10,6 +10,7 @@ from fastcritic.optimizers.space import Space, Vector
 
 _MOST_MOVES = 64  # for weights: what CMA-ES can adapt to in a hundred generations
 _FARTHEST = 12.5  # about 400 units. Beyond it fitness is flat, and weights would drift without end
+_SIGNALS_MIXED, _SIGNAL_RANGE = 2, (0.0, 8.0)  # in a first mixture: about how many, and their moves of either sign
 
 
 class Chart:
@@ -73,4 +74,9 @@ class Chart:
         points[:, : self.n_amounts] = random.uniform(least, most, shape) * (random.random(shape) < chance)
         others = self.n_amounts + np.flatnonzero(self._own >= self.space.weights.stop)
         points[::2, others] = random.normal(0, 2, points[::2, others].shape)
+        signals = self.n_amounts + np.flatnonzero(np.isin(self._own, np.r_[self.space.signals]))
+        if len(signals):
+            shape = count, len(signals)
+            mixed = random.random(shape) < min(0.7, _SIGNALS_MIXED / len(signals))
+            points[:, signals] = random.uniform(*_SIGNAL_RANGE, shape) * random.choice([-1, 1], shape) * mixed
         return points

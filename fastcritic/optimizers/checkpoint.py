@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastcritic import provenance
 from fastcritic.engine import Cohort
 from fastcritic.errors import InputError
 
@@ -28,6 +29,8 @@ def _key(cohorts: Sequence[Cohort], request: str) -> bytes:
     for cohort in cohorts:
         settings = cohort.domain.fingerprint, cohort.features.fingerprint, cohort.steps, cohort.seed, cohort.indices
         digest.update(f"{settings} {cohort.agent.model_dump_json()}".encode())
+        if code := provenance.hashes(cohort.signals, cohort.agent) or cohort.signals:
+            digest.update(f"{cohort.signals} {code}".encode())
         for table in (cohort.rewards, cohort.initial_q, cohort.guide):
             digest.update(b"none" if table is None else table.tobytes())
     return digest.digest()

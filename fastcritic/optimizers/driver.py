@@ -10,6 +10,7 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
+from fastcritic import provenance
 from fastcritic.agents import AgentLike
 from fastcritic.domains import DomainLike
 from fastcritic.domains.domain import CriticLike
@@ -50,6 +51,7 @@ def optimize(
     bounds: Bounds = None,
     fixed: Fixed = None,
     tune: Iterable[str] = (),
+    signals: Iterable[str] = (),
     agent: AgentLike = None,
     steps: int | None = None,
     seed: int = 0,
@@ -69,12 +71,13 @@ def optimize(
         bounds: (low, high) for all weights, or a mapping from names to such pairs. None is no bound.
         fixed: A mapping from weights' names to values, or the names of weights that keep their start.
         tune: What else to search: "alpha", "gamma", "tau", "epsilon", "initial_q", or a whole "q_table".
+        signals: Motivation signals whose weights to search as well, such as "count". The start's always are.
         lifetimes: Fresh ones for the final score. By default 1,200, or fewer if they are very long.
         out: A folder for the results. It holds a checkpoint meanwhile, from which the same call resumes.
 
     The other arguments are as for `evaluate`.
     """
-    constraints = Constraints(bounds=bounds, fixed=fixed, tune=tune)
+    constraints = Constraints(bounds=bounds, fixed=fixed, tune=tune, signals=signals)
     search = new_search(domain, features, agent, start, constraints, steps, seed, jobs)
     usual = search.domain.whole_rounds(min(_SCORING_LIFETIMES, max(30, _SCORING_STEPS // search.steps)))
     request = _Request(budget=budget, lifetimes=usual if lifetimes is None else lifetimes)
@@ -133,7 +136,7 @@ def _settings(search: Search, method: Method, lifetimes: int) -> dict[str, Any]:
         lifetimes=lifetimes,
         **search.constraints.model_dump(),
         **method.model_dump(),
-    )
+    ) | provenance.record(search.constraints.signals, search.agent)
 
 
 @contextlib.contextmanager

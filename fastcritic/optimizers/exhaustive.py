@@ -14,9 +14,10 @@ from fastcritic.optimizers.search import Method, Milestone, Search, mean_score
 from fastcritic.optimizers.space import ALL_WEIGHTS, Space, Vector
 from fastcritic.validation import Count
 
-# In units: for a weight that is paid only with fitness, for any other, and for an entry of the initial Q.
+# In units: for a weight that is paid only with fitness, for any other, for a signal, and for an entry of the initial Q.
 PAID_LEVELS = (0.0, 0.05, 0.1, 0.2, 0.5, 1.0)
 UNPAID_LEVELS = (-1.0, -0.5, -0.2, -0.1, -0.05, -0.02, -0.01, -0.005, 0.0, 0.01)
+_SIGNAL_LEVELS = (-0.1, -0.01, 0.0, 0.01, 0.1, 1.0)
 _TABLE_LEVELS = (-0.1, 0.0, 0.1)
 _SETTING_MOVES = (-0.5, 0.0, 0.5)  # in powers of ten
 _FEWEST_LIFETIMES = 4  # a candidate
@@ -78,7 +79,8 @@ class Exhaustive(Method):
             if not space.free[index]:
                 return space.start[index : index + 1]
             if index >= space.weights.stop:
-                values = given.get(index) or np.multiply(_TABLE_LEVELS, space.unit[index])
+                levels = _SIGNAL_LEVELS if index < space.signals.stop else _TABLE_LEVELS
+                values = given.get(index) or np.multiply(levels, space.unit[index])
             else:
                 usual = np.multiply(UNPAID_LEVELS if unpaid[index] else PAID_LEVELS, space.unit[index])
                 values = given.get(index) or self.levels.get(ALL_WEIGHTS) or usual

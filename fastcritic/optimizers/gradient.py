@@ -56,6 +56,10 @@ class GradientAscent(Method, SweepRule):
         check_differentiable([Candidate(space, space.start).cohort(1, 0, range(0))])
         if self.online and search.constraints.tune:
             raise InputError("online changes only the rewards within a life, so nothing else can be tuned.")
+        if space.signal_names and (self.horizon or self.function or self.form == "literal"):
+            raise InputError("Signals cannot go with horizon, function or the literal form.")
+        if space.domain.changes and (self.horizon or self.model):
+            raise InputError(f"horizon and model need one model for a whole life, but {space.domain.name} changes.")
         if self.horizon:
             SynchronousModel(space, self.horizon)
         if self.function:

@@ -41,6 +41,8 @@ def new_search(
     first = None if start is None else domain.critic(start, features)
     if not isinstance(first, Critic | None):
         raise InputError("A search starts from one critic, and `random` is a new one in each lifetime.")
+    if first and first.signals:  # they are searched too
+        constraints = constraints.replace(signals=(*constraints.signals, *first.signals))
     return Search(
         domain=domain,
         features=features and domain.feature_set_name(features),
@@ -73,12 +75,13 @@ class Objective:
         bounds: Bounds = None,
         fixed: Fixed = None,
         tune: Iterable[str] = (),
+        signals: Iterable[str] = (),
         agent: AgentLike = None,
         steps: int | None = None,
         seed: int = 0,
         jobs: int | None = None,
     ) -> None:
-        constraints = Constraints(bounds=bounds, fixed=fixed, tune=tune)
+        constraints = Constraints(bounds=bounds, fixed=fixed, tune=tune, signals=signals)
         search = self._search = new_search(domain, features, agent, start, constraints, steps, seed, jobs)
         space = self._space = search.space()
         self.names, self.start, self.lower, self.upper = space.names, space.start.copy(), space.lower, space.upper

@@ -90,10 +90,9 @@ class Optimized:
         return f"{self.method} found {found}, with {self.lifetimes_used:,} lifetimes in {self.seconds:.1f} s."
 
     def _weights(self, as_html: bool) -> str:
-        if len(self.critic.weights) > _LISTED_WEIGHTS:
-            return ""
-        rows = [{"feature": name, "weight": f"{weight:.4g}"} for name, weight in self.critic.weights.items()]
-        return tables.table(rows, as_html)
+        shown = (self.critic.weights if len(self.critic.weights) <= _LISTED_WEIGHTS else {}) | self.critic.signal_rows
+        rows = [{"feature": name, "weight": f"{weight:.4g}"} for name, weight in shown.items()]
+        return tables.table(rows, as_html) if rows else ""
 
     def __repr__(self) -> str:
         parts = self._heading(), self._weights(as_html=False), f"On fresh lifetimes of {self.report}"

@@ -27,6 +27,7 @@ def gradient_runs(
     features: str | None = None,
     start: CriticLike | None = None,
     tune: Iterable[str] = (),
+    signals: Iterable[str] = (),
     agent: AgentLike = None,
     steps: int | None = None,
     seed: int = 0,
@@ -34,7 +35,7 @@ def gradient_runs(
     **options: Any,
 ) -> Runs:
     """Independent ascents side by side, with none chosen over the others. The arguments are those of `optimize`."""
-    search = new_search(domain, features, agent, start, Constraints(tune=tune), steps, seed, jobs)
+    search = new_search(domain, features, agent, start, Constraints(tune=tune, signals=signals), steps, seed, jobs)
     method = GradientAscent(**{**search.domain.method_defaults.get("gradient", {}), **options, "runs": runs})
     method.check(search)
     search.budget = method.default_budget(search)

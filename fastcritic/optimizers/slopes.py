@@ -25,6 +25,7 @@ class Slopes(NamedTuple):
 def combine(space: Space, swept: Gradients, n_candidates: int) -> Slopes:
     each: NDArray[np.float64] = np.zeros((len(swept.fitness), space.size))
     each[:, space.weights] = np.array(swept.rewards) @ space.features.matrix
+    each[:, space.signals] = swept.signals
     if swept.initial_q:
         each[:, space.table] = np.reshape(swept.initial_q, (len(each), -1))
     each[~np.isfinite(each).all(axis=1) | np.isnan(swept.fitness)] = 0

@@ -1,4 +1,4 @@
-"""One vector for all that a search may change: the weights, a table of initial Q, and the learner's settings."""
+"""One vector for all that a search may change: features' and signals' weights, initial Q, the learner's settings."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -7,14 +7,16 @@ from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import AllowInfNan, field_validator, model_validator
+from pydantic import AllowInfNan, BeforeValidator, field_validator, model_validator
 
 from fastcritic.agents import Agent, Decay, ExpectedSarsa, ends
-from fastcritic.critics import Critic
+from fastcritic.critics import SIGNAL, Critic
 from fastcritic.domains.domain import Domain
 from fastcritic.engine import Cohort
+from fastcritic.engine.plans import plan_signals
 from fastcritic.errors import InputError, resolve_name
 from fastcritic.optimizers.projection import outcome_kinds, outcome_rewards, project
+from fastcritic.signals import listed, spelling
 from fastcritic.validation import Settings
 
 Vector = NDArray[np.float64]
@@ -36,9 +38,12 @@ class Constraints(Settings):
     bounds: dict[str, tuple[_Bound | None, _Bound | None]]
     fixed: dict[str, float | None]
     tune: tuple[str, ...]
+    signals: Annotated[tuple[str, ...], BeforeValidator(listed)]
 
-    def __init__(self, bounds: Bounds = None, fixed: Fixed = None, tune: Iterable[str] = ()) -> None:
-        super().__init__(**{"bounds": bounds, "fixed": fixed, "tune": tune})
+    def __init__(
+        self, bounds: Bounds = None, fixed: Fixed = None, tune: Iterable[str] = (), signals: Iterable[str] = ()
+    ) -> None:
+        super().__init__(**{"bounds": bounds, "fixed": fixed, "tune": tune, "signals": signals})
 
     @field_validator("bounds", mode="before")
     @classmethod
@@ -69,12 +74,13 @@ class Constraints(Settings):
 
     @property
     def restrict_weights(self) -> bool:
-        return bool(self.fixed or self.bounds.keys() - set(self.tune))
+        named = {*self.fixed, *(self.bounds.keys() - set(self.tune))}
+        return any(spelling(name) not in self.signals for name in named)
 
 
 class Space:
-    """`weights`, `table` and `settings` are the vector's parts. `unit` is each entry's natural size: for a
-    weight, that which pays the reward `reward_unit`."""
+    """`weights`, `signals`, `table` and `settings` are the vector's parts. `unit` is each entry's natural size: for
+    a weight, that which pays the reward `reward_unit`."""
 
     def __init__(
         self, domain: Domain, features: str | None, agent: Agent, constraints: Constraints, start: Critic | None
@@ -84,8 +90,10 @@ class Space:
         self.features = domain.features(self.feature_set)
         self.tuned = tuple(name for name in constraints.tune if name != Q_TABLE)
         n_weights, n_cells = len(self.features.names), math.prod(domain.q_shape) * (Q_TABLE in constraints.tune)
-        self.size = n_weights + n_cells + len(self.tuned)
-        self.weights, self.table = slice(0, n_weights), slice(n_weights, n_weights + n_cells)
+        self.signal_names = constraints.signals
+        self.weights, self.signals = slice(0, n_weights), slice(n_weights, n_weights + len(self.signal_names))
+        self.table = slice(self.signals.stop, self.signals.stop + n_cells)
+        self.size = self.table.stop + len(self.tuned)
         self.settings = slice(self.table.stop, self.size)
         self._own_table = None if start is None or start.initial_q is None else np.array(start.initial_q)
 
@@ -94,6 +102,8 @@ class Space:
         largest = abs(self.features.matrix).max(axis=0).toarray().ravel()
         self.unit = np.full(self.size, self.reward_unit)
         self.unit[self.weights] /= np.where(largest > 0, largest, 1)
+        if self.signal_names:
+            self.unit[self.signals] /= [size or 1.0 for size in plan_signals(domain, self.signal_names).sizes]
         self.lower, self.upper = np.full(self.size, -np.inf), np.full(self.size, np.inf)
         self._constrain(constraints)
         self.free = self.lower < self.upper
@@ -124,18 +134,25 @@ class Space:
     @cached_property
     def names(self) -> tuple[str, ...]:
         cells = np.ndindex(self.domain.q_shape) if self.table.stop > self.table.start else ()
-        return (*self.features.names, *(f"Q[{row}, {action}]" for row, action in cells), *self.tuned)
+        signals = (f"{SIGNAL}{name}" for name in self.signal_names)
+        return (*self.features.names, *signals, *(f"Q[{row}, {action}]" for row, action in cells), *self.tuned)
 
     def index(self, name: str) -> int:
+        """A signal may go by its bare name, unless that is a feature's."""
+        signal = spelling(name.removeprefix(SIGNAL))
+        if signal in self.signal_names and name not in self.features.names:
+            return self.signals.start + self.signal_names.index(signal)
         what = f"parameter of a search on the {self.feature_set} features"
         return self.names.index(resolve_name(what, name, self.names))
 
     @cached_property
     def _given_weights(self) -> Vector:
+        """Of the features, and then of the signals."""
         assert self._start is not None
+        signals = [self._start.signals.get(name, 0.0) for name in self.signal_names]
         if self._start.features == self.feature_set:
-            return self._start.vector(self.features.names)
-        return self.project(outcome_rewards(self.domain, self._start))
+            return np.append(self._start.vector(self.features.names), signals)
+        return np.append(self.project(outcome_rewards(self.domain, self._start)), signals)
 
     def project(self, rewards: Vector) -> Vector:
         """The weights that come nearest to paying `rewards` for the entries of `domain.outcomes`."""
@@ -148,9 +165,10 @@ class Space:
         return np.allclose(paid, wanted, rtol=0, atol=1e-9 * abs(wanted).max())
 
     def with_weights(self, weights: Vector) -> Vector:
-        """A whole vector within bounds, for each row of weights. The rest is as the search starts."""
+        """A whole vector within bounds, for each row of weights. Signals that it leaves out are at 0, and the rest
+        is as the search starts."""
         vectors = np.zeros((*weights.shape[:-1], self.size))
-        vectors[..., self.weights] = weights
+        vectors[..., : weights.shape[-1]] = weights
         if self._own_table is not None and self.table.stop > self.table.start:
             vectors[..., self.table] = self._own_table.ravel()
         vectors[..., self.settings] = [getattr(self.agent, name) for name in self.tuned]
@@ -189,6 +207,9 @@ class Space:
         changes = dict(zip(self.tuned, vector[self.settings].tolist(), strict=True))
         return self.agent.replace(**changes) if changes else self.agent
 
+    def signal_weights(self, vector: Vector) -> dict[str, float]:
+        return dict(zip(self.signal_names, vector[self.signals].tolist(), strict=True))
+
     def initial_q(self, vector: Vector) -> Vector | None:
         table = vector[self.table]
         return table.reshape(self.domain.q_shape) if len(table) else self._own_table
@@ -205,7 +226,8 @@ class Candidate(NamedTuple):
         space, vector = self
         rewards = space.features.rewards(vector[space.weights])
         learner, initial_q = space.learner(vector), space.initial_q(vector)
-        return Cohort(space.domain, space.features, rewards, learner, steps, seed, indices, initial_q, guide)
+        signals = space.signal_weights(vector)
+        return Cohort(space.domain, space.features, rewards, learner, steps, seed, indices, initial_q, guide, signals)
 
     def critic(self) -> Critic:
         space, vector = self
@@ -213,6 +235,7 @@ class Candidate(NamedTuple):
         return Critic(
             dict(zip(space.features.names, vector[space.weights].tolist(), strict=True)),
             features=space.feature_set,
+            signals=space.signal_weights(vector),
             agent=None if learner == space.domain.agent else learner,
             initial_q=None if initial_q is None else initial_q.tolist(),
         )

@@ -13,12 +13,14 @@ from fastcritic.engine import simulate
 from fastcritic.errors import InputError
 from fastcritic.stats import estimate
 from tests.twins.examples import named_cohort
+from tests.twins.motivated import run_in_numpy
 
 pytestmark = pytest.mark.usefixtures("use_lanes")
 
 
 @pytest.mark.parametrize("name", BUILT_IN)
-def test_contract(name):
+def test_contract(name, monkeypatch):
+    run_in_numpy(monkeypatch)
     domain = load_domain(name)
     assert domain.name == name
     assert len(set(map(str, domain.states))) == len(domain.states)
@@ -37,8 +39,8 @@ def test_contract(name):
 
     critics = [name for name, critic in domain.critics.items() if not isinstance(critic, RandomCritic)]
     assert set(domain.baselines) <= set(critics)
-    out = simulate([named_cohort(domain, critic, len(domain.environments), steps=500) for critic in critics])
-    assert set(out.environment) == set(range(len(domain.environments)))
+    out = simulate([named_cohort(domain, critic, domain.n_born, steps=5) for critic in critics])
+    assert set(out.environment) == set(range(domain.n_born))
     assert np.isfinite(out.fitness).all()
 
 

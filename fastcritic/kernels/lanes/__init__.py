@@ -16,6 +16,7 @@ from fastcritic.kernels.lanes.arithmetic import (
     maximum,
     minimum,
     multiply_add,
+    sqrt,
     where,
 )
 from fastcritic.kernels.lanes.memory import (
@@ -25,6 +26,7 @@ from fastcritic.kernels.lanes.memory import (
     gather_rows,
     load,
     new_row,
+    part_of,
     scatter_rows,
     store,
 )
@@ -52,7 +54,9 @@ __all__ = [
     "minimum",
     "multiply_add",
     "new_row",
+    "part_of",
     "scatter_rows",
+    "sqrt",
     "store",
     "where",
 ]

@@ -16,6 +16,7 @@ _INSTRUCTIONS = {  # for floats, and for integers and masks
     (operator.sub, operator.isub): ("fsub", "sub"),
     (operator.mul, operator.imul): ("fmul", "mul"),
     (operator.truediv, operator.itruediv): ("fdiv", None),
+    (operator.floordiv, operator.ifloordiv): (None, "udiv"),
     (operator.and_, operator.iand): (None, "and_"),
     (operator.or_, operator.ior): (None, "or_"),
     (operator.xor, operator.ixor): (None, "xor"),
@@ -94,6 +95,15 @@ for _functions, _names in _INSTRUCTIONS.items():
 for _function, _symbol in _COMPARISONS.items():
     define(_function, _comparison_form(_symbol), *_BINARY)
 define(abs, lambda lanes: _elementwise((lanes,), _call_llvm("fabs", lanes)), (LanesType,))
+define(operator.neg, lambda lanes: _elementwise((lanes,), ir.IRBuilder.fneg) if lanes.is_float else None, (LanesType,))
+define(
+    operator.invert, lambda lanes: None if lanes.is_float else _elementwise((lanes,), ir.IRBuilder.not_), (LanesType,)
+)
+
+
+@primitive(lambda lanes: _elementwise((lanes,), _call_llvm("sqrt", lanes)))
+def sqrt(value: Reals) -> Reals:
+    return np.sqrt(value)
 
 
 @primitive(_extreme_form(">"))
@@ -166,7 +176,7 @@ def _convert_form(source: LanesType, like: Any) -> Form:
     if target.is_float:
         instruction = ("fpext" if wider else "fptrunc") if source.is_float else "sitofp"
     else:
-        instruction = "zext" if wider else "trunc"
+        instruction = "fptosi" if source.is_float else "zext" if wider else "trunc"
     return target, lambda context, builder, value, _: getattr(builder, instruction)(
         value, context.get_value_type(target)
     )
@@ -174,7 +184,7 @@ def _convert_form(source: LanesType, like: Any) -> Form:
 
 @primitive(_convert_form)
 def convert(value: Any, like: Any) -> Any:
-    """`value` in the type of `like` (lanes, an array or a NumPy type). Integers made float must be below 2**31."""
+    """`value` in the type of `like` (lanes, an array or a NumPy type). Between integers and floats, from 0 to 2**31."""
     return value.astype(like if isinstance(like, type) else like.dtype)
 
 

@@ -57,10 +57,29 @@ def _new_row_form(like: LanesType, length: Any) -> Form:
     return row, emit
 
 
+class _PlainRow(np.ndarray):
+    """A value read from a row stays as it was when the row is written, as it does in compiled code."""
+
+    def __getitem__(self, at: Any) -> Any:
+        return super().__getitem__(at) if isinstance(at, slice) else np.asarray(self)[at].copy()
+
+
 @primitive(_new_row_form)
 def new_row(like: Any, length: int | Row) -> Row:
     """Room for a constant number of values, or as many as another row has. It dies with the calling function."""
-    return np.zeros((length if isinstance(length, int) else len(length), len(like)), like.dtype)
+    return np.zeros((length if isinstance(length, int) else len(length), len(like)), like.dtype).view(_PlainRow)
+
+
+def _part_form(row: RowType, first: Any, length: Any) -> Form:
+    if not isinstance(first, types.IntegerLiteral) or not isinstance(length, types.IntegerLiteral):
+        return None
+    return RowType(row.item, length.literal_value), lambda _, builder, slots, at, _length: builder.gep(slots, [at])
+
+
+@primitive(_part_form)
+def part_of(row: Row, first: int, length: int) -> Row:
+    """A view of some of a row's values. Both numbers must be constants."""
+    return row[first : first + length]
 
 
 define(len, lambda row: (types.intp, lambda *_: _INT64(row.length)), (RowType,))

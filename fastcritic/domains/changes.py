@@ -1,0 +1,61 @@
+"""Worlds that change during a lifetime."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from fastcritic.domains.combine import combine
+from fastcritic.domains.defaults import customise
+from fastcritic.domains.domain import Domain
+from fastcritic.errors import InputError
+from fastcritic.mdp import MDP
+from fastcritic.validation import Settings, Steps
+
+
+class _Timing(Settings):
+    changes: list[Steps]
+
+
+def changing(first: Domain, later: Mapping[int, Domain], **options: Any) -> Domain:
+    """Life begins in `first`. After so many steps as a key of `later` says, it goes on in that domain: in the
+    environment of the same number and the state of the same name. The learner is not told.
+
+    Defaults, features and critics are those of `first`. `options` are as for `fastcritic.domain`.
+    """
+    if not isinstance(later, Mapping) or not later:
+        raise InputError("Give the later domains by the step at which each begins, as in {1000: domain}.")
+    timed = sorted(zip(_Timing(changes=list(later)).changes, later.values(), strict=True), key=lambda pair: pair[0])
+    phases = [first, *(domain for _, domain in timed)]
+    if any(getattr(each, "changes", ()) for each in phases):
+        raise InputError("A phase cannot itself be a world that changes during a lifetime.")
+    whole, n_born = combine(phases), len(first.environments)
+    if any(len(each.environments) != n_born for each in phases):
+        raise InputError("Each phase of a changing world needs the same number of environments.")
+    environments = list(whole.environments)
+    for at in range(n_born, len(environments)):
+        environments[at] = _entered(environments[at - n_born], environments[at], whole)
+    kept = {name: getattr(first, name) for name in ("steps", "agent", "objective", "weights", "default_features")}
+    kept["channels"] = first.channels if whole.states == first.states else {}
+    changed = whole.replace(
+        environments=environments, changes=tuple(step for step, _ in timed), hand_made=first.hand_made, **kept
+    )
+    return customise(changed, **options)
+
+
+def _is_trap(mdp: MDP) -> Any:
+    """For each state, whether nothing ever happens in it, which is how a state with no known outcomes is kept."""
+    state = mdp.row // mdp.n_actions
+    return np.bincount(state, (mdp.next_state != state) | mdp.terminated | (mdp.fitness != 0)) == 0
+
+
+def _entered(before: MDP, after: MDP, domain: Domain) -> MDP:
+    """`after`, knowing that the change may find the agent wherever it could be."""
+    stranded = before.reachable & ~after.reachable
+    if (trapped := stranded & _is_trap(after) & ~_is_trap(before)).any():
+        state = int(trapped.argmax())
+        raise InputError(
+            f"A change may find the agent in state {domain.states[state]}, which the later domain has no way out of. "
+            "If that domain comes from a function, list the state among its starts, with the chance 0."
+        )
+    return after.replace(entries=stranded) if stranded.any() else after

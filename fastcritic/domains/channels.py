@@ -1,0 +1,54 @@
+"""Channels: named numbers that describe a state, for the signals that sense or regulate them."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastcritic.domains.grid import GridMap
+from fastcritic.errors import InputError
+
+_LARGEST = 1e12
+
+
+class Channel(NamedTuple):
+    """`values` is a function of a state, or a number for each state. A channel with a `set_point` is regulated.
+    A `cue` is not 0 in a state whose next step disturbs the regulated channels."""
+
+    values: Any
+    set_point: float | None = None
+    cue: bool = False
+
+    def has_role(self, role: str) -> bool:
+        return {"sensed": not self.cue, "regulated": self.set_point is not None, "cue": self.cue}[role]
+
+
+ChannelLike = Channel | Callable[[Any], float] | Sequence[float]
+
+
+def tabulated(given: Mapping[str, ChannelLike], states: Sequence[Hashable]) -> dict[str, Channel]:
+    channels = {}
+    for name, each in given.items():
+        channel = each if isinstance(each, Channel) else Channel(each)
+        if not isinstance(name, str) or name != name.strip() or not name or set(name) & set("(),=+"):
+            raise InputError(f"A channel cannot be called {name!r}: signals name it among the marks ( ) , = +.")
+        listed = list(map(channel.values, states)) if callable(channel.values) else channel.values
+        try:
+            values = np.array(listed, float)
+            fits = values.shape == (len(states),) and (abs(values - (channel.set_point or 0)) <= _LARGEST).all()
+        except (TypeError, ValueError):
+            fits = False
+        if not fits:
+            wanted = f"a number for each of the {len(states):,} states, within {_LARGEST:g} of its set point"
+            raise InputError(f"The channel {name!r} should give {wanted}.")
+        values.flags.writeable = False
+        channels[name] = channel._replace(values=values)
+    return channels
+
+
+def of_grid(grid: GridMap | None) -> dict[str, Channel]:
+    """Every domain on a grid senses where the agent is."""
+    if grid is None:
+        return {}
+    rows, columns = np.array(grid.cell_of_state, float).T
+    return {"row": Channel(rows), "column": Channel(columns)}

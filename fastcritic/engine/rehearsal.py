@@ -1,0 +1,53 @@
+"""Trying out a user's signal or learner before it runs without bounds checks, so that a mistake gets a message."""
+
+import re
+import traceback
+from typing import Any
+
+import numba
+import numpy as np
+
+from fastcritic.engine.packing import Pack, blank_records
+from fastcritic.errors import InputError
+from fastcritic.kernels.digest import is_ours
+from fastcritic.kernels.forward import step_loop
+from fastcritic.kernels.layout import Span, Variant
+
+_LANES, _STEPS = 8, 8
+_RULES = "On lane values, use `where` in place of `if`, and only the functions of fastcritic.plugins."
+_passed: set[Variant] = set()
+
+
+def rehearse(pack: Pack) -> None:
+    """First in NumPy, which checks every index, and then compiled."""
+    variant = pack.variant(_LANES)
+    calls = variant.learner.calls + (variant.signals.calls if variant.signals else ())
+    theirs = {call.part.function.__name__ for call in calls if not is_ours(call.part.function)}
+    if not theirs or variant in _passed:
+        return
+    advance, title = step_loop(variant), " or ".join(sorted(theirs))
+    try:
+        with np.errstate(all="ignore"):
+            getattr(advance, "py_func", advance)(*_arguments(pack))
+    except (ArithmeticError, AttributeError, LookupError, NameError, TypeError, ValueError) as error:
+        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.name in theirs]
+        place = f"{frames[-1].name} failed on line {frames[-1].lineno}" if frames else f"The result of {title} is unfit"
+        raise InputError(f"{place}: {str(error).rstrip('.')}. {_RULES}") from error
+    try:
+        advance(*_arguments(pack))
+    except numba.NumbaError as error:
+        raise InputError(f"Numba cannot compile {title}: {_cause(error)}. {_RULES}") from error
+    _passed.add(variant)
+
+
+def _arguments(pack: Pack) -> tuple[Any, ...]:
+    span, memory = range(1), pack.memory(_LANES)
+    records, work = blank_records(memory, totals=np.empty((1, _LANES))), Span(0, _LANES, 0, np.array([_STEPS]), True)
+    return pack.world, pack.lives(span, _LANES), memory, records, work, *pack.kits(span, _LANES)
+
+
+def _cause(error: Exception) -> str:
+    """The innermost call that has no compiled form, out of pages of nested messages."""
+    text = re.sub(r"\x1b\[[0-9;]*m", "", str(error))
+    calls = re.findall(r">>> (.+)", text)
+    return f"there is no {calls[-1]:.200}" if calls else f"{text.strip().splitlines()[-1]:.200}"

@@ -1,0 +1,130 @@
+"""Parts joined into the calls of one step, and the functions that a step loop gets from them.
+
+Numba cannot loop over a list of functions, so the calls are written out as source. None of it is a user's text.
+"""
+
+import functools
+import hashlib
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from fastcritic.kernels import kit, lanes, parts, tables
+from fastcritic.kernels.compiler import inline
+from fastcritic.kernels.parts import Part
+
+KEYED = ("observation", "arrival", "transition")  # the places that a step's slot is looked up for
+
+
+class Argument(NamedTuple):
+    """Where a parameter's value comes from."""
+
+    source: str  # "offered", "number", "result", "life", "record", "table" or "senses"
+    which: Any = 0
+    first: int = 0
+    words: int = 0
+
+
+class Call(NamedTuple):
+    part: Part
+    arguments: tuple[Argument, ...]
+
+
+class Region(NamedTuple):
+    """A stretch of a lane's memory, with `words` for each of a place."""
+
+    per: str
+    words: int
+
+
+class Circuit(NamedTuple):
+    """The shape of a critic's signals or of a learner. It holds no value, so many lifetimes can share one."""
+
+    calls: tuple[Call, ...]
+    outputs: tuple[int, ...]  # the calls whose results are the signals
+    regions: tuple[Region, ...]
+    keys: tuple[str, ...]  # the columns of `Kit.keys`
+    n_numbers: int
+    n_life: int
+    n_senses: int
+
+    @property
+    def needs_kit(self) -> bool:
+        return bool(self.n_numbers or self.n_life or self.regions or self.keys)
+
+    @property
+    def needs_lesson(self) -> bool:
+        return _asks(self.calls[-1], "lesson")
+
+    @property
+    def held_lengths(self) -> tuple[int, int, int]:
+        """Of the rows of `Held`, none of which can be empty."""
+        return max(self.n_numbers, 1), max(self.n_life, 1), max(len(self.regions), 1)
+
+
+_SPELLINGS = {
+    "offered": "{which}",
+    "number": "held.numbers[{which}]",
+    "result": "result_{which}",
+    "life": "part_of(held.life, {first}, {words})",
+    "record": "part_of(record_{which}, {first}, {words})",
+    "table": "Table(kit.memory, held.starts[{which}], kit.edges[{which} + 1] - kit.edges[{which}])",
+    "senses": "Senses(part_of(senses, {first}, {words}), part_of(senses, {first} + {words}, {words}), "
+    "held.numbers[{which}])",
+}
+
+
+def _spelt(call: Call, function: str) -> str:
+    return f"{function}({', '.join(_SPELLINGS[each.source].format(**each._asdict()) for each in call.arguments)})"
+
+
+def _asks(call: Call, name: str) -> bool:
+    return Argument("offered", name) in call.arguments
+
+
+def _define(parameters: str, lines: list[str], **used: Part) -> Callable[..., Any]:
+    """Kept as a global of this module, since Numba's cache then keys on its name and not on its pickled contents."""
+    name = "wired_" + hashlib.sha256(repr((parameters, lines, used)).encode()).hexdigest()[:16]
+    scope = vars(lanes) | vars(parts) | vars(tables) | vars(kit) | {key: part.compiled for key, part in used.items()}
+    scope["__name__"] = __name__
+    exec("\n    ".join([f"def {name}({parameters}):", *lines]), scope)
+    return globals().setdefault(name, inline(scope[name]))
+
+
+def _gathering(name: str, like: str, words: int, array: str, at: str) -> list[str]:
+    return [f"{name} = new_row({like}, {words})", f"gather_rows({array}, ({at}), ({name},))"] if words else []
+
+
+@functools.cache
+def wire_signals(circuit: Circuit) -> Callable[..., Any]:
+    """It leaves each signal in `values`. Statistics kept per the same place share one record, read and written once."""
+    n_keys, index = len(circuit.keys), {"pair": "pair"} | {per: f"keys[{at}]" for at, per in enumerate(circuit.keys)}
+    places = [f"held.starts[{at}] + {index[per]} * {words}" for at, (per, words) in enumerate(circuit.regions)]
+    lines = [
+        "step = Seen(number, convert(action, number), convert(fitness, number), terminated, held.numbers[0])",
+        *_gathering("keys", "slot", n_keys, "kit.keys", f"slot * {n_keys}"),
+        *_gathering("senses", "number", circuit.n_senses, "kit.senses", f"slot * {circuit.n_senses}"),
+    ]
+    for at, region in enumerate(circuit.regions):
+        lines += _gathering(f"record_{at}", "number", region.words, "kit.memory", places[at])
+    lines += [f"result_{at} = {_spelt(call, f'part_{at}')}" for at, call in enumerate(circuit.calls)]
+    lines += [f"scatter_rows(kit.memory, {place}, (record_{at},))" for at, place in enumerate(places)]
+    lines += [f"values[{at}] = result_{call}" for at, call in enumerate(circuit.outputs)]
+    used = {f"part_{at}": call.part for at, call in enumerate(circuit.calls)}
+    return _define("kit, held, number, pair, action, slot, fitness, terminated, values", lines, **used)
+
+
+@functools.cache
+def wire_learner(circuit: Circuit) -> tuple[Callable[..., Any], Callable[..., Any]]:
+    appraise, decide = circuit.calls
+    appraising = ["ahead = row // len(q)"] * _asks(appraise, "ahead") + [f"return {_spelt(appraise, 'part')}"]
+    deciding = ["transition = gather(kit.keys, slot)"] * _asks(decide, "transition")
+    if _asks(decide, "dice"):
+        deciding += ["dice = new_row(slot, 4)", "hold_stream(dice, stream)", f"mass = {_spelt(decide, 'part')}"]
+        deciding += ["return held_stream(dice), mass"]
+    else:
+        deciding += [f"return stream, {_spelt(decide, 'part')}"]
+    shared = "kit, held, q, exploration, weights"
+    return (
+        _define(f"{shared}, row", appraising, part=appraise.part),
+        _define(f"{shared}, mass, updated, value, lesson, table, slot, stream", deciding, part=decide.part),
+    )

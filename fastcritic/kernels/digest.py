@@ -1,0 +1,83 @@
+"""A user's function as it is compiled: frozen with its helpers and constants, and known by a hash of them all."""
+
+import ast
+import hashlib
+import inspect
+import textwrap
+from collections.abc import Callable, Iterator
+from types import CellType, CodeType, FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from fastcritic.kernels.compiler import inline
+
+_LIBRARIES = {"fastcritic", "math", "numba", "numpy"}
+
+
+def is_ours(function: Callable[..., Any]) -> bool:
+    return function.__module__.startswith("fastcritic.")
+
+
+def _is_users(thing: Any) -> bool:
+    if not isinstance(thing, FunctionType | ModuleType):
+        return False
+    home = thing.__module__ if isinstance(thing, FunctionType) else thing.__name__
+    return str(home).partition(".")[0] not in _LIBRARIES
+
+
+def _codes(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _codes(constant)
+
+
+def _names(function: FunctionType) -> list[str]:
+    return sorted({name for code in _codes(function.__code__) for name in code.co_names})
+
+
+def frozen(thing: Any, made: dict[int, Any]) -> Any:
+    """A copy, ready to compile, that no later assignment can change; so its hash stays true to it."""
+    thing = getattr(thing, "py_func", thing)
+    if not (isinstance(thing, FunctionType) and _is_users(thing)):
+        return thing
+    if id(thing) not in made:
+        scope, cells = {"__name__": thing.__module__}, thing.__closure__ or ()
+        closure = tuple(CellType() for _ in cells)
+        made[id(thing)] = inline(FunctionType(thing.__code__, scope, thing.__name__, thing.__defaults__, closure))
+        scope |= {name: frozen(thing.__globals__[name], made) for name in _names(thing) if name in thing.__globals__}
+        for copy, cell in zip(closure, cells, strict=True):
+            copy.cell_contents = frozen(cell.cell_contents, made)
+    return made[id(thing)]
+
+
+def source_digest(*things: Any) -> str:
+    return hashlib.sha256("\n".join(_spell(things, set(), [])).encode()).hexdigest()[:16]
+
+
+def _text(function: FunctionType) -> str:
+    """Comments and layout do not count. A function typed at a prompt has no source, and is known by its bytecode."""
+    try:
+        return ast.unparse(ast.parse(textwrap.dedent(inspect.getsource(function))))
+    except (OSError, SyntaxError):
+        codes = _codes(function.__code__)
+        return repr([(c.co_code, c.co_names, [k for k in c.co_consts if not inspect.iscode(k)]) for c in codes])
+
+
+def _spell(thing: Any, met: set[int], names: list[str]) -> Iterator[str]:
+    """`names` are those that the code at hand uses, which may be attributes of a module."""
+    if _is_users(thing) and id(thing) not in met:
+        used, scope = [], vars(thing)
+        if isinstance(thing, FunctionType):
+            yield _text(thing)
+            names, scope = _names(thing), thing.__globals__
+            used = [thing.__defaults__, *(cell.cell_contents for cell in thing.__closure__ or ())]
+        yield from _spell(used + [scope[name] for name in names if name in scope], met | {id(thing)}, names)
+    elif isinstance(thing, FunctionType | ModuleType):
+        yield thing.__name__
+    elif isinstance(thing, tuple | list):
+        for each in thing:
+            yield from _spell(each, met, names)
+    elif isinstance(thing, np.ndarray | np.generic | int | float | str | None):
+        yield repr(np.asarray(thing).tolist())

@@ -1,0 +1,40 @@
+"""The arrays of a circuit, and the part of them that a group of lanes holds on the stack while it runs."""
+
+from typing import NamedTuple
+
+from fastcritic.kernels.compiler import inline
+from fastcritic.kernels.lanes import Array, Row, gather_rows, scatter_rows
+from fastcritic.kernels.layout import Group, read
+
+
+class Kit(NamedTuple):
+    keys: Array  # uint32 (slot, key): the step's observation, arrival or transition, as the circuit asks
+    senses: Array  # (slot, word): channels before and after the step
+    numbers: Array  # (field, lifetime): for signals, the count of observations and the weights come first
+    edges: Array  # int64: where each region starts within a lane's memory, and where the last ends
+    memory: Array  # (lane, word): what is kept per life, then the regions
+
+
+class Held(NamedTuple):
+    numbers: Row
+    life: Row
+    starts: Row  # of each region in `Kit.memory`
+
+
+@inline
+def pick_up(kit: Kit, held: Held, group: Group, newborn: bool) -> None:
+    if newborn:
+        for lane in range(kit.memory.shape[0]):
+            for word in range(kit.memory.shape[1]):
+                kit.memory[lane, word] = 0.0
+    own = group.lane * kit.memory.shape[1]
+    gather_rows(kit.memory, own, (held.life,))
+    for field in range(len(held.numbers)):
+        held.numbers[field] = read(kit.numbers, field, group)
+    for region in range(len(held.starts)):
+        held.starts[region] = own + int(kit.edges[region])
+
+
+@inline
+def put_down(kit: Kit, held: Held, group: Group) -> None:
+    scatter_rows(kit.memory, group.lane * kit.memory.shape[1], (held.life,))

@@ -1,0 +1,71 @@
+"""An actor that spends entropy for reward, and a critic that buys it back at the price tau."""
+
+import math
+
+from fastcritic.kernels.compiler import inline
+from fastcritic.kernels.elementary import exp, log, towards
+from fastcritic.kernels.lanes import Ints, Reals, Row, full, maximum, minimum, multiply_add, new_row, where
+from fastcritic.kernels.numerics import LOG2_E, flush
+from fastcritic.kernels.parts import Kept, Lesson, appraisal, learner
+from fastcritic.kernels.policy import expectation, greatest, softmax
+from fastcritic.kernels.tables import Table, get_row, put_row
+
+_LOG_COLDEST, _LOG_HOTTEST = math.log(1e-3), math.log(5.0)
+_ENTROPY_RATE = 0.05
+_LOG_TAU, _ENTROPY, _MEAN_REWARD, _WORDS = range(4)
+_LOGITS = Kept("pair")
+
+
+@inline
+def _policy(logits: Table, observation: Ints, row: Row, weights: Row) -> tuple[Reals, Reals]:
+    """The weights' sum and their entropy. The logits are left in `row`."""
+    get_row(logits, observation, row)
+    mass, mean = softmax(row, full(row[0], LOG2_E), weights)
+    return mass, log(mass) + greatest(row) - mean
+
+
+@appraisal(logits=_LOGITS)
+def actors_value(q: Row, weights: Row, ahead: Ints, logits: Table) -> tuple[Reals, Reals]:
+    mass, _ = _policy(logits, ahead, new_row(q[0], q), weights)
+    return mass, expectation(weights, mass, q)
+
+
+@learner(
+    "entropy-balance",
+    appraise=actors_value,
+    logits=_LOGITS,
+    state=Kept("life", _WORDS),
+)
+def keep_balance(
+    lesson: Lesson,
+    table: Table,
+    q: Row,
+    weights: Row,
+    logits: Table,
+    state: Row,
+    eta: Reals,
+    tau: Reals,
+    tau_rate: Reals,
+    reward_rate: Reals,
+    low_reward: Reals,
+    high_reward: Reals,
+    low_entropy: Reals,
+    high_entropy: Reals,
+) -> Reals:
+    """Both moves are made from the same logits, so that they settle at exactly softmax(Q / tau)."""
+    born, row = lesson.number == 1.0, new_row(eta, q)
+    log_tau = where(born, log(tau), state[_LOG_TAU])
+    mass, entropy = _policy(logits, lesson.observation, row, weights)
+    get_row(table, lesson.observation, q)
+    value, kept = expectation(weights, mass, q), 1.0 - eta * exp(log_tau)
+    for action in range(len(q)):
+        row[action] = flush(multiply_add(eta, q[action] - value, kept * row[action]))
+    put_row(logits, lesson.observation, row)
+
+    state[_ENTROPY] = towards(where(born, entropy, state[_ENTROPY]), entropy, full(eta, _ENTROPY_RATE))
+    state[_MEAN_REWARD] = towards(where(born, low_reward, state[_MEAN_REWARD]), lesson.reward, reward_rate)
+    success = minimum(maximum((state[_MEAN_REWARD] - low_reward) / (high_reward - low_reward), 0.0), 1.0)
+    target = (high_entropy - (high_entropy - low_entropy) * success) * math.log(len(q))
+    log_tau = multiply_add(tau_rate, target - state[_ENTROPY], log_tau)
+    state[_LOG_TAU] = minimum(maximum(log_tau, _LOG_COLDEST), _LOG_HOTTEST)
+    return _policy(logits, lesson.next, row, weights)[0]

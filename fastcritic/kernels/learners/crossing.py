@@ -1,0 +1,74 @@
+"""TD-delta-pi (da Silva and Barto 2012): explore where an action's value is about to cross the best one's."""
+
+from fastcritic.kernels.compiler import inline
+from fastcritic.kernels.elementary import exp, one_where
+from fastcritic.kernels.lanes import Mask, Reals, Row, full, new_row, where
+from fastcritic.kernels.learn import td_error, td_update
+from fastcritic.kernels.learners.plain import greedy_value
+from fastcritic.kernels.parts import Kept, Lesson, learner
+from fastcritic.kernels.policy import epsilon_greedy, greatest, sample
+from fastcritic.kernels.tables import Table, draw, get, get_row, put
+
+
+@inline
+def crossing_reward(
+    lead: Reals, slope: Reals, best_slope: Reals, guarded: Mask, limits: tuple[Reals, Reals, Reals, Reals]
+) -> Reals:
+    """For an action that trails the best by `lead`. Slopes are the last changes of their values."""
+    sigma, horizon, kappa, penalty = limits
+    closing = slope - best_slope
+    parallel = abs(closing) < kappa
+    updates = lead / where(parallel, 1.0, closing)  # until the lines cross
+    stale = guarded & ((abs(slope) < kappa) | (updates < 0.0))
+    return where(~parallel & ~stale & (abs(updates) < horizon), exp(-updates * updates / sigma), -penalty)
+
+
+@learner(
+    "td-delta-pi",
+    appraise=greedy_value,
+    interest=Kept("pair"),
+    slopes=Kept("pair"),
+    tried=Kept("pair"),
+)
+def explore_crossings(
+    lesson: Lesson,
+    table: Table,
+    dice: Row,
+    q: Row,
+    weights: Row,
+    interest: Table,
+    slopes: Table,
+    tried: Table,
+    explore_alpha: Reals,
+    explore_gamma: Reals,
+    crossing_width: Reals,
+    crossing_horizon: Reals,
+    kappa: Reals,
+    penalty: Reals,
+    guarded: Reals,
+) -> Reals:
+    """Q learns the task, but actions are greedy in `interest`, the value of the exploration reward."""
+    zero, first = full(crossing_width, 0.0), lesson.observation * len(q)
+    get_row(table, lesson.observation, q)
+    for action in range(len(q)):  # as it was before the update
+        q[action] = where(lesson.action == action, lesson.old, q[action])
+    ties = epsilon_greedy(q, zero, weights)
+    cell, best = first + lesson.action, first + sample(weights, draw(dice, zero == 0.0, zero) * ties, first)
+
+    limits = crossing_width, crossing_horizon, kappa, penalty
+    reward = crossing_reward(greatest(q) - lesson.old, get(slopes, cell), get(slopes, best), guarded > 0.0, limits)
+    reward = where(get(tried, cell) * get(tried, best) == 0.0, 1.0, reward)
+    put(slopes, cell, lesson.new - lesson.old)
+    put(tried, cell, zero + 1.0)
+    get_row(interest, lesson.next, q)
+    old = get(interest, cell)
+    put(interest, cell, td_update(old, explore_alpha, td_error(old, reward, explore_gamma, greatest(q))))
+
+    known, all_known = new_row(zero, q), zero + 1.0
+    get_row(interest, lesson.next, q)
+    get_row(tried, lesson.next, known)
+    for action in range(len(q)):
+        all_known = all_known * known[action]
+    for action in range(len(q)):
+        q[action] = where((guarded > 0.0) & (all_known == 0.0), one_where(known[action] == 0.0, zero), q[action])
+    return epsilon_greedy(q, zero, weights)

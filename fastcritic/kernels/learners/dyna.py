@@ -1,0 +1,113 @@
+"""Dyna-Q and Dyna-Q+ (Sutton 1990): after each real step, Q learns from steps replayed out of a model."""
+
+from fastcritic.kernels.compiler import inline
+from fastcritic.kernels.lanes import Ints, Mask, Reals, Row, any_lane, convert, new_row, sqrt, where
+from fastcritic.kernels.learn import td_error, td_update
+from fastcritic.kernels.learners.plain import greedy_value
+from fastcritic.kernels.parts import Kept, Lesson, learner
+from fastcritic.kernels.policy import epsilon_greedy, greatest
+from fastcritic.kernels.tables import Table, draw, get, get_row, put, put_row
+
+# A pair's record. Its transitions form a chain, from the one that it was last seen to have for the first time.
+_TRIES, _LAST_TRIED, _LATEST, _CHAIN, _PAIR_WORDS = range(5)
+_REWARD, _DISCOUNT, _AHEAD, _COUNT, _LINK, _TRANSITION_WORDS = range(6)
+
+
+@inline
+def _append(items: Table, at: Ints, item: Ints, wanted: Mask) -> None:
+    old = get(items, at)
+    put(items, at, where(wanted, convert(item, old), old))
+
+
+@inline
+def _remember(lesson: Lesson, cell: Ints, transition: Ints, pairs: Table, model: Table, by_counts: Mask) -> Mask:
+    """Returns whether this was the pair's first try."""
+    pair, seen = new_row(lesson.reward, _PAIR_WORDS), new_row(lesson.reward, _TRANSITION_WORDS)
+    get_row(pairs, cell, pair)
+    get_row(model, transition, seen)
+    fresh, number = seen[_COUNT] == 0.0, convert(transition, lesson.reward)
+    seen[_COUNT] = seen[_COUNT] + 1.0
+    mean = seen[_REWARD] + (lesson.reward - seen[_REWARD]) / seen[_COUNT]
+    seen[_REWARD], seen[_DISCOUNT] = where(by_counts, mean, lesson.reward), lesson.discount
+    seen[_AHEAD], seen[_LINK] = convert(lesson.ahead, number), where(fresh, pair[_CHAIN], seen[_LINK])
+    pair[_TRIES], pair[_LAST_TRIED] = pair[_TRIES] + 1.0, lesson.number
+    pair[_LATEST], pair[_CHAIN] = number, where(fresh, number, pair[_CHAIN])
+    put_row(pairs, cell, pair)
+    put_row(model, transition, seen)
+    return pair[_TRIES] == 1.0
+
+
+@inline
+def _recall(pair: Row, model: Table, dice: Row, by_counts: Mask, like: Ints, seen: Row) -> None:
+    """The pair's latest transition, or one of them all with a chance in proportion to its count."""
+    at = where(by_counts, pair[_CHAIN], pair[_LATEST])
+    get_row(model, convert(at, like), seen)
+    if any_lane(by_counts):
+        left = where(by_counts, draw(dice, by_counts, at) * pair[_TRIES], -1.0)
+        while any_lane(left >= seen[_COUNT]):
+            onward = left >= seen[_COUNT]
+            left, at = where(onward, left - seen[_COUNT], left), where(onward, seen[_LINK], at)
+            get_row(model, convert(at, like), seen)
+
+
+@learner(
+    "dyna-q",
+    "dyna-q+",
+    appraise=greedy_value,
+    pairs=Kept("pair", _PAIR_WORDS),
+    model=Kept("transition", _TRANSITION_WORDS),
+    visited=Kept("observation"),
+    n_visited=Kept("life"),
+    tried=Kept("pair"),
+    n_tried=Kept("observation"),
+)
+def plan_and_decide(
+    lesson: Lesson,
+    transition: Ints,
+    table: Table,
+    dice: Row,
+    q: Row,
+    exploration: Reals,
+    weights: Row,
+    pairs: Table,
+    model: Table,
+    visited: Table,
+    n_visited: Row,
+    tried: Table,
+    n_tried: Table,
+    planning_steps: Reals,
+    staleness_bonus: Reals,
+    gamma: Reals,
+    samples_counts: Reals,
+    plans_untried: Reals,
+) -> Reals:
+    """`visited` lists observations, and `tried` each one's actions, in the order in which they were first met."""
+    here, n_actions = lesson.observation, len(q)
+    first_try = _remember(lesson, here * n_actions + lesson.action, transition, pairs, model, samples_counts > 0.0)
+    if any_lane(first_try):
+        known = get(n_tried, here)
+        first_visit = first_try & (known == 0.0)
+        _append(tried, here * n_actions + convert(known, here), lesson.action, first_try)
+        put(n_tried, here, where(first_try, known + 1.0, known))
+        _append(visited, convert(n_visited[0], here), here, first_visit)
+        n_visited[0] = where(first_visit, n_visited[0] + 1.0, n_visited[0])
+
+    pair, seen, done = new_row(gamma, _PAIR_WORDS), new_row(gamma, _TRANSITION_WORDS), 0
+    while any_lane(planning_steps > done):
+        planning = planning_steps > done
+        source = convert(get(visited, convert(draw(dice, planning, gamma) * n_visited[0], here)), here)
+        choices = where(plans_untried > 0.0, n_actions, get(n_tried, source))
+        cell = source * n_actions + convert(draw(dice, planning, gamma) * choices, here)
+        cell = where(plans_untried > 0.0, cell, source * n_actions + convert(get(tried, cell), here))
+        get_row(pairs, cell, pair)
+        untried = pair[_TRIES] == 0.0  # imagined to stay in place and pay nothing
+        _recall(pair, model, dice, planning & ~untried & (samples_counts > 0.0), here, seen)
+        get_row(table, where(untried, source, convert(seen[_AHEAD], here)), q)
+        reward = where(untried, 0.0, seen[_REWARD]) + staleness_bonus * sqrt(lesson.number - pair[_LAST_TRIED])
+        old = get(table, cell)
+        new = td_update(old, lesson.alpha, td_error(old, reward, where(untried, gamma, seen[_DISCOUNT]), greatest(q)))
+        put(table, cell, where(planning, new, old))
+        done += 1
+
+    get_row(table, lesson.next, q)
+    return epsilon_greedy(q, exploration, weights)

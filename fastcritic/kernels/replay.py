@@ -1,0 +1,46 @@
+"""A critic's signals along given steps, with no learner: the same code as in the step loop, in one lane."""
+
+import functools
+from collections.abc import Callable
+from typing import NamedTuple
+
+from fastcritic.kernels.circuit import Circuit, wire_signals
+from fastcritic.kernels.compiler import kernel
+from fastcritic.kernels.kit import Held, Kit, pick_up, put_down
+from fastcritic.kernels.lanes import Array, full, lane_numbers, load, new_row, store
+from fastcritic.kernels.layout import Group
+
+
+class Steps(NamedTuple):
+    """One entry a step. All but `fitness` are uint32."""
+
+    slot: Array
+    pair: Array
+    action: Array
+    fitness: Array
+    terminated: Array
+
+
+@functools.cache
+def replay_loop(circuit: Circuit) -> Callable[[Kit, Steps, int, Array], None]:
+    sense, n_signals, (n_numbers, n_life, n_regions) = wire_signals(circuit), len(circuit.outputs), circuit.held_lengths
+
+    def replay(kit: Kit, steps: Steps, taken: int, values: Array) -> None:
+        group = Group(0, lane_numbers(1))
+        like = load(kit.numbers, 0, group.lane)
+        held = Held(new_row(like, n_numbers), new_row(like, n_life), new_row(group.lane, n_regions))
+        signals = new_row(like, n_signals)
+        pick_up(kit, held, group, False)
+        for step in range(len(steps.slot)):
+            pair, action, slot = (
+                load(steps.pair, step, like),
+                load(steps.action, step, like),
+                load(steps.slot, step, like),
+            )
+            fitness, terminated = load(steps.fitness, step, like), load(steps.terminated, step, like) > 0
+            sense(kit, held, full(like, taken + step + 1), pair, action, slot, fitness, terminated, signals)
+            for signal in range(n_signals):
+                store(values, step * n_signals + signal, signals[signal])
+        put_down(kit, held, group)
+
+    return kernel(replay, circuit)
