@@ -63,6 +63,9 @@ class _PlainRow(np.ndarray):
     def __getitem__(self, at: Any) -> Any:
         return super().__getitem__(at) if isinstance(at, slice) else np.asarray(self)[at].copy()
 
+    def __setitem__(self, at: Any, value: Any) -> None:
+        np.asarray(self)[at] = value
+
 
 @primitive(_new_row_form)
 def new_row(like: Any, length: int | Row) -> Row:
