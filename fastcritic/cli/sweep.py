@@ -22,7 +22,7 @@ _COUNTS = ("cells", "computed", "reused", "failed", "lifetimes_computed", "lifet
 @click.option("--scheduler", metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
 @click.option("--dry-run", is_flag=True, help="Give the size and an estimate of time and disk, and write nothing.")
 @click.option("--report/--no-report", default=None, help="End with `fastcritic report`.  [default: unless --json]")
-@options.together(options.jobs, options.as_json, options.quiet)
+@options.together(options.plugin, options.jobs, options.as_json, options.quiet)
 def sweep(
     spec: str,
     out: str | None,

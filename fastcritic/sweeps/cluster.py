@@ -3,10 +3,12 @@
 import asyncio
 import contextlib
 import functools
+import importlib.util
 import io
 import pickle
 import sys
 import threading
+import types
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, InvalidStateError, ThreadPoolExecutor
@@ -22,6 +24,8 @@ from threadpoolctl import threadpool_limits
 from fastcritic import __version__
 from fastcritic.domains.domain import Domain
 from fastcritic.errors import InputError
+from fastcritic.kernels.digest import is_ours
+from fastcritic.plugins import Defined
 from fastcritic.sweeps.batches import Batch, Finished, failed, run_batch
 from fastcritic.sweeps.plan import FEW_DOMAINS, Numbers
 
@@ -51,9 +55,35 @@ class _Packer(cloudpickle.Pickler):
         return _unpack_domain, (self._packed[value],)
 
 
-def _run_packed(number: int, packed: bytes, version: str) -> Finished:
+def _modules_of(defined: Defined) -> set[str]:
+    code: list[Any] = [*defined.agents.values(), *(part.function for part in defined.signals.values())]
+    code += [part.function for rule in defined.learners.values() for part in rule]
+    return {each.__module__ for each in code if not is_ours(each)}
+
+
+@contextlib.contextmanager
+def _by_value(defined: Defined) -> Iterator[None]:
+    """Users' signals and learners travel as code, since the workers may not have their files."""
+    names = _modules_of(defined) - cloudpickle.list_registry_pickle_by_value()
+    with contextlib.ExitStack() as registered:
+        for module in (sys.modules[name] for name in names & sys.modules.keys()):
+            cloudpickle.register_pickle_by_value(module)
+            registered.callback(cloudpickle.unregister_pickle_by_value, module)
+        yield
+
+
+@functools.lru_cache(1)
+def _install(packed: bytes) -> None:
+    (defined := pickle.loads(packed)).install()
+    for name in _modules_of(defined):  # Numba looks up the module of each function that it compiles
+        if name not in sys.modules and importlib.util.find_spec(name.partition(".")[0]) is None:
+            sys.modules[name] = types.ModuleType(name)
+
+
+def _run_packed(number: int, packed: bytes, defined: bytes, version: str) -> Finished:
     if version != __version__:
         raise InputError(f"A worker has fastcritic {__version__}, and this is {version}: their rows could differ.")
+    _install(defined)
     batch = pickle.loads(packed)
     if batch.kind.alone:  # for good, or the end of one thread's search would lift the limit under another's
         threadpool_limits(1, "blas")
@@ -100,10 +130,13 @@ class Cluster:
         domains, in_flight = WeakKeyDictionary[Domain, bytes](), dict[int, Numbers]()
 
         def calls() -> Iterator[Any]:
+            with _by_value(defined := Defined.here()):
+                code = cloudpickle.dumps(defined)
             for batch in batches:
-                _Packer(stream := io.BytesIO(), domains).dump(batch)
+                with _by_value(defined):
+                    _Packer(stream := io.BytesIO(), domains).dump(batch)
                 in_flight[batch.number] = batch.cells
-                yield joblib.delayed(_run_packed)(batch.number, stream.getvalue(), __version__)
+                yield joblib.delayed(_run_packed)(batch.number, stream.getvalue(), code, __version__)
 
         backend, finished = _Backend(self._client), threading.Event()
         ahead = max(_FEWEST_IN_FLIGHT, 3 * self.cores)

@@ -1,7 +1,43 @@
 import pytest
 
 import fastcritic as fc
+from fastcritic import agents, plugins
+from fastcritic.kernels import parts
 from fastcritic.sweeps import batches
+
+PLUGIN = """
+from fastcritic.plugins import Agent, epsilon_greedy, greedy_value, learner, signal, tries
+
+@signal(size=1.0, tries=tries)
+def fading(tries):
+    return {strength} / tries
+
+class Wanderer(Agent):
+    name: str = "wanderer"
+    wander: float = 0.1
+
+@learner("wanderer", appraise=greedy_value)
+def choose(q, wander, weights):
+    return epsilon_greedy(q, wander, weights)
+"""
+
+
+@pytest.fixture
+def load_plugin(tmp_path):
+    """Defines a signal and a learner from a file that is then gone."""
+    registries = [(each, dict(each)) for each in (agents.AGENTS, parts.SIGNALS, parts.LEARNERS)]
+
+    def load(strength=1.0):
+        (path := tmp_path / "mine.py").write_text(PLUGIN.format(strength=strength))
+        plugins.load(path)
+        for part in (parts.SIGNALS["fading"], parts.LEARNERS["wanderer"].decide):
+            assert part.digest  # which reads the source
+        path.unlink()
+
+    yield load
+    for registry, before in registries:
+        registry.clear()
+        registry.update(before)
 
 
 @pytest.fixture(autouse=True)

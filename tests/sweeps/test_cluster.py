@@ -14,7 +14,6 @@ from fastcritic.sweeps import store
 from fastcritic.sweeps.kinds.lifetimes import Life
 
 distributed = pytest.importorskip("distributed")
-GRID = {"critic": ["simple", "singh"], "alpha": {"linear": [0.5, 1], "num": 20}}
 
 
 class Dask:
@@ -61,15 +60,17 @@ def after_a_part(monkeypatch, action):
     monkeypatch.setattr(store, "write_part", write_and_act)
 
 
-def test_a_cluster_that_loses_a_worker_and_then_its_scheduler(dask, tmp_path, monkeypatch, small_batches):
+def test_a_cluster_that_loses_a_worker_and_then_its_scheduler(dask, tmp_path, monkeypatch, small_batches, load_plugin):
     """One test, because each stage leaves less of the cluster."""
     monkeypatch.chdir(tmp_path)
     fc.Critic({"fitness": 1.0, "step": -0.3}).save("mine.json")
-    grid = GRID | {"critic": ["singh", "mine.json"]}
+    grid = {"critic": ["singh", "mine.json"], "alpha": {"linear": [0.5, 1], "num": 20}}
     spec = {"domain": "hunger-thirst", "steps": 3000, "lifetimes": 4, "curve_points": 3, "grid": grid}
+    spec |= {"agent": "wanderer", "signals.fading": 0.01}
+    load_plugin()
     fc.sweep(spec, "local")
     local = fc.load_sweep("local")
-    monkeypatch.setattr(Life, "agent_at", None)  # from here on, only a worker can run a cell
+    monkeypatch.setattr(Life, "cohorts", None)  # from here on, only a worker can run a cell
 
     def lose_a_worker():
         os.remove("mine.json")  # so that no worker could be reading it

@@ -66,6 +66,16 @@ def test_a_critic_brings_the_learner_that_it_was_tuned_with(run):
         np.testing.assert_array_equal(rows["fitness"], evaluated(critic, agent={"tau": tau}).fitness)
 
 
+def test_the_weight_of_a_signal_and_the_setting_of_a_users_learner(run, load_plugin):
+    load_plugin()
+    done = run(agent="wanderer", alpha=0.9, grid={"signals.Fading": [0, 0.05], "wander": [0.1, 0.3]})
+    for (weight, wander), rows in cells_of(done, "signals.Fading", "wander"):
+        critic = fc.domain("hunger-thirst").critic("singh").replace(signals={"fading": weight})
+        wanted = evaluated(critic, agent={"name": "wanderer", "alpha": 0.9, "wander": wander})
+        np.testing.assert_array_equal(rows["fitness"], wanted.fitness)
+    assert run(agent="wanderer", alpha=0.9, wander=0.3, critic=critic).reused == 1
+
+
 def test_curves_on_request(run):
     done = run(grid={"steps": [3, 3000]}, curve_points=10, alpha=0.9)
     for (steps,), rows in cells_of(done, "steps"):
@@ -143,7 +153,7 @@ def test_a_cell_can_be_an_experiment(tmp_path, small_batches):
         found = experiment("activities", drive=drive, steps=steps, lifetimes=6, seed=3, baselines=False)
         wanted = found.lifetimes().drop(columns="variant")
         pd.testing.assert_frame_equal(rows[wanted.columns].reset_index(drop=True), wanted)
-        np.testing.assert_array_equal(rows["curve_easy"].iloc[2], found[None][2].curves["easy"])
+        np.testing.assert_array_equal(rows["curve_share of easy"].iloc[2], found[None][2].curves["share of easy"])
     assert done.failed == 0  # a measure that does not apply is no divergence
     assert Results(tmp_path, "hard_later").summary()["measured"].tolist() == [0, 6, 0, 6]
 

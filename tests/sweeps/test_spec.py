@@ -54,6 +54,7 @@ def test_a_spec_as_it_is_typed_on_windows(tmp_path, monkeypatch):
         (HEAD + "[grid]\ntau = { logg = [0.1, 1], num = 3 }", "tau: Unknown setting 'logg'. Did you mean 'log'"),
         (HEAD + "[grid]\ntau = { log = [-3, 0], num = 3 }", "not exponents"),
         (HEAD + "[grid]\ntau = { log = [0.1, 1] }", "needs num"),
+        (HEAD + "[grid]\nsignals.cuont = [0.1]", "Unknown signal 'cuont'. Did you mean 'count'"),
         (HEAD + "[grid]\ntau = []", "tau has no values"),
         (HEAD + "[grid]\nalpha = { linear = [0.5, 2], num = 3 }", r"alpha should be in \(0, 1\], not 2"),
         (HEAD + "[grid]\nalpha = [0.1, true]", "alpha should be a number"),
@@ -128,6 +129,20 @@ def test_random_samples_are_independent():
 def test_unlike_values_that_print_alike_stay_apart():
     agents = [fc.ExpectedSarsa(alpha=0.100001), fc.ExpectedSarsa(alpha=0.100002)]
     assert labels(grid={"agent": [*agents, agents[0]]})["agent"].nunique() == len(planned(grid={"agent": agents})) == 2
+
+
+def test_an_edited_plugin_changes_the_keys_of_its_cells_alone(load_plugin):
+    keys = []
+    for strength in (1.0, 2.0):
+        load_plugin(strength)
+        mine = {"weights": {"fitness": 1.0, "step": 0.0}, "signals": {"fading": 0.1}}
+        keys.append(planned(grid={"critic": ["singh", mine]}).keys)
+    assert (keys[0] == keys[1]).tolist() == [True, False]
+
+
+def test_a_learner_that_plans_gets_smaller_batches():
+    plan = planned(agent="dyna-q", grid={"planning_steps": [0, 99], "alpha": [0.1, 0.2]})
+    assert (plan.effort / plan.effort[0]).tolist() == [1, 1, 100, 100]
 
 
 def test_swapping_two_settings_values_changes_the_key():

@@ -118,14 +118,17 @@ class Kind(ABC):
     def setting(self, key: str) -> Setting:
         family, dot, member = key.partition(".")
         if dot and key not in self.settings and self.families and family != "parameters":
-            name = f"{resolve_name('key', family, self.families)}.{member}"
-            return typed(name, float, is_dial=True)
+            return typed(self.member(resolve_name("key", family, self.families), member), float, is_dial=True)
         name = resolve_name("key", key, list(dict.fromkeys([*self.settings, *self.families, *_OTHER_KEYS])))
         if name in self.families and name not in self.settings:
             raise InputError(f"{key} needs a name after it: write {name}.NAME = ...")
         if name not in self.settings:
             raise InputError(f"{key} has no place here, in a sweep of {self.name}.")
         return self.settings[name]
+
+    def member(self, family: str, name: str) -> str:
+        """The one spelling of a dial that the spec names."""
+        return f"{family}.{name}"
 
     @abstractmethod
     def setup(self, values: Mapping[str, Any]) -> Setup:

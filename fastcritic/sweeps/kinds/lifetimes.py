@@ -3,23 +3,28 @@
 import dataclasses
 import functools
 import itertools
+import math
+import operator
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
+from fastcritic import provenance
 from fastcritic.agents import Agent
 from fastcritic.critics import Critic, RandomCritic
 from fastcritic.domains.domain import Domain
 from fastcritic.engine import Cohort, Progress, Recording, curve_steps, simulate
 from fastcritic.engine import Lifetimes as Lived
 from fastcritic.errors import suggest
+from fastcritic.signals import in_order
 from fastcritic.sweeps.kinds.base import TEST, Job, Outcome, Setting, Setup
-from fastcritic.sweeps.kinds.worlds import InDomain, critic_content
+from fastcritic.sweeps.kinds.worlds import PARTS, InDomain, critic_content
 from fastcritic.trials import cohorts_of, learner_of
 
-WEIGHTS = "weights."
 _LIFETIMES = 120
 _TRIAL_STEPS, _TRIAL_LIFETIMES = 2**20, 32
 
@@ -41,6 +46,7 @@ class Life(Setup):
             "steps": domain.steps,
             "seed": 0,
             "curve_points": curve_points,
+            "plugins": provenance.hashes(critic.signals, agent),
             **self.learner,
             **critic_content(domain, critic),
         }
@@ -53,7 +59,22 @@ class Life(Setup):
             self.measures |= {"curve_steps": pa.list_(pa.int64()), "curve": pa.list_(pa.float64())}
 
     def effort(self, dials: Mapping[str, Any], lifetimes: int) -> Any:
-        return dials.get("steps", self.domain.steps) * (2.0 if self.domain.test else 1.0)
+        return dials.get("steps", self.domain.steps) * self._updates(dials) * (2.0 if self.domain.test else 1.0)
+
+    def _updates(self, dials: Mapping[str, Any]) -> Any:
+        """The learner's work in a step. Most dials do not bear on it, and their values are not gone through."""
+        highest = {name: np.max(values).item() for name, values in dials.items() if name in self.learner}
+
+        def at(names: Sequence[str], *values: Any) -> int:
+            try:
+                return max(1, self.agent.model_copy(update=highest | dict(zip(names, values, strict=True))).updates)
+            except (ArithmeticError, ValueError):  # the cell will fail, at no cost
+                return 1
+
+        bearing = [name for name in highest if at([name], np.min(dials[name]).item()) != at([])]
+        if not bearing:
+            return at([])
+        return np.frompyfunc(functools.partial(at, bearing), len(bearing), 1)(*(dials[name] for name in bearing))
 
     @functools.cached_property
     def tested(self) -> "Life":
@@ -61,45 +82,56 @@ class Life(Setup):
         return Life(self.domain.test, self.critic, self.agent, 0)
 
     def refuse(self, name: str) -> str:
-        if name.startswith(WEIGHTS):
-            names = [key.removeprefix(WEIGHTS) for key in self.content if key.startswith(WEIGHTS)]
-            hint = suggest(name.removeprefix(WEIGHTS), names) if names else "A random critic has none."
-            return f"The critic has no such weight. {hint}"
+        if name.startswith("weights."):
+            if isinstance(self.critic, RandomCritic):
+                return "A random critic has no weights."
+            return f"The critic has no such weight. {suggest(name.partition('.')[2], self.critic.weights)}"
         if name == "features":
             return "The critic has features of its own."
         return f"It is no setting of {self.agent.name} or of {self.domain.name}."
 
     def agent_at(self, dials: Mapping[str, Any]) -> Agent:
-        changes = {name: dials[name] for name in dials.keys() & self.learner.keys()}
-        return type(self.agent)(**self.learner | changes) if changes else self.agent
+        return self.agent.replace(**{name: value for name, value in dials.items() if name in self.learner})
 
     def critic_at(self, dials: Mapping[str, Any]) -> Critic | RandomCritic:
-        changes = {name.removeprefix(WEIGHTS): value for name, value in dials.items() if name.startswith(WEIGHTS)}
-        if not changes or isinstance(self.critic, RandomCritic):
-            return self.critic
-        return self.critic.model_copy(update={"weights": self.critic.weights | changes})
+        changes: dict[str, dict[str, float]] = {}
+        for key, value in dials.items():
+            part, dot, name = key.partition(".")
+            if dot:
+                changes[part] = changes.get(part, getattr(self.critic, part)) | {name: value}
+        return self.critic.model_copy(update=changes) if changes else self.critic
+
+    def cohorts(self, jobs: Sequence[Job]) -> Iterator[Cohort]:
+        """With short lifetimes Python's share counts, so a cell costs only what sets it apart from its neighbours."""
+        names, kind = jobs[0].dials, type(self.agent)
+        settings = [name for name in names if name in self.learner]
+        kept = {name: getattr(self.agent, name) for name in self.agent.model_fields_set - {"name", *settings}}
+        agent_of = functools.cache(lambda *values: kind(**kept, **dict(zip(settings, values, strict=True))))
+        if isinstance(self.critic, RandomCritic) or any(name.startswith("signals.") for name in names):
+            for _, dials, indices, _ in jobs:
+                sizes = dials.get("steps", self.domain.steps), dials.get("seed", 0), indices
+                yield from cohorts_of(self.domain, self.critic_at(dials), agent_of(*map(dials.get, settings)), *sizes)
+            return
+
+        [first] = cohorts_of(self.domain, self.critic, self.agent, 1, 0, range(1))
+        domain, features, _, _, _, _, _, *rest = (getattr(first, each.name) for each in dataclasses.fields(first))
+        weights, vector = [name for name in names if "." in name], self.critic.vector(features.names)
+        places = [features.names.index(name.partition(".")[2]) for name in weights]
+
+        @functools.cache
+        def rewards_of(*values: float) -> NDArray[np.float64]:
+            vector.put(places, values)
+            return features.rewards(vector)
+
+        for _, dials, indices, _ in jobs:
+            rewards, agent = rewards_of(*map(dials.get, weights)), agent_of(*map(dials.get, settings))
+            steps, seed = dials.get("steps", domain.steps), dials.get("seed", 0)
+            yield Cohort(domain, features, rewards, agent, steps, seed, indices, *rest)
 
 
-def _cohorts(jobs: Sequence[Job]) -> Iterator[Cohort]:
-    """With short lifetimes Python's share counts, so neighbours share the learners and rewards that they can."""
-    agents: dict[Any, Agent] = {}
-    paid: dict[Any, Cohort] = {}
-    last = None
-    for life, dials, indices, _ in jobs:
-        if life is not last:
-            last, own = life, [name for name in dials if name in life.learner]
-            weights = [name for name in dials if "." in name]
-        steps, seed = dials.get("steps", life.domain.steps), dials.get("seed", 0)
-        if (key := (life, *map(dials.get, own))) not in agents:
-            agents[key] = life.agent_at(dials)
-        agent, key = agents[key], (life, *map(dials.get, weights))
-        if key in paid:
-            yield dataclasses.replace(paid[key], agent=agent, steps=steps, seed=seed, indices=indices)
-            continue
-        for cohort in cohorts_of(life.domain, life.critic_at(dials), agent, steps, seed, indices):
-            if isinstance(life.critic, Critic):
-                paid[key] = cohort
-            yield cohort
+def _cohorts(jobs: Sequence[Job]) -> list[Cohort]:
+    by_life = itertools.groupby(jobs, operator.attrgetter("setup"))
+    return [cohort for life, own in by_life for cohort in life.cohorts(list(own))]
 
 
 def _layout(job: Job) -> tuple[int, tuple[str, ...], bool]:
@@ -118,7 +150,7 @@ def _scores(jobs: Sequence[Job], lived: Lived) -> dict[str, Any]:
 
 
 def _rows(jobs: Sequence[Job], threads: int, progress: Progress | None) -> pa.Table:
-    (points, events, is_tested), cohorts = _layout(jobs[0]), list(_cohorts(jobs))
+    (points, events, is_tested), cohorts = _layout(jobs[0]), _cohorts(jobs)
     lived = simulate(cohorts, Recording(points, events=True), threads, progress)
     columns = _scores(jobs, lived) | {"episodes": lived.episodes}
     columns |= {f"{name}_count": counts for name, counts in zip(events, lived.events.T, strict=True)}
@@ -129,14 +161,28 @@ def _rows(jobs: Sequence[Job], threads: int, progress: Progress | None) -> pa.Ta
         columns["curve"] = pa.ListArray.from_arrays(starts, lived.curves.ravel())
     if is_tested:
         tests = [job._replace(setup=job.setup.tested) for job in jobs]
-        scores = _scores(tests, simulate(list(_cohorts(tests)), None, threads, progress))
+        scores = _scores(tests, simulate(_cohorts(tests), None, threads, progress))
         columns |= {TEST + name: values for name, values in scores.items()}
     return pa.table(columns)
 
 
+def _numbers(dials: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in dials.items() if isinstance(value, int | float)}
+
+
 class Lifetimes(InDomain):
     name = "lifetimes"
-    families = ("weights",)
+    families = PARTS
+
+    def __init__(self, given: Mapping[str, Sequence[Any]], folder: Path) -> None:
+        super().__init__(given, folder)
+        self._signals: dict[str, float] = {}  # those that the spec names, which every critic gets
+
+    def member(self, family: str, name: str) -> str:
+        if family == "signals":
+            [name] = in_order({name: 0.0})
+            self._signals[name] = 0.0
+        return super().member(family, name)
 
     def own_settings(self) -> dict[str, Setting]:
         return {"critic": Setting("critic")}
@@ -148,6 +194,8 @@ class Lifetimes(InDomain):
             critic = self.critic(domain, values.get("critic", "naive"), features)
         else:
             critic = domain.critic(np.zeros(len(domain.features(features).names)), features)
+        if self._signals:
+            critic = domain.critic(critic.replace(signals=self._signals | critic.signals))
         life = Life(domain, critic, learner_of(domain, critic, values.get("agent")), values.get("curve_points", 0))
         is_vector = isinstance(values.get("critic", []), list | tuple | np.ndarray)
         life.unused = unused | (set() if is_vector else {"features"})
@@ -160,7 +208,8 @@ class Lifetimes(InDomain):
 
     @staticmethod
     def trial(job: Job) -> tuple[Outcome, float]:
-        steps = min(job.dials.get("steps", job.setup.domain.steps), _TRIAL_STEPS // _TRIAL_LIFETIMES)
-        size = min(_TRIAL_STEPS // steps, 4096) // _TRIAL_LIFETIMES * _TRIAL_LIFETIMES
+        each = float(job.setup.effort(_numbers(job.dials) | {"steps": 1}, 1))
+        steps = min(job.dials.get("steps", job.setup.domain.steps), math.ceil(_TRIAL_STEPS / _TRIAL_LIFETIMES / each))
+        size = _TRIAL_LIFETIMES * math.ceil(min(_TRIAL_STEPS / steps / each, 4096) / _TRIAL_LIFETIMES)
         brief = job._replace(dials=job.dials | {"steps": steps}, indices=range(size))
-        return Lifetimes.run([brief], 1, None), job.setup.effort(brief.dials, size) * size
+        return Lifetimes.run([brief], 1, None), each * steps * size

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from fastcritic import provenance
 from fastcritic.critics import FORMAT, FORMAT_VERSION, Critic
 from fastcritic.engine import Progress
 from fastcritic.errors import resolve_name
@@ -23,7 +24,7 @@ from fastcritic.trials import learner_of
 from fastcritic.validation import Count
 
 _FOUND, _RECORD = "critic.json", "search.json"
-_CONSTRAINTS = ("bounds", "fixed", "tune")
+_CONSTRAINTS = tuple(Constraints.model_fields)
 
 
 class Search(Setup):
@@ -37,14 +38,14 @@ class Search(Setup):
         self.content = {name: value for name, value in life.content.items() if "." not in name} | {
             "search": arguments | {"start": start and critic_content(domain, start)},
             "features": [(domain.features(name).fingerprint, domain.features(name).names) for name in searched],
+            "plugins": provenance.hashes(arguments["signals"], life.agent),
             "defaults": (domain.default_features, domain.method_defaults, dict(domain.agent)),
             "hand-made": [critic.to_data() for critic in domain.hand_made.values()],
         }
 
     def effort(self, dials: Mapping[str, Any], lifetimes: int) -> Any:
-        steps = np.asarray(self.life.effort(dials, lifetimes), float)
-        budget = self.arguments["budget"] or np.minimum(self._usual_budget, DEFAULT_STEPS / steps)
-        return steps * (1 + budget / lifetimes)
+        usual = np.minimum(self._usual_budget, DEFAULT_STEPS / dials.get("steps", self.life.domain.steps))
+        return self.life.effort(dials, lifetimes) * (1 + (self.arguments["budget"] or usual) / lifetimes)
 
     def refuse(self, name: str) -> str:
         return f"It is no setting of {self.arguments['method']}, {self.life.agent.name} or {self.life.domain.name}."
@@ -76,7 +77,7 @@ class Searches(InDomain):
             "features": search.features,
             "budget": values.get("budget"),
             "start": search.start,
-            **constraints.model_dump(),
+            **search.constraints.model_dump(),
             **options,
         }
         life = Life(domain, domain.critic("naive"), search.agent, values.get("curve_points", 0))

@@ -19,14 +19,15 @@ from fastcritic.errors import InputError, resolve_name
 from fastcritic.sweeps.kinds.base import SEED, Kind, Setting, fields_of, typed
 from fastcritic.validation import Steps, Whole
 
+PARTS = ("weights", "signals")  # of a critic, whose entries are dials
 _KEPT_DOMAINS = 32
 
 
 def critic_content(domain: Domain, critic: Critic | RandomCritic) -> dict[str, Any]:
     """What a critic pays. Its own learner is left out, since the cell's learner stands for it."""
-    content = {f"weights.{name}": weight for name, weight in getattr(critic, "weights", {}).items()}
+    content = {f"{part}.{name}": weight for part in PARTS for name, weight in getattr(critic, part, {}).items()}
     features, tested = domain.features(critic.features), domain.test and domain.test.features(critic.features)
-    rest = critic.model_dump(exclude={"weights", "agent", "features"}, exclude_defaults=True)
+    rest = critic.model_dump(exclude={*PARTS, "agent", "features"}, exclude_defaults=True)
     return content | {
         "features": (features.names, features.fingerprint, tested and tested.fingerprint),
         "critic": (type(critic).__name__, rest),
