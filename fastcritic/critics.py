@@ -45,12 +45,15 @@ class Critic(_Stored):
 
     `features` names the feature set; if it is None, the weights' names identify one. `agent` is the learner
     that the critic was tuned with, if not the domain's own, and `initial_q` a table to add to its first Q.
+    With signals and no weights, the features pay plain fitness.
     """
 
     weights: dict[str, _Weight] = Field(min_length=1)
     initial_q: list[list[float]] | None = None
 
     def __init__(self, weights: Mapping[str, float] | None = None, **settings: Any) -> None:
+        if weights is None and settings.get("signals"):
+            weights = {"fitness": 1.0, "step": 0.0}
         super().__init__(**(settings if weights is None else settings | {"weights": weights}))
 
     def __repr__(self) -> str:
@@ -115,6 +118,7 @@ class RandomCritic(_Stored):
 
 def critic_from(data: Mapping[str, Any]) -> Critic | RandomCritic:
     """From `to_data`, or from weights by name."""
-    if isinstance(data.get("weights"), Mapping):
-        return Critic(**data)
-    return RandomCritic(**data) if {"low", "high", "features"} <= data.keys() else Critic(data)
+    if {"low", "high", "features"} <= data.keys():
+        return RandomCritic(**data)
+    nested = any(isinstance(data.get(key), Mapping) for key in ("weights", "signals"))
+    return Critic(**data) if nested else Critic(data)

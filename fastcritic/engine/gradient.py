@@ -13,7 +13,7 @@ from pydantic import Field
 from fastcritic.engine.cohort import Cohort
 from fastcritic.engine.lanes import plan_workers
 from fastcritic.engine.packing import Pack, pack
-from fastcritic.engine.rehearsal import rehearse
+from fastcritic.engine.rehearsal import rehearsed
 from fastcritic.engine.simulate import curve_steps, lifetime_fitness
 from fastcritic.engine.tape import (
     Checkpoint,
@@ -102,16 +102,13 @@ def differentiate(
         *([None] * size * wanted for wanted in (True, True, True, options.initial_q)),
     )
     for each in pack(cohorts):
-        rehearse(each)
         n_lanes, workers, tape_steps = _plan(each, worker_count(jobs), options)
         if stretch and not stretch.paused:
             require_memory(checkpoint_bytes(each, len(each) + n_lanes), f"Pausing {len(each):,} lifetimes")
         spans = (range(first, min(first + n_lanes, len(each))) for first in range(0, len(each), n_lanes))
-        run_tasks(
-            (functools.partial(_run, each, span, n_lanes, tape_steps, options, stretch, out) for span in spans),
-            workers,
-            progress,
-        )
+        tasks = (functools.partial(_run, each, span, n_lanes, tape_steps, options, stretch, out) for span in spans)
+        with rehearsed([each]):
+            run_tasks(tasks, workers, progress)
     return out
 
 

@@ -1,8 +1,9 @@
 """Trying out a user's signal or learner before it runs without bounds checks, so that a mistake gets a message."""
 
+import contextlib
 import re
 import traceback
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 import numba
 import numpy as np
@@ -18,32 +19,37 @@ _RULES = "On lane values, use `where` in place of `if`, and only the functions o
 _passed: set[Variant] = set()
 
 
-def rehearse(pack: Pack) -> None:
-    """First in NumPy, which checks every index, and then compiled."""
+@contextlib.contextmanager
+def rehearsed(packs: Sequence[Pack]) -> Iterator[None]:
+    """Around running the packs. A user's code first takes a few steps in NumPy, which checks every index."""
+    theirs = sorted({name for pack in packs for name in _rehearse(pack)})
+    try:
+        yield
+    except numba.NumbaError as error:
+        if not theirs:
+            raise
+        raise InputError(f"Numba cannot compile {' or '.join(theirs)}: {_cause(error)}. {_RULES}") from error
+
+
+def _rehearse(pack: Pack) -> set[str]:
     variant = pack.variant(_LANES)
     calls = variant.learner.calls + (variant.signals.calls if variant.signals else ())
     theirs = {call.part.function.__name__ for call in calls if not is_ours(call.part.function)}
     if not theirs or variant in _passed:
-        return
-    advance, title = step_loop(variant), " or ".join(sorted(theirs))
+        return theirs
+    advance, span, memory = step_loop(variant), range(1), pack.memory(_LANES)
+    records, work = blank_records(memory, totals=np.empty((1, _LANES))), Span(0, _LANES, 0, np.array([_STEPS]), True)
     try:
         with np.errstate(all="ignore"):
-            getattr(advance, "py_func", advance)(*_arguments(pack))
+            in_numpy = getattr(advance, "py_func", advance)
+            in_numpy(pack.world, pack.lives(span, _LANES), memory, records, work, *pack.kits(span, _LANES))
     except (ArithmeticError, AttributeError, LookupError, NameError, TypeError, ValueError) as error:
         frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.name in theirs]
-        place = f"{frames[-1].name} failed on line {frames[-1].lineno}" if frames else f"The result of {title} is unfit"
+        unfit = f"The result of {' or '.join(sorted(theirs))} is unfit"
+        place = f"{frames[-1].name} failed on line {frames[-1].lineno}" if frames else unfit
         raise InputError(f"{place}: {str(error).rstrip('.')}. {_RULES}") from error
-    try:
-        advance(*_arguments(pack))
-    except numba.NumbaError as error:
-        raise InputError(f"Numba cannot compile {title}: {_cause(error)}. {_RULES}") from error
     _passed.add(variant)
-
-
-def _arguments(pack: Pack) -> tuple[Any, ...]:
-    span, memory = range(1), pack.memory(_LANES)
-    records, work = blank_records(memory, totals=np.empty((1, _LANES))), Span(0, _LANES, 0, np.array([_STEPS]), True)
-    return pack.world, pack.lives(span, _LANES), memory, records, work, *pack.kits(span, _LANES)
+    return theirs
 
 
 def _cause(error: Exception) -> str:

@@ -13,7 +13,7 @@ from fastcritic.domains.objectives import EPISODE_RETURN, POLICY_VALUE, TOTAL
 from fastcritic.engine.cohort import Cohort
 from fastcritic.engine.lanes import call_steps, choose_lanes, plan_workers
 from fastcritic.engine.packing import Pack, blank_records, pack
-from fastcritic.engine.rehearsal import rehearse
+from fastcritic.engine.rehearsal import rehearsed
 from fastcritic.engine.workers import Progress, run_tasks, worker_count
 from fastcritic.errors import require_memory
 from fastcritic.kernels import layout
@@ -99,8 +99,6 @@ def simulate(
     packs = pack(cohorts)
     for each in packs if n_events else ():
         each.mark_events()
-    for each in packs:
-        rehearse(each)
     plans = [(each, choose_lanes(each, workers)) for each in packs]
     workers = plan_workers(packs, workers, max((each.table_bytes(lanes) for each, lanes in plans), default=0))
     tasks = [
@@ -108,7 +106,8 @@ def simulate(
         for each, lanes in sorted(plans, key=lambda plan: -plan[0].steps)
         for span in _spans(each, lanes, workers, record)
     ]
-    run_tasks(tasks, workers, progress)
+    with rehearsed(packs):
+        run_tasks(tasks, workers, progress)
     return out
 
 
