@@ -24,7 +24,7 @@ def random_maze(seed: int, rooms: int = 7, goals: int = 4, steps: int = 10_000) 
 
 
 def random_mdp(seed: int, n_states: int = 60, n_actions: int = 4, scale: float = 1.0, steps: int = 5000) -> fc.Domain:
-    """Each action leads to three random states, and pays a normal draw less 1, times `scale`: dense and mostly negative."""
+    """Each action leads to three random states, and pays (a normal draw - 1) * `scale`: dense and mostly negative."""
     random, rows = np.random.default_rng(seed), n_states * n_actions
     entries = (
         random.dirichlet(np.ones(3), rows).ravel(),

@@ -14,7 +14,8 @@ from fastcritic.optimizers.search import Method, Milestone, Search, mean_score
 from fastcritic.optimizers.space import Candidate, Space, Vector
 from fastcritic.stats import estimate
 
-_SCREEN, _PROOF = 0.2, 0.04  # shares of the budget
+_SCREEN, _PROOF = 0.2, 0.05  # shares of the budget
+_PROVEN = 3  # the last incumbents. A small sample can favour one that fails badly in a rare lifetime
 _SIGMAS = (1.0, 0.4, 1.0, 0.4)  # of the strategies: wide ones leave a local optimum, narrow ones keep to a ridge
 _HEATS = ((4, 0.3), (2, 0.2), (1, 0.2), (1, 0.15), (1, 0.15))  # strategies, and their share of the refining
 _CHECK = 0.08  # the share of a heat that goes to comparing its results
@@ -36,19 +37,21 @@ class Auto(Method):
 
     def run(self, search: Search) -> Iterator[Milestone]:
         baselines = _baselines(search)
-        proof = max(int(_PROOF * search.left), min(-(-search.left // 2), 16 * (len(baselines) + 1)))
-        best = baselines[0]
+        proof = max(int(_PROOF * search.left), min(-(-search.left // 2), 16 * (len(baselines) + _PROVEN)))
+        leaders: list[Candidate] = []
         for milestone in itertools.islice(_explore(search, proof), self.iterations):
-            best = milestone.candidate
+            if not leaders or milestone.candidate is not leaders[0]:
+                leaders = [milestone.candidate, *leaders[: _PROVEN - 1]]
             yield milestone
-        yield _prove(search, best, baselines, min(search.left, 2 * proof))
+        yield _prove(search, leaders, baselines, min(search.left, 2 * proof))
 
 
 def _spaces(search: Search) -> list[Space]:
     """The sets to choose from. `optimal-value` is left out: it knows the environment, as no real critic could."""
-    if search.features or search.constraints.restrict_weights:
-        return [search.space()]
     domain = search.domain
+    # With test environments the aim is to carry over, which the set that scores best in training does least.
+    if search.features or search.constraints.restrict_weights or domain.test is not None:
+        return [search.space()]
     unfit = {"optimal-value"} | ({"table"} if len(domain.outcomes.fitness) > _LARGEST_TABLE else set())
     return [search.space(name) for name in domain.feature_sets if name not in unfit]
 
@@ -117,14 +120,16 @@ def _seeds(search: Search, count: int) -> list[_Seed]:
     return seeds
 
 
-def _prove(search: Search, best: Candidate, baselines: list[Candidate], budget: int) -> Milestone:
-    """The search's best, if it is measurably above the better baseline, and otherwise that baseline."""
-    field = [*baselines, best][:budget]
+def _prove(search: Search, leaders: list[Candidate], baselines: list[Candidate], budget: int) -> Milestone:
+    """The best of the leaders that are measurably above the better baseline, or else that baseline."""
+    field = [*baselines, *leaders[: max(1, budget // 16 - len(baselines))]][:budget]
     fitness = search.fitness(field, search.fresh(search.sample_size(budget / len(field))))
     scores = mean_score(fitness)
-    winner = int(scores[: len(baselines)].argmax())
-    if scores[-1] > scores[winner] and (
-        scores[winner] == -np.inf or estimate(fitness[-1] - fitness[winner]).ci_low > 0
-    ):
-        winner = len(field) - 1
+    safe = int(scores[: len(baselines)].argmax())
+    proven = [
+        index
+        for index in range(len(baselines), len(field))
+        if scores[safe] == -np.inf or estimate(fitness[index] - fitness[safe]).ci_low > 0
+    ]
+    winner = max([safe, *proven], key=lambda index: scores[index])
     return Milestone(field[winner], scores[winner], "proof")
