@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from fastcritic import tables
 from fastcritic.errors import InputError, resolve_name
+from fastcritic.domains.objectives import SCORE_NAMES, TOTAL
 from fastcritic.plot.style import THOUSANDS, colours, legend, plain, sized, styled
 from fastcritic.report import Report
 
@@ -25,6 +26,10 @@ def _shown(report: Report) -> dict[str, str]:
     means = np.array([result.fitness.mean() for result in report.results.values()])
     labels = list(report.results)
     return colours(labels[index] for index in sorted(np.argsort(-means)[:_MOST_CRITICS]))
+
+
+def score_label(report: "Report") -> str:
+    return "lifetime fitness" if report.domain.objective == TOTAL else SCORE_NAMES[report.domain.objective]
 
 
 def fitness(report: Report, axes: Axes | None = None) -> Axes:
@@ -43,7 +48,7 @@ def fitness(report: Report, axes: Axes | None = None) -> Axes:
         axes.axvline(report.ceiling, **CEILING_LINE)
         axes.text(report.ceiling, 1, "ceiling", transform=axes.get_xaxis_transform(), ha="center", va="bottom")
     axes.set_yticks(range(len(shown)), list(map(plain, shown)))
-    axes.set(ylim=(len(shown) - 0.4, -0.6), xlabel="lifetime fitness (mean and 95% interval)")
+    axes.set(ylim=(len(shown) - 0.4, -0.6), xlabel=f"{score_label(report)} (mean and 95% interval)")
     if len(shown) < len(report.results):
         axes.set_ylabel(f"the best {len(shown)} of {len(report.results):,} critics")
     axes.margins(x=0.15)

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fastcritic.critics import Critic
-from fastcritic.plot.results import CEILING_LINE, draw_report
+from fastcritic.plot.results import CEILING_LINE, draw_report, score_label
 from fastcritic.plot.style import THOUSANDS, colours, legend, plain, sized, styled
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ def history(result: "Optimized", axes: Axes | None = None) -> Axes:
         lines[label] = axes.axhline(report[label].fitness.mean(), color=colour, linewidth=1.2, zorder=1)
     if report.ceiling is not None:
         lines["ceiling"] = axes.axhline(report.ceiling, **CEILING_LINE)
-    axes.set(xlabel="lifetimes spent", ylabel="lifetime fitness")
+    axes.set(xlabel="lifetimes spent", ylabel=score_label(report))
     axes.set_xlim(left=0)
     axes.locator_params(axis="x", nbins=5)
     axes.xaxis.set_major_formatter(THOUSANDS)
