@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from fastcritic import tables
-from fastcritic.errors import InputError, resolve_name
 from fastcritic.domains.objectives import SCORE_NAMES, TOTAL
+from fastcritic.errors import InputError, resolve_name
 from fastcritic.plot.style import THOUSANDS, colours, legend, plain, sized, styled
 from fastcritic.report import Report
 
