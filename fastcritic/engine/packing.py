@@ -24,6 +24,8 @@ from fastcritic.kernels.kit import Kit
 from fastcritic.kernels.layout import Lives, Memory, Records, Variant, World
 from fastcritic.kernels.numerics import LOG2_E
 
+GROUP_LANES, MOST_GROUPS = 8, 4
+WIDE_ACTIONS = 16  # with more, one group has work enough to overlap, and several would strain the stack
 _SHAPES: dict[str, tuple[int, Callable[[float], float]]] = {
     "linear": (layout.LINEAR, float),
     "exponential": (layout.EXPONENTIAL, math.log2),
@@ -174,7 +176,8 @@ class Pack:
             self._learner,
             self.width,
             len(first.domain.actions),
-            n_lanes,
+            min(n_lanes, GROUP_LANES),
+            1 if n_lanes == 1 or switches.get("tape") or len(first.domain.actions) > WIDE_ACTIONS else MOST_GROUPS,
             self.depth > 1,
             detours=self._detours,
             signals=self._motives.circuit if self._motives else None,

@@ -1,4 +1,8 @@
-"""The one factory of step loops. A step is: move, appraise, learn, record, choose."""
+"""The one factory of step loops. A step has four phases: aim, move, appraise, and learn, which also records and chooses.
+
+One step is a long chain of dependent loads and arithmetic. So each phase runs over several groups of lanes before
+the next begins: the processor then overlaps the groups, and a phase fits in its registers.
+"""
 
 import functools
 from collections.abc import Callable
@@ -22,19 +26,20 @@ from fastcritic.kernels.lanes import (
     lane_numbers,
     multiply_add,
     new_row,
+    new_shelf,
     store,
     where,
 )
 from fastcritic.kernels.layout import Group, Lives, Memory, Records, Span, Variant, World, read, write
 from fastcritic.kernels.learn import td_error
-from fastcritic.kernels.life import Position, Step, be_born, resume, save, take_step
+from fastcritic.kernels.life import Position, Step, aim, be_born, blank_step, resume, save, take_step
 from fastcritic.kernels.parts import Lesson
 from fastcritic.kernels.policy import expectation, sample
 from fastcritic.kernels.random import Stream, draw_bits, uniform
-from fastcritic.kernels.schedule import any_scheduled, rates_at
+from fastcritic.kernels.schedule import Rates, any_scheduled, rates_at
 from fastcritic.kernels.tables import Table
 from fastcritic.kernels.update import extend_trace, follow_trace, tape_word, update_cell
-from fastcritic.kernels.world import payoff
+from fastcritic.kernels.world import Throw, payoff
 
 
 @inline
@@ -46,10 +51,8 @@ def _fill_table(table: Array, settings: Array, first: int) -> None:
 
 
 @inline
-def _choose(position: Position, stream: Stream, weights: Row, mass: Reals) -> tuple[Position, Ints]:
-    stream, bits = draw_bits(stream)
-    action = sample(weights, uniform(bits, mass) * mass, bits)
-    return Position(stream, position.place, position.row, position.steps_left), action
+def _group(first: int, at: int, lane: Ints) -> Group:
+    return Group(first + at * len(lane), at * len(lane), lane + at * len(lane))
 
 
 @inline
@@ -75,7 +78,7 @@ def _tape_signals(tape: Array, entry: int, signals: Row) -> None:
 @functools.cache
 def step_loop(variant: Variant) -> Callable[[World, Lives, Memory, Records, Span, Kit | None, Kit | None], None]:
     """`mind` is the learner's kit and `motives` the signals'. Each is None where there is no need of one."""
-    learner, _, n_actions, n_lanes, traces, tape, visits, trajectory, events, detours, circuit = variant
+    learner, _, n_actions, n_lanes, most_groups, traces, tape, visits, trajectory, events, detours, circuit = variant
     n_tables, n_signals = 2 if tape else 1, len(circuit.outputs) if circuit else 0
     appraise, decide = wire_learner(learner)
     sense: Any = circuit and wire_signals(circuit)
@@ -86,99 +89,151 @@ def step_loop(variant: Variant) -> Callable[[World, Lives, Memory, Records, Span
     def advance(
         world: World, lives: Lives, memory: Memory, records: Records, span: Span, mind: Any, motives: Any
     ) -> None:
-        table, settings = memory.table, lives.settings
-        for first in range(span.first, span.last, n_lanes):
-            group = Group(first, lane_numbers(n_lanes))
-            if span.step == 0:
-                be_born(world.columns, lives, group, n_actions)
+        table, settings, lane = memory.table, lives.settings, lane_numbers(n_lanes)
+        n_groups = table.shape[0] // n_lanes if most_groups > 1 else 1
+        real, wide = convert(lane, table), convert(lane, lives.sums)
+        streams = new_shelf(Stream(lane, lane, lane, lane), most_groups)
+        positions, throws = new_shelf(Position(lane, lane, lane), most_groups), new_shelf(Throw(lane, lane), most_groups)
+        steps, rates = new_shelf(blank_step(lane, real), most_groups), new_shelf(Rates(real, real), most_groups)
+        bases, actions = new_shelf(lane, most_groups), new_shelf(lane, most_groups)
+        cells, lookups = new_shelf(lane, most_groups), new_shelf((lane, lane), most_groups)
+        sums, aheads = new_shelf((wide, real), most_groups), new_shelf((real, real), most_groups)
+        masses = new_shelf(real, most_groups)
+        row = new_row(real, n_actions)
+        action_rows = new_shelf((row, row, row), most_groups)
+        values, errors = new_row(real, n_tables), new_row(real, n_tables)
+        own: Any = None
+        if mindful:
+            own = Held(new_row(real, mind_numbers), new_row(real, mind_life), new_row(lane, mind_regions))
+            minds = new_shelf(own, most_groups)
+        if motivated:
+            held = Held(new_row(real, motive_numbers), new_row(real, motive_life), new_row(lane, motive_regions))
+            helds, signals = new_shelf(held, most_groups), new_row(real, n_signals)
+
+        for first in range(span.first, span.last, table.shape[0]):
             if span.fill_table:
                 _fill_table(table, settings, first)
-            position, action = resume(lives.state, group)
-            total = read(lives.sums, layout.TOTAL, group)
-            poison = convert(read(lives.sums, layout.POISON, group), table)
-            scheduled = any_scheduled(settings, group)
-            base = group.lane * (table.shape[1] // n_tables)
-            q, f, weights = new_row(poison, n_actions), new_row(poison, n_actions), new_row(poison, n_actions)
-            values, errors = new_row(poison, n_tables), new_row(poison, n_tables)
-            rows = (q, f) if tape else (q,)
-            own: Any = None
-            if mindful:
-                own = Held(new_row(poison, mind_numbers), new_row(poison, mind_life), new_row(base, mind_regions))
-                pick_up(mind, own, group, span.fill_table)
-            if motivated:
-                held = Held(
-                    new_row(poison, motive_numbers), new_row(poison, motive_life), new_row(base, motive_regions)
-                )
-                pick_up(motives, held, group, span.fill_table)
-                signals = new_row(poison, n_signals)
+            scheduled = False
+            for at in range(n_groups):
+                group = _group(first, at, lane)
+                if span.step == 0:
+                    be_born(world.columns, lives, group, n_actions)
+                streams[at], positions[at], actions[at] = resume(lives.state, group)
+                sums[at] = read(lives.sums, layout.TOTAL, group), convert(read(lives.sums, layout.POISON, group), table)
+                bases[at], rates[at] = group.lane * (table.shape[1] // n_tables), rates_at(settings, group, 0, False)
+                scheduled |= any_scheduled(settings, group)
+                if mindful:
+                    pick_up(mind, minds[at], group, span.fill_table)
+                if motivated:
+                    pick_up(motives, helds[at], group, span.fill_table)
 
             now = span.step
             for stop in range(len(span.stops)):
                 end = span.stops[stop]
                 while now < end:
-                    entry = now - span.step
-                    alpha, exploration = rates_at(settings, group, now, scheduled)
-                    row = position.row
-                    cell = base + row + action
-                    position, step = take_step(world.columns, lives, group, position, action, detours)
+                    if scheduled:
+                        for at in range(n_groups):
+                            rates[at] = rates_at(settings, _group(first, at, lane), now, True)
 
-                    gather_rows(table, (base + step.ahead) * n_tables, rows)
-                    mass, value_ahead = appraise(mind, own, q, exploration, weights, step.ahead)
+                    for at in range(n_groups):  # aim
+                        group, position, action = _group(first, at, lane), positions[at], actions[at]
+                        streams[at], bits = draw_bits(streams[at])
+                        throws[at] = aim(world.columns, lives, group, position.place, action, bits, detours)
+                        cells[at] = bases[at] + position.row + action
 
-                    kind = read(lives.links, layout.PAYOFFS, group) + step.outcome.kind
-                    paid, fitness = payoff(world.payoffs, kind, total)
-                    reward, slot = convert(paid, table), step.outcome.slot
-                    if motivated:
-                        number = full(reward, now + 1)
-                        sense(motives, held, number, row + action, action, slot, fitness, step.terminated, signals)
-                        reward = add_signals(reward, held.numbers, signals)
+                    any_truncated = False
+                    for at in range(n_groups):  # move
+                        group, left = _group(first, at, lane), positions[at].steps_left
+                        positions[at], step, truncated = take_step(world.columns, lives, group, throws[at], left, streams, at)
+                        any_truncated |= truncated
+                        kind = read(lives.links, layout.PAYOFFS, group) + step.outcome.kind
+                        steps[at], lookups[at] = step, ((bases[at] + step.ahead) * n_tables, 2 * kind)
+
+                    for at in range(n_groups):  # look
+                        q, f, _ = action_rows[at]
+                        gather_rows(table, lookups[at][0], (q, f) if tape else (q,))
+
+                    for at in range(n_groups):  # appraise
+                        q, f, weights = action_rows[at]
+                        if mindful:
+                            own = minds[at]
+                        mass, value_ahead = appraise(mind, own, q, rates[at].exploration, weights, steps[at].ahead)
+                        masses[at], aheads[at] = mass, (value_ahead, expectation(weights, mass, f) if tape else mass)
+                    if any_truncated:  # the next action is chosen in another state than was appraised
+                        for at in range(n_groups):
+                            q, f, weights = action_rows[at]
+                            if mindful:
+                                own = minds[at]
+                            gather_rows(table, (bases[at] + positions[at].row) * n_tables, (q, f) if tape else (q,))
+                            masses[at], _ = appraise(mind, own, q, rates[at].exploration, weights, positions[at].row)
+
+                    for at in range(n_groups):  # learn
+                        group, position, step = _group(first, at, lane), positions[at], steps[at]
+                        base, cell, action, slot = bases[at], cells[at], actions[at], step.outcome.slot
+                        (alpha, exploration), (total, poison) = rates[at], sums[at]
+                        (q, f, weights), mass, (value_ahead, fitness_ahead) = action_rows[at], masses[at], aheads[at]
+                        if mindful:
+                            own = minds[at]
+                        entry, pair = now - span.step, cell - base
+
+                        paid, fitness = payoff(world.payoffs, lookups[at][1], total)
+                        reward = convert(paid, table)
+                        if motivated:
+                            number = full(reward, now + 1)
+                            sense(motives, helds[at], number, pair, action, slot, fitness, step.terminated, signals)
+                            reward = add_signals(reward, helds[at].numbers, signals)
+                            if tape:
+                                _tape_signals(records.tape_signals, entry, signals)
+                        discount = step.discount
+                        gather_rows(table, cell * n_tables, (values,))
+                        old = values[0]
+                        errors[0] = td_error(old, reward, discount, value_ahead)
                         if tape:
-                            _tape_signals(records.tape_signals, entry, signals)
-                    discount = where(step.terminated, 0.0, read(settings, layout.GAMMA, group))
-                    gather_rows(table, cell * n_tables, (values,))
-                    old = values[0]
-                    errors[0] = td_error(old, reward, discount, value_ahead)
-                    if tape:
-                        error = td_error(values[1], convert(fitness, table), discount, expectation(weights, mass, f))
-                        errors[1] = where(read(settings, layout.GUIDED, group) == 0.0, error, 0.0)
-                    if any_lane(step.truncated):  # the next action is chosen in another state than was appraised
-                        gather_rows(table, (base + position.row) * n_tables, rows)
-                        mass, _ = appraise(mind, own, q, exploration, weights, position.row)
-                    update_cell(table, cell, values, alpha, errors, records, entry, 0)
-                    learned = values[0]
-                    if traces:
-                        follow_trace(lives, memory, records, group, (now, entry), alpha, errors, values)
-                        extend_trace(lives, memory.trace, group, now, cell, step.terminated | step.truncated)
+                            error = td_error(values[1], convert(fitness, table), discount, fitness_ahead)
+                            errors[1] = where(read(settings, layout.GUIDED, group) == 0.0, error, 0.0)
+                        update_cell(table, cell, values, alpha, errors, records, entry, 0)
+                        learned = values[0]
+                        if traces:
+                            follow_trace(lives, memory, records, group, (now, entry), alpha, errors, values)
+                            extend_trace(lives, memory.trace, group, now, cell, step.terminated | step.truncated)
 
-                    total = total + fitness
-                    poison = multiply_add(learned, 0.0, poison)  # NaN from the first value that is not finite
-                    if tape:
-                        _tape_step(records.tape, entry, base, step)
-                    if visits:
-                        seen = group.lane * records.visits.shape[1] + step.outcome.source_state
-                        accumulate(records.visits, seen, full(seen, 1))
-                    if events:
-                        mark = (group.lane + first) * records.marked.shape[1] + gather(world.marks, slot)
-                        accumulate(records.marked, mark, full(mark, 1))
-                    if trajectory:
-                        store(records.slots, entry * n_lanes, slot)
+                        # The second sum is NaN from the first value that is not finite.
+                        sums[at] = total + fitness, multiply_add(learned, 0.0, poison)
+                        if tape:
+                            _tape_step(records.tape, entry, base, step)
+                        if visits:
+                            seen = group.lane * records.visits.shape[1] + step.outcome.source_state
+                            accumulate(records.visits, seen, full(seen, 1))
+                        if events:
+                            mark = (group.lane + first) * records.marked.shape[1] + gather(world.marks, slot)
+                            accumulate(records.marked, mark, full(mark, 1))
+                        if trajectory:
+                            write(records.slots, entry, group, slot)
 
-                    lesson: Any = None
-                    if reflective:
-                        places = row // n_actions, action, step.ahead // n_actions, position.row // n_actions
-                        lesson = Lesson(full(reward, now + 1), *places, reward, discount, old, learned, alpha)
-                    update = cell - base - position.row, learned, lesson, Table(table, base, table.shape[1]), slot
-                    stream, mass = decide(mind, own, q, exploration, weights, mass, *update, position.stream)
-                    position, action = _choose(position, stream, weights, mass)
+                        lesson: Any = None
+                        if reflective:
+                            places = pair // n_actions, action, step.ahead // n_actions, position.row // n_actions
+                            lesson = Lesson(full(reward, now + 1), *places, reward, discount, old, learned, alpha)
+                        update = pair - position.row, learned, lesson, Table(table, base, table.shape[1]), slot
+                        stream, masses[at] = decide(mind, own, q, exploration, weights, mass, *update, streams[at])
+                        streams[at] = stream
+
+                    for at in range(n_groups):  # choose
+                        mass = masses[at]
+                        streams[at], bits = draw_bits(streams[at])
+                        actions[at] = sample(action_rows[at][2], uniform(bits, mass) * mass, bits)
                     now += 1
-                write(records.totals, stop, group, total)
+                for at in range(n_groups):
+                    write(records.totals, stop, _group(first, at, lane), sums[at][0])
 
-            if mindful:
-                put_down(mind, own, group)
-            if motivated:
-                put_down(motives, held, group)
-            save(lives.state, group, position, action)
-            write(lives.sums, layout.TOTAL, group, total)
-            write(lives.sums, layout.POISON, group, convert(poison, total))
+            for at in range(n_groups):
+                group, (total, poison) = _group(first, at, lane), sums[at]
+                if mindful:
+                    put_down(mind, minds[at], group)
+                if motivated:
+                    put_down(motives, helds[at], group)
+                save(lives.state, group, streams[at], positions[at], actions[at])
+                write(lives.sums, layout.TOTAL, group, total)
+                write(lives.sums, layout.POISON, group, convert(poison, total))
 
     return kernel(advance, variant)

@@ -24,7 +24,7 @@ class Held(NamedTuple):
 @inline
 def pick_up(kit: Kit, held: Held, group: Group, newborn: bool) -> None:
     if newborn:
-        for lane in range(kit.memory.shape[0]):
+        for lane in range(group.first_lane, group.first_lane + len(group.lane)):
             for word in range(kit.memory.shape[1]):
                 kit.memory[lane, word] = 0.0
     own = group.lane * kit.memory.shape[1]

@@ -48,7 +48,8 @@ class Variant(NamedTuple):
     learner: "Circuit"
     width: str  # "float32" or "float64"
     n_actions: int
-    n_lanes: int
+    n_lanes: int  # of a group
+    most_groups: int = 1  # under way together. `Memory.table` has a row for each of their lanes
     traces: bool = False
     tape: bool = False
     visits: bool = False
@@ -123,9 +124,10 @@ class Span(NamedTuple):
 
 
 class Group(NamedTuple):
-    """The lifetimes in the lanes."""
+    """The lifetimes in the lanes of one vector. Several groups may be under way, and lanes count on through them."""
 
     first: int
+    first_lane: int
     lane: Ints
 
 

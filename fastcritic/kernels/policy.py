@@ -17,12 +17,11 @@ def greatest(q: Row) -> Reals:
 def softmax(q: Row, sharpness: Reals, weights: Row) -> tuple[Reals, Reals]:
     """Weights 2**(sharpness * (q - max q)). Returns their sum, and the mean of q under them."""
     top = greatest(q)
-    negligible = -40.0 if is_single(top) else -200.0  # dropped, so that no product with a weight is subnormal
+    negligible = (-40.0 if is_single(top) else -200.0) / sharpness  # dropped, so that no product with a weight is subnormal
     mass = shortfall = full(top, -0.0)  # adding to -0.0 is free: the compiler knows that it changes nothing
     for action in range(len(q)):
         gap = q[action] - top
-        exponent = gap * sharpness
-        weight = where(exponent > negligible, exp2(exponent), 0.0)
+        weight = where(gap > negligible, exp2(gap, sharpness), 0.0)
         weights[action] = weight
         mass = mass + weight
         shortfall = multiply_add(weight, gap, shortfall)
@@ -59,5 +58,5 @@ def sample(weights: Row, cut: Reals, like: Ints) -> Ints:
     reached = full(cut, -0.0)
     for candidate in range(len(weights) - 1):
         reached = reached + weights[candidate]
-        action = where(reached <= cut, candidate + 1, action)
+        action = where(reached <= cut, action + 1, action)
     return action

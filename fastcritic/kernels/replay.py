@@ -26,7 +26,7 @@ def replay_loop(circuit: Circuit) -> Callable[[Kit, Steps, int, Array], None]:
     sense, n_signals, (n_numbers, n_life, n_regions) = wire_signals(circuit), len(circuit.outputs), circuit.held_lengths
 
     def replay(kit: Kit, steps: Steps, taken: int, values: Array) -> None:
-        group = Group(0, lane_numbers(1))
+        group = Group(0, 0, lane_numbers(1))
         like = load(kit.numbers, 0, group.lane)
         held = Held(new_row(like, n_numbers), new_row(like, n_life), new_row(group.lane, n_regions))
         signals = new_row(like, n_signals)

@@ -166,7 +166,7 @@ def backward_loop(variant: Variant) -> Callable[[Lives, Memory, Records, Adjoint
     def rewind(lives: Lives, memory: Memory, records: Records, adjoint: Adjoint, span: Rewind) -> None:
         table, tape, settings = memory.table, records.tape, lives.settings
         lane = lane_numbers(n_lanes)
-        group, lanes = Group(span.first, lane), Group(0, lane)
+        group, lanes = Group(span.first, 0, lane), Group(0, 0, lane)
         scheduled, gamma = any_scheduled(settings, group), read(settings, layout.GAMMA, group)
         q, f, weights = new_row(gamma, n_actions), new_row(gamma, n_actions), new_row(gamma, n_actions)
         pair = new_row(gamma, 2)

@@ -63,7 +63,7 @@ def follow_trace(
     rate, age = alpha, 1
     while any_lane(reach >= age):
         rate = where(reach >= age, rate * read(lives.settings, layout.TRACE_DECAY, group), 0.0)
-        cell = load(trace, ((now - age) & (trace.shape[0] - 1)) * trace.shape[1], reach)
+        cell = load(trace, ((now - age) & (trace.shape[0] - 1)) * trace.shape[1] + group.first_lane, reach)
         gather_rows(memory.table, cell * len(values), (values,))
         update_cell(memory.table, cell, values, rate, errors, records, entry, age)
         age += 1
@@ -71,6 +71,6 @@ def follow_trace(
 
 @inline
 def extend_trace(lives: Lives, trace: Array, group: Group, now: int, cell: Ints, cut: Mask) -> None:
-    store(trace, (now & (trace.shape[0] - 1)) * trace.shape[1], cell)
+    store(trace, (now & (trace.shape[0] - 1)) * trace.shape[1] + group.first_lane, cell)
     reach = minimum(read(lives.state, layout.TRACE_AGE, group) + 1, read(lives.links, layout.TRACE_DEPTH, group) - 1)
     write(lives.state, layout.TRACE_AGE, group, where(cut, 0, reach))

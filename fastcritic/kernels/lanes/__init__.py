@@ -30,7 +30,8 @@ from fastcritic.kernels.lanes.memory import (
     scatter_rows,
     store,
 )
-from fastcritic.kernels.lanes.types import Array, Ints, Mask, Reals, Row
+from fastcritic.kernels.lanes.shelf import new_shelf
+from fastcritic.kernels.lanes.types import Array, Ints, Mask, Reals, Row, Shelf
 
 __all__ = [
     "Array",
@@ -38,6 +39,7 @@ __all__ = [
     "Mask",
     "Reals",
     "Row",
+    "Shelf",
     "accumulate",
     "add_rows",
     "any_lane",
@@ -54,6 +56,7 @@ __all__ = [
     "minimum",
     "multiply_add",
     "new_row",
+    "new_shelf",
     "part_of",
     "scatter_rows",
     "sqrt",

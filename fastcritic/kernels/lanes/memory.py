@@ -85,6 +85,7 @@ def part_of(row: Row, first: int, length: int) -> Row:
     return row[first : first + length]
 
 
+define(len, lambda lanes: (types.intp, lambda *_: _INT64(lanes.count)), (LanesType,))
 define(len, lambda row: (types.intp, lambda *_: _INT64(row.length)), (RowType,))
 define(
     operator.getitem,

@@ -15,6 +15,7 @@ Reals: TypeAlias = Any  # a float32 or float64 for each lane
 Ints: TypeAlias = Any  # an unsigned integer for each lane
 Mask: TypeAlias = Any  # a bool for each lane
 Row: TypeAlias = Any  # a fixed number of lane values, such as one for each action
+Shelf: TypeAlias = Any  # a value for each group of lanes
 
 Emit: TypeAlias = Callable[..., Any]  # (context, builder, *LLVM values) -> LLVM value
 Form: TypeAlias = tuple[Any, Emit] | None  # the result's type and its code; None if the arguments do not fit
