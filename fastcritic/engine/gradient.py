@@ -33,7 +33,7 @@ from fastcritic.validation import Settings, Steps, Whole
 
 MEMORY_BUDGET = 2**29  # for the tapes and checkpoints of all workers together
 FORMS = {"exact": layout.EXACT, "corrected": layout.CORRECTED, "printed": layout.PRINTED, "literal": LITERAL}
-_LANES = 8
+_LANES, _MANY_LANES = 8, 16  # with more, the four tables of each lane overflow the cache
 
 
 class SweepRule(Settings):
@@ -126,7 +126,8 @@ def _plan(pack: Pack, workers: int, options: SweepOptions) -> tuple[int, int, in
     """Lanes, workers and tape length. A tape that does not fit is recomputed in segments, from checkpoints;
     the two take least memory when they take the same."""
     swept = min(options.last_steps or pack.steps, pack.steps)
-    for n_lanes in (_LANES, 1):
+    many = len(pack) >= workers * _MANY_LANES and pack.most_lanes >= _MANY_LANES
+    for n_lanes in (_MANY_LANES,) * many + (_LANES, 1):
         step_bytes, saved_bytes = tape_step_bytes(pack, n_lanes), checkpoint_bytes(pack, n_lanes)
         segment = min(swept, max(1024, round(math.sqrt(swept * saved_bytes / step_bytes))))
         least = segment * step_bytes + (4 + swept // segment) * saved_bytes + 16 * n_lanes * pack.n_kinds
@@ -182,7 +183,7 @@ def _sweep(
     marks = np.append(0, curve_steps(group.pack.steps, options.profile_points))[:-1]
     points = {max(mark, begin): point for point, mark in enumerate(marks.tolist()) if mark < group.step}
     parts = {begin + (group.step - begin) * part // options.balance for part in range(options.balance)}
-    profile, balanced = np.full((group.variant.n_lanes, len(marks)), np.nan), np.zeros(adjoint.rewards.shape[:2])
+    profile, balanced = np.full((group.n_lanes, len(marks)), np.nan), np.zeros(adjoint.rewards.shape[:2])
     for stop in sorted({*points, *parts}, reverse=True):
         while group.step > stop:
             if group.step == group.tape_start:

@@ -6,11 +6,9 @@ from collections.abc import Sequence
 from fastcritic.engine.packing import Pack
 from fastcritic.errors import require_memory
 
-# The time of a step in all lanes, relative to one lane's. Each count that is used costs a compilation.
-_COSTS = {"float32": {1: 1.0, 8: 1.4, 32: 4.5}, "float64": {1: 1.0, 8: 2.2}}
-_WIDE_TABLE_BYTES = 2**21  # beyond a core's cache, more lanes only add misses
+# The time of a step in all lanes, relative to one lane's. One compiled loop serves every count from 8 up.
+_COSTS = {"float32": {1: 1.0, 8: 1.9, 16: 2.9, 24: 4.1, 32: 5.3}, "float64": {1: 1.0, 8: 2.9, 16: 5.2, 32: 9.9}}
 _MAX_TABLE_BYTES = 2**28
-_WIDE_ACTIONS = 16
 _CALL_WORK = 2**25  # lanes x steps x actions: some tens of milliseconds
 _INLINE_STEPS = 100_000  # below this, waking a thread costs more than it saves
 
@@ -19,9 +17,7 @@ def choose_lanes(pack: Pack, workers: int) -> int:
     """The count that would finish the pack soonest."""
 
     def fits(n_lanes: int) -> bool:
-        if n_lanes > 8:
-            return pack.table_bytes(n_lanes) <= _WIDE_TABLE_BYTES and pack.variant(1).n_actions <= _WIDE_ACTIONS
-        return n_lanes == 1 or pack.table_bytes(n_lanes) <= _MAX_TABLE_BYTES
+        return n_lanes == 1 or (n_lanes <= pack.most_lanes and pack.table_bytes(n_lanes) <= _MAX_TABLE_BYTES)
 
     costs = _COSTS[pack.width]
     return min(filter(fits, costs), key=lambda n_lanes: math.ceil(len(pack) / n_lanes / workers) * costs[n_lanes])

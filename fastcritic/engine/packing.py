@@ -24,8 +24,8 @@ from fastcritic.kernels.kit import Kit
 from fastcritic.kernels.layout import Lives, Memory, Records, Variant, World
 from fastcritic.kernels.numerics import LOG2_E
 
-GROUP_LANES, MOST_GROUPS = 8, 4
-WIDE_ACTIONS = 16  # with more, one group has work enough to overlap, and several would strain the stack
+_GROUP_LANES, _MOST_GROUPS = 8, 4
+_WIDE_ACTIONS = 16  # with more, one group has work enough to overlap, and several would strain the stack
 _SHAPES: dict[str, tuple[int, Callable[[float], float]]] = {
     "linear": (layout.LINEAR, float),
     "exponential": (layout.EXPONENTIAL, math.log2),
@@ -170,14 +170,19 @@ class Pack:
         part = self._part[lifetime]
         return self._parts[part].outcome.reshape(-1)[slots - 2 * self._first_column[part]]
 
+    @property
+    def most_lanes(self) -> int:
+        return _GROUP_LANES * (_MOST_GROUPS if len(self.cohorts[0].domain.actions) <= _WIDE_ACTIONS else 1)
+
     def variant(self, n_lanes: int, **switches: bool) -> Variant:
+        assert n_lanes == 1 or n_lanes in range(_GROUP_LANES, self.most_lanes + 1, _GROUP_LANES)
         first = self.cohorts[0]
         return Variant(
             self._learner,
             self.width,
             len(first.domain.actions),
-            min(n_lanes, GROUP_LANES),
-            1 if n_lanes == 1 or switches.get("tape") or len(first.domain.actions) > WIDE_ACTIONS else MOST_GROUPS,
+            min(n_lanes, _GROUP_LANES),
+            1 if n_lanes == 1 else self.most_lanes // _GROUP_LANES,
             self.depth > 1,
             detours=self._detours,
             signals=self._motives.circuit if self._motives else None,

@@ -38,17 +38,19 @@ def checkpoint_bytes(pack: Pack, n_lanes: int) -> int:
 
 class TapedGroup:
     def __init__(self, pack: Pack, span: range, n_lanes: int, tape_steps: int, pulse: Progress) -> None:
-        self.pack, self.span, self.pulse = pack, span, pulse
+        self.pack, self.span, self.n_lanes, self.pulse = pack, span, n_lanes, pulse
         self.variant = pack.variant(n_lanes, tape=True)
         self.lives, self.memory = pack.lives(span, n_lanes), pack.memory(n_lanes, n_tables=2)
         self.kits = pack.kits(span, n_lanes)
         self.q, self.f = self.memory.table[:, 0::2], self.memory.table[:, 1::2]
+        self._groups = n_lanes // self.variant.n_lanes
+        entries, width = tape_steps * self._groups, self.variant.n_lanes
         self.records = blank_records(
             self.memory,
             totals=np.empty((1, n_lanes)),
-            tape=np.empty((tape_steps, _tape_words(pack), n_lanes), np.uint32),
-            tape_values=np.empty((tape_steps, pack.depth, 2, n_lanes), pack.width),
-            tape_signals=np.empty((tape_steps, pack.n_signals, n_lanes), pack.width),
+            tape=np.empty((entries, _tape_words(pack), width), np.uint32),
+            tape_values=np.empty((entries, pack.depth, 2, width), pack.width),
+            tape_signals=np.empty((entries, pack.n_signals, width), pack.width),
         )
         self.step = self.tape_start = 0
         self._stride = call_steps(pack, n_lanes)
@@ -72,23 +74,23 @@ class TapedGroup:
 
     def advance(self, end: int, again: bool = False) -> None:
         """Run to step `end`, on a fresh tape. Steps taken `again` are not counted as progress."""
-        assert end - self.step <= len(self.records.tape)
+        assert (end - self.step) * self._groups <= len(self.records.tape)
         self.tape_start = self.step
         for step, stop in self.pack.calls(self.step, end, self._stride):
             self.pack.change_world(self.span, self.lives, step)
-            tapes = {name: getattr(self.records, name)[step - self.tape_start :] for name in _TAPES}
-            span, records = Span(0, self.variant.n_lanes, step, np.array([stop]), False), self.records._replace(**tapes)
+            tapes = {name: getattr(self.records, name)[(step - self.tape_start) * self._groups :] for name in _TAPES}
+            span, records = Span(0, self.n_lanes, step, np.array([stop]), False), self.records._replace(**tapes)
             step_loop(self.variant)(self.pack.world, self.lives, self.memory, records, span, *self.kits)
             self.pulse(0 if again else (stop - self.step) * len(self.span))
             self.step = stop
 
     def taped_cells(self) -> NDArray[np.uint32]:
         """The cell that each lane acted from at each taped step, counted over the whole table."""
-        return self.records.tape[: self.step - self.tape_start, layout.TAPE_CELLS].ravel()
+        return self.records.tape[: (self.step - self.tape_start) * self._groups, layout.TAPE_CELLS].ravel()
 
     def new_adjoint(self, cell_visits: NDArray[np.int64] | None = None) -> Adjoint:
         """For the sum of the fitness values as they are now, or in a guided lane for the guide alone."""
-        n_lanes, n_actions = self.variant.n_lanes, self.variant.n_actions
+        n_lanes, n_actions = self.n_lanes, self.variant.n_actions
         table = aligned_zeros(self.memory.table.shape, self.pack.width)
         table[:, 1::2] = 1 - self.lives.settings[layout.GUIDED][:, None]
         gauges = np.zeros((N_GAUGES, n_lanes))

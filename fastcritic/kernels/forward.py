@@ -1,4 +1,4 @@
-"""The one factory of step loops. A step has four phases: aim, move, appraise, and learn, which also records and chooses.
+"""The one factory of step loops. The phases of a step are: aim, move, look, appraise, learn, choose.
 
 One step is a long chain of dependent loads and arithmetic. So each phase runs over several groups of lanes before
 the next begins: the processor then overlaps the groups, and a phase fits in its registers.
@@ -30,7 +30,7 @@ from fastcritic.kernels.lanes import (
     store,
     where,
 )
-from fastcritic.kernels.layout import Group, Lives, Memory, Records, Span, Variant, World, read, write
+from fastcritic.kernels.layout import Lives, Memory, Records, Span, Variant, World, nth_group, read, write
 from fastcritic.kernels.learn import td_error
 from fastcritic.kernels.life import Position, Step, aim, be_born, blank_step, resume, save, take_step
 from fastcritic.kernels.parts import Lesson
@@ -48,11 +48,6 @@ def _fill_table(table: Array, settings: Array, first: int) -> None:
         initial = settings[layout.INITIAL_Q, first + lane]
         for cell in range(table.shape[1]):
             table[lane, cell] = initial
-
-
-@inline
-def _group(first: int, at: int, lane: Ints) -> Group:
-    return Group(first + at * len(lane), at * len(lane), lane + at * len(lane))
 
 
 @inline
@@ -93,7 +88,10 @@ def step_loop(variant: Variant) -> Callable[[World, Lives, Memory, Records, Span
         n_groups = table.shape[0] // n_lanes if most_groups > 1 else 1
         real, wide = convert(lane, table), convert(lane, lives.sums)
         streams = new_shelf(Stream(lane, lane, lane, lane), most_groups)
-        positions, throws = new_shelf(Position(lane, lane, lane), most_groups), new_shelf(Throw(lane, lane), most_groups)
+        positions, throws = (
+            new_shelf(Position(lane, lane, lane), most_groups),
+            new_shelf(Throw(lane, lane), most_groups),
+        )
         steps, rates = new_shelf(blank_step(lane, real), most_groups), new_shelf(Rates(real, real), most_groups)
         bases, actions = new_shelf(lane, most_groups), new_shelf(lane, most_groups)
         cells, lookups = new_shelf(lane, most_groups), new_shelf((lane, lane), most_groups)
@@ -115,7 +113,7 @@ def step_loop(variant: Variant) -> Callable[[World, Lives, Memory, Records, Span
                 _fill_table(table, settings, first)
             scheduled = False
             for at in range(n_groups):
-                group = _group(first, at, lane)
+                group = nth_group(first, at, lane)
                 if span.step == 0:
                     be_born(world.columns, lives, group, n_actions)
                 streams[at], positions[at], actions[at] = resume(lives.state, group)
@@ -133,18 +131,20 @@ def step_loop(variant: Variant) -> Callable[[World, Lives, Memory, Records, Span
                 while now < end:
                     if scheduled:
                         for at in range(n_groups):
-                            rates[at] = rates_at(settings, _group(first, at, lane), now, True)
+                            rates[at] = rates_at(settings, nth_group(first, at, lane), now, True)
 
                     for at in range(n_groups):  # aim
-                        group, position, action = _group(first, at, lane), positions[at], actions[at]
+                        group, position, action = nth_group(first, at, lane), positions[at], actions[at]
                         streams[at], bits = draw_bits(streams[at])
                         throws[at] = aim(world.columns, lives, group, position.place, action, bits, detours)
                         cells[at] = bases[at] + position.row + action
 
                     any_truncated = False
                     for at in range(n_groups):  # move
-                        group, left = _group(first, at, lane), positions[at].steps_left
-                        positions[at], step, truncated = take_step(world.columns, lives, group, throws[at], left, streams, at)
+                        group, left = nth_group(first, at, lane), positions[at].steps_left
+                        positions[at], step, truncated = take_step(
+                            world.columns, lives, group, throws[at], left, streams, at
+                        )
                         any_truncated |= truncated
                         kind = read(lives.links, layout.PAYOFFS, group) + step.outcome.kind
                         steps[at], lookups[at] = step, ((bases[at] + step.ahead) * n_tables, 2 * kind)
@@ -168,13 +168,13 @@ def step_loop(variant: Variant) -> Callable[[World, Lives, Memory, Records, Span
                             masses[at], _ = appraise(mind, own, q, rates[at].exploration, weights, positions[at].row)
 
                     for at in range(n_groups):  # learn
-                        group, position, step = _group(first, at, lane), positions[at], steps[at]
+                        group, position, step = nth_group(first, at, lane), positions[at], steps[at]
                         base, cell, action, slot = bases[at], cells[at], actions[at], step.outcome.slot
                         (alpha, exploration), (total, poison) = rates[at], sums[at]
                         (q, f, weights), mass, (value_ahead, fitness_ahead) = action_rows[at], masses[at], aheads[at]
                         if mindful:
                             own = minds[at]
-                        entry, pair = now - span.step, cell - base
+                        entry, pair = (now - span.step) * n_groups + at, cell - base
 
                         paid, fitness = payoff(world.payoffs, lookups[at][1], total)
                         reward = convert(paid, table)
@@ -208,15 +208,14 @@ def step_loop(variant: Variant) -> Callable[[World, Lives, Memory, Records, Span
                             mark = (group.lane + first) * records.marked.shape[1] + gather(world.marks, slot)
                             accumulate(records.marked, mark, full(mark, 1))
                         if trajectory:
-                            write(records.slots, entry, group, slot)
+                            write(records.slots, now - span.step, group, slot)
 
                         lesson: Any = None
                         if reflective:
                             places = pair // n_actions, action, step.ahead // n_actions, position.row // n_actions
                             lesson = Lesson(full(reward, now + 1), *places, reward, discount, old, learned, alpha)
                         update = pair - position.row, learned, lesson, Table(table, base, table.shape[1]), slot
-                        stream, masses[at] = decide(mind, own, q, exploration, weights, mass, *update, streams[at])
-                        streams[at] = stream
+                        streams[at], masses[at] = decide(mind, own, q, exploration, weights, mass, *update, streams[at])
 
                     for at in range(n_groups):  # choose
                         mass = masses[at]
@@ -224,10 +223,10 @@ def step_loop(variant: Variant) -> Callable[[World, Lives, Memory, Records, Span
                         actions[at] = sample(action_rows[at][2], uniform(bits, mass) * mass, bits)
                     now += 1
                 for at in range(n_groups):
-                    write(records.totals, stop, _group(first, at, lane), sums[at][0])
+                    write(records.totals, stop, nth_group(first, at, lane), sums[at][0])
 
             for at in range(n_groups):
-                group, (total, poison) = _group(first, at, lane), sums[at]
+                group, (total, poison) = nth_group(first, at, lane), sums[at]
                 if mindful:
                     put_down(mind, minds[at], group)
                 if motivated:

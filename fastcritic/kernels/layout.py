@@ -89,9 +89,9 @@ class Records(NamedTuple):
     visits: Array  # uint32 (lane, state)
     slots: Array  # uint32 (step, lane): 2 * column + which of its outcomes
     marked: Array  # uint32 (lifetime, mark): steps taken with each
-    tape: Array  # uint32 (step, word, lane)
-    tape_values: Array  # (step, depth, 2, lane): each updated cell's two values before the update
-    tape_signals: Array  # (step, signal, lane)
+    tape: Array  # uint32 (entry, word, lane), with an entry for each step of each group
+    tape_values: Array  # (entry, depth, 2, lane): each updated cell's two values before the update
+    tape_signals: Array  # (entry, signal, lane)
 
 
 class Adjoint(NamedTuple):
@@ -129,6 +129,11 @@ class Group(NamedTuple):
     first: int
     first_lane: int
     lane: Ints
+
+
+@inline
+def nth_group(first: int, at: int, lane: Ints) -> Group:
+    return Group(first + at * len(lane), at * len(lane), lane + at * len(lane))
 
 
 @inline

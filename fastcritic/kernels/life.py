@@ -7,7 +7,7 @@ from fastcritic.kernels.compiler import inline
 from fastcritic.kernels.lanes import Array, Ints, Mask, Reals, Shelf, any_lane, full, where
 from fastcritic.kernels.layout import Group, Lives, read, write
 from fastcritic.kernels.random import Stream, draw_bits, draw_bits_where, new_stream
-from fastcritic.kernels.world import Outcome, Throw, follow_detours, outcome_of, throw
+from fastcritic.kernels.world import Outcome, Throw, draw_outcome, follow_detours, outcome_of, throw
 
 
 class Position(NamedTuple):
@@ -35,7 +35,7 @@ def _restart(
 ) -> tuple[Stream, Position]:
     stream, bits = draw_bits_where(ended, stream)
     first_column, start_place = read(lives.links, layout.COLUMNS, group), read(lives.links, layout.START_PLACE, group)
-    start = outcome_of(columns, throw(first_column, start_place, full(bits, 0), bits))
+    start = draw_outcome(columns, first_column, start_place, full(bits, 0), bits)
     return stream, Position(
         where(ended, start.place, position.place),
         where(ended, start.row, position.row),

@@ -7,7 +7,7 @@ from fastcritic.kernels.lanes import Reals, as_bits, from_bits, full, is_single,
 
 LOG2_E = math.log2(math.e)
 
-# Polynomials for 2**r on [-1/2, 1/2], highest power first, each good to the last bit or two of its width.
+# Polynomials for 2**r on [-1/2, 1/2], highest power first and odd, each good to the last bit or two of its width.
 _SINGLE_SERIES = (0.00132647269, 0.00967151266, 0.0555073374, 0.240222421, 0.693146978, 1.0)
 _DOUBLE_SERIES = tuple(math.log(2) ** power / math.factorial(power) for power in range(13, -1, -1))
 

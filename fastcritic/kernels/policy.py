@@ -17,7 +17,9 @@ def greatest(q: Row) -> Reals:
 def softmax(q: Row, sharpness: Reals, weights: Row) -> tuple[Reals, Reals]:
     """Weights 2**(sharpness * (q - max q)). Returns their sum, and the mean of q under them."""
     top = greatest(q)
-    negligible = (-40.0 if is_single(top) else -200.0) / sharpness  # dropped, so that no product with a weight is subnormal
+    negligible = (
+        -40.0 if is_single(top) else -200.0
+    ) / sharpness  # dropped, so that no product with a weight is subnormal
     mass = shortfall = full(top, -0.0)  # adding to -0.0 is free: the compiler knows that it changes nothing
     for action in range(len(q)):
         gap = q[action] - top

@@ -29,13 +29,14 @@ from fastcritic.kernels.lanes import (
     maximum,
     multiply_add,
     new_row,
+    new_shelf,
     scatter_rows,
     where,
 )
-from fastcritic.kernels.layout import Adjoint, Group, Lives, Memory, Records, Rewind, Variant, read, write
+from fastcritic.kernels.layout import Adjoint, Group, Lives, Memory, Records, Rewind, Variant, nth_group, read, write
 from fastcritic.kernels.numerics import SMALLEST_DOUBLE, SMALLEST_SINGLE
 from fastcritic.kernels.policy import expectation, softmax
-from fastcritic.kernels.schedule import any_scheduled, rates_at
+from fastcritic.kernels.schedule import Rates, any_scheduled, rates_at
 from fastcritic.kernels.update import tape_value, tape_word
 
 # The appendix to the letter, and the gauges in which it remembers the step that it swept last (indices as bits).
@@ -109,7 +110,7 @@ def _scale_down(adjoint: Adjoint, large: Mask, lanes: Group, like: Reals) -> Non
     write(gauges, layout.SCALE, lanes, read(gauges, layout.SCALE, lanes) * factor)
     write(gauges, layout.PEAK, lanes, read(gauges, layout.PEAK, lanes) * factor)
     write(gauges, layout.HALVINGS, lanes, where(large, halvings + _HALVINGS, halvings))
-    for lane in range(gauges.shape[1]):
+    for lane in range(lanes.first, lanes.first + len(lanes.lane)):
         if gauges[layout.FACTOR, lane] < 1.0:
             for cell in range(adjoint.table.shape[1]):
                 adjoint.table[lane, cell] = _halved(adjoint.table[lane, cell], like)
@@ -159,61 +160,84 @@ def _credit_next(adjoint: Adjoint, lanes: Group, cell: Ints, kind: Ints, rate: R
 
 @functools.cache
 def backward_loop(variant: Variant) -> Callable[[Lives, Memory, Records, Adjoint, Rewind], None]:
-    n_actions, n_lanes, traces = variant.n_actions, variant.n_lanes, variant.traces
+    n_actions, n_lanes, most_groups, traces = variant.n_actions, variant.n_lanes, variant.most_groups, variant.traces
     n_signals = len(variant.signals.outputs) if variant.signals else 0
     motivated = n_signals > 0
 
     def rewind(lives: Lives, memory: Memory, records: Records, adjoint: Adjoint, span: Rewind) -> None:
-        table, tape, settings = memory.table, records.tape, lives.settings
-        lane = lane_numbers(n_lanes)
-        group, lanes = Group(span.first, 0, lane), Group(0, 0, lane)
-        scheduled, gamma = any_scheduled(settings, group), read(settings, layout.GAMMA, group)
-        q, f, weights = new_row(gamma, n_actions), new_row(gamma, n_actions), new_row(gamma, n_actions)
-        pair = new_row(gamma, 2)
+        table, tape, settings, gauges = memory.table, records.tape, lives.settings, adjoint.gauges
+        lane, n_groups = lane_numbers(n_lanes), table.shape[0] // n_lanes if most_groups > 1 else 1
+        real = convert(lane, table)
+        pair, weights = new_row(real, 2), new_row(real, n_actions)
+        rates, pulls = new_shelf(Rates(real, real), most_groups), new_shelf((real, real, real), most_groups)
+        action_rows, rows = new_shelf((weights, weights), most_groups), new_shelf(lane, most_groups)
+        literals, peaks = new_shelf((lane, real), most_groups), new_shelf(real, most_groups)
+        larges, scheduled = new_shelf(real, most_groups), False
+        for at in range(n_groups):
+            scheduled |= any_scheduled(settings, nth_group(span.first, at, lane))
+            peaks[at] = full(real, 0.0)
+
         for now in range(span.end - 1, span.begin - 1, -1):
-            entry = now - span.tape_start
-            alpha, sharpness = rates_at(settings, group, now, scheduled)
-            for_q = for_f = full(gamma, -0.0)
-            if traces:
-                decay = read(settings, layout.TRACE_DECAY, group)
-                for_q, for_f = _undo_trace(table, adjoint.table, records, entry, decay, lane)
-            cell = _undo_update(table, records, entry, 0, pair, lane)
-            gather_rows(adjoint.table, 2 * cell, (pair,))
-            own_q, own_f = _drop_negligible(pair[0]), _drop_negligible(pair[1])
-            error_q, error_f = alpha * (own_q + for_q), alpha * (own_f + for_f)
-            pair[0], pair[1] = own_q - error_q, own_f - error_f
-            scatter_rows(adjoint.table, 2 * cell, (pair,))
+            first_entry, any_large = (now - span.tape_start) * n_groups, False
+            if scheduled or now == span.end - 1:
+                for at in range(n_groups):
+                    rates[at] = rates_at(settings, nth_group(span.first, at, lane), now, scheduled)
 
-            ahead = load(tape, tape_word(tape, entry, layout.TAPE_AHEAD), lane)
-            terminated, row = (ahead & 1) == 1, (ahead >> 1) << 1
-            correction = full(gamma, 1.0)
-            if span.form != layout.EXACT:
-                correction = gather(adjoint.visits, row + 1) / gather(adjoint.visits, 2 * cell)
-                error_q, error_f = error_q * correction, error_f * correction
-            kind = load(tape, tape_word(tape, entry, layout.TAPE_KIND), lane)
-            _credit(adjoint.rewards, lane, kind, full(gamma, 0.0) if span.form == LITERAL else error_q, 1.0)
-            if motivated:
-                for signal in range(n_signals):
-                    value = load(records.tape_signals, tape_word(records.tape_signals, entry, signal), lane)
-                    last_kinds = full(kind, adjoint.rewards.shape[1] - n_signals + signal)
-                    _credit(adjoint.rewards, lane, last_kinds, error_q * value, 0.0)
+            for at in range(n_groups):  # undo the update, and credit its reward
+                group, lanes, entry = nth_group(span.first, at, lane), nth_group(0, at, lane), first_entry + at
+                for_q = for_f = full(real, -0.0)
+                if traces:
+                    decay = read(settings, layout.TRACE_DECAY, group)
+                    for_q, for_f = _undo_trace(table, adjoint.table, records, entry, decay, lane)
+                cell, alpha = _undo_update(table, records, entry, 0, pair, lane), rates[at].alpha
+                gather_rows(adjoint.table, 2 * cell, (pair,))
+                own_q, own_f = _drop_negligible(pair[0]), _drop_negligible(pair[1])
+                error_q, error_f = alpha * (own_q + for_q), alpha * (own_f + for_f)
+                pair[0], pair[1] = own_q - error_q, own_f - error_f
+                scatter_rows(adjoint.table, 2 * cell, (pair,))
 
-            discount = where(terminated, 0.0, gamma)
-            scale = _drop_negligible(convert(read(adjoint.gauges, layout.SCALE, lanes), gamma))
-            on_f = where(read(settings, layout.GUIDED, group) == 0.0, discount * error_f, scale)
-            gather_rows(table, row, (q, f))
-            through_softmax(q, f, weights, sharpness, (discount * error_q, on_f, discount * error_f))
-            if span.form >= layout.PRINTED:
-                _assign_rows(adjoint.table, row, q, f, terminated)
+                ahead = load(tape, tape_word(tape, entry, layout.TAPE_AHEAD), lane)
+                rows[at] = row = (ahead >> 1) << 1
+                if span.form != layout.EXACT:
+                    correction = gather(adjoint.visits, row + 1) / gather(adjoint.visits, 2 * cell)
+                    error_q, error_f, literals[at] = error_q * correction, error_f * correction, (cell, correction)
+                kind = load(tape, tape_word(tape, entry, layout.TAPE_KIND), lane)
+                _credit(adjoint.rewards, lanes.lane, kind, full(real, 0.0) if span.form == LITERAL else error_q, 1.0)
+                if motivated:
+                    for signal in range(n_signals):
+                        value = load(records.tape_signals, tape_word(records.tape_signals, entry, signal), lane)
+                        last_kinds = full(kind, adjoint.rewards.shape[1] - n_signals + signal)
+                        _credit(adjoint.rewards, lanes.lane, last_kinds, error_q * value, 0.0)
+
+                discount = where((ahead & 1) == 1, 0.0, read(settings, layout.GAMMA, group))
+                scale = _drop_negligible(convert(read(gauges, layout.SCALE, lanes), real))
+                on_f = where(read(settings, layout.GUIDED, group) == 0.0, discount * error_f, scale)
+                pulls[at], peaks[at] = (discount * error_q, on_f, discount * error_f), maximum(peaks[at], abs(own_q))
+                larges[at] = maximum(abs(error_q), abs(error_f))
+                any_large |= any_lane(larges[at] > 2.0**_HALVINGS)
+
+            for at in range(n_groups):
+                gather_rows(table, rows[at], action_rows[at])
+            for at in range(n_groups):
+                q, f = action_rows[at]
+                through_softmax(q, f, weights, rates[at].exploration, pulls[at])
+
+            for at in range(n_groups):  # pass the derivatives on to the row that the step bootstrapped from
+                if span.form < layout.PRINTED:
+                    add_rows(adjoint.table, rows[at], action_rows[at])
+                    continue
+                (q, f), (cell, correction), entry = action_rows[at], literals[at], first_entry + at
+                terminated = (load(tape, tape_word(tape, entry, layout.TAPE_AHEAD), lane) & 1) == 1
+                _assign_rows(adjoint.table, rows[at], q, f, terminated)
                 if span.form == LITERAL:
-                    _credit_next(adjoint, lanes, cell, kind, alpha * correction)
-            else:
-                add_rows(adjoint.table, row, (q, f))
+                    kind = load(tape, tape_word(tape, entry, layout.TAPE_KIND), lane)
+                    _credit_next(adjoint, nth_group(0, at, lane), cell, kind, rates[at].alpha * correction)
 
-            size = convert(abs(own_q), adjoint.gauges)
-            write(adjoint.gauges, layout.PEAK, lanes, maximum(size, read(adjoint.gauges, layout.PEAK, lanes)))
-            large = maximum(abs(error_q), abs(error_f)) > 2.0**_HALVINGS
-            if any_lane(large):
-                _scale_down(adjoint, large, lanes, gamma)
+            if any_large or now == span.begin:
+                for at in range(n_groups):
+                    lanes = nth_group(0, at, lane)
+                    peak, peaks[at] = convert(peaks[at], gauges), full(real, 0.0)
+                    write(gauges, layout.PEAK, lanes, maximum(peak, read(gauges, layout.PEAK, lanes)))
+                    _scale_down(adjoint, larges[at] > 2.0**_HALVINGS, lanes, real)
 
     return kernel(rewind, variant)

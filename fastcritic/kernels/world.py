@@ -50,9 +50,14 @@ def outcome_of(columns: Array, thrown: Throw) -> Outcome:
 
 
 @inline
+def draw_outcome(columns: Array, first_column: Ints, place: Ints, action: Ints, bits: Ints) -> Outcome:
+    return outcome_of(columns, throw(first_column, place, action, bits))
+
+
+@inline
 def follow_detours(columns: Array, first_column: Ints, place: Ints, action: Ints, bits: Ints) -> tuple[Ints, Ints]:
     """The place and the action under which to draw. A row with columns of its own is action 0 of its place."""
-    signpost = outcome_of(columns, throw(first_column, place, action, bits))
+    signpost = draw_outcome(columns, first_column, place, action, bits)
     detour = signpost.place == layout.DETOUR
     return where(detour, signpost.row, place), where(detour, 0, action)
 

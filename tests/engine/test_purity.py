@@ -42,6 +42,14 @@ def test_any_number_of_lanes(use_lanes, n_lanes):
     assert_equal(entries(simulate(cohorts, EVERYTHING)), entries(expected))
 
 
+@pytest.mark.parametrize("form", ["exact", "corrected", "literal"])
+def test_groups_of_lanes_side_by_side(use_lanes, form):
+    cohorts, options = busy_cohorts(SINGLE, SCHEDULED, TRACED, lifetimes=20), SweepOptions(form=form, profile_points=3)
+    expected = entries(simulate(cohorts, EVERYTHING)), entries(differentiate(cohorts, options, jobs=5))
+    use_lanes(24)
+    assert_equal((entries(simulate(cohorts, EVERYTHING)), entries(differentiate(cohorts, options, jobs=1))), expected)
+
+
 @pytest.mark.parametrize("call_work", [1, 5000])
 def test_any_number_of_steps_to_a_call(monkeypatch, call_work):
     cohorts = busy_cohorts(SCHEDULED, TRACED, QLearning(gamma=0.9), steps=300, lifetimes=3)
