@@ -18,7 +18,6 @@ from fastcritic.kernels.lanes import (
     Reals,
     Row,
     accumulate,
-    any_lane,
     convert,
     full,
     gather,

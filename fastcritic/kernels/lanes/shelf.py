@@ -1,6 +1,5 @@
 """A shelf keeps a value for each of several groups of lanes, from one phase of a step to the next."""
 
-import copy
 import operator
 from collections.abc import Iterator
 from typing import Any
@@ -52,10 +51,15 @@ def _new_shelf_form(like: Any, count: Any) -> Form:
     return ShelfType(like), emit
 
 
+def _copy(like: Any) -> Any:
+    """Unlike `deepcopy`, it separates a row that a tuple holds twice."""
+    return tuple.__new__(type(like), map(_copy, like)) if isinstance(like, tuple) else like.copy()
+
+
 @primitive(_new_shelf_form)
 def new_shelf(like: Any, count: int) -> list[Any]:
     """Room for a constant number of lane values, rows, or tuples of either. Rows are filled in place."""
-    return [copy.deepcopy(like) for _ in range(count)]
+    return [_copy(like) for _ in range(count)]
 
 
 def _slots(builder: Any, shelf: ShelfType, arrays: Any, at: Any) -> Iterator[Any]:
