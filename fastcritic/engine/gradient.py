@@ -14,7 +14,7 @@ from fastcritic.engine.cohort import Cohort
 from fastcritic.engine.lanes import plan_workers
 from fastcritic.engine.packing import Pack, pack
 from fastcritic.engine.rehearsal import rehearsed
-from fastcritic.engine.simulate import curve_steps, lifetime_fitness
+from fastcritic.engine.simulate import curve_steps, lifetime_scores
 from fastcritic.engine.tape import (
     Checkpoint,
     TapedGroup,
@@ -165,7 +165,7 @@ def _run(
             cell_visits += np.bincount(group.taped_cells(), minlength=len(cell_visits))
     if stretch:
         stretch.paused[where[0]] = group.checkpoint()
-    out.fitness[where] = lifetime_fitness(group.lives, len(span))
+    out.fitness[where] = lifetime_scores(pack, span, group.lives, group.q)
     out.environment[where] = pack.environment[span.start : span.stop]
     out.objective[where] = [
         pack.unflatten(lifetime, f).sum(dtype=np.float64) for lifetime, f in zip(span, group.f, strict=False)

@@ -53,13 +53,9 @@ def curve_steps(steps: int, points: int) -> NDArray[np.int64]:
     return np.arange(1, points + 1) * steps // max(points, 1)
 
 
-def lifetime_fitness(lives: Lives, count: int) -> NDArray[np.float64]:
-    return (lives.sums[layout.TOTAL] + lives.sums[layout.POISON])[:count]
-
-
 def lifetime_scores(pack: Pack, span: range, lives: Lives, q: NDArray[Any]) -> NDArray[np.float64]:
     """Each finished lifetime's fitness, by its domain's objective. `q` is (lane, cell)."""
-    scores = lifetime_fitness(lives, len(span))
+    scores = (lives.sums[layout.TOTAL] + lives.sums[layout.POISON])[: len(span)]
     if pack.objectives == {TOTAL}:
         return scores
     for domain, own in pack.by_domain(span):

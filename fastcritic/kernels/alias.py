@@ -1,4 +1,4 @@
-"""Building the alias columns that `world.draw_outcome` reads."""
+"""Building the alias columns that `world.outcome_of` reads."""
 
 from fastcritic.kernels.compiler import inline, kernel
 from fastcritic.kernels.lanes import Array

@@ -79,6 +79,7 @@ def optimize(
     """
     constraints = Constraints(bounds=bounds, fixed=fixed, tune=tune, signals=signals)
     search = new_search(domain, features, agent, start, constraints, steps, seed, jobs)
+    search.domain.require_fitness()
     usual = search.domain.whole_rounds(min(_SCORING_LIFETIMES, max(30, _SCORING_STEPS // search.steps)))
     request = _Request(budget=budget, lifetimes=usual if lifetimes is None else lifetimes)
     chosen = _method(
