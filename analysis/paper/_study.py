@@ -16,6 +16,7 @@ from fastcritic.report import Result
 DOMAINS = {"three_rooms": "three-rooms", "hunger_thirst": "hunger-thirst", "boxes": "boxes"}  # by module
 CURVE_POINTS, WINDOW_POINTS = 100, 4
 _SEEDS, _SCORING_LIFETIMES = 10, 120
+_AUTO_STEPS = 15 * 10**8  # a fraction of its default, which leaves time for the report's own searches
 _QUICK_STEPS, _QUICK_BUDGET = 1000, 64
 
 
@@ -31,7 +32,7 @@ class Study:
             joblib.delayed(self._optimize)("gradient", seed=seed, jobs=1) for seed in range(2 if quick else _SEEDS)
         )
         self.critics: dict[str, Any] = {"gradient": self._ascents[0].critic}
-        self.search("auto")
+        self.search("auto", budget=_AUTO_STEPS // self.steps)
 
     def _optimize(self, method: str, **options: Any) -> fc.Optimized:
         options |= {"budget": 3 if method == "gradient" else _QUICK_BUDGET} if self.quick else {}

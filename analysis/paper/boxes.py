@@ -1,7 +1,7 @@
 """Boxes (section 5.3).
 
 Curves are means over the same 30 lifetimes, five in each environment, with 95% intervals. `exhaustive` is our own
-search of 13,500 rewards, a quarter as many as Singh et al. (2009) tried.
+search of 54,000 rewards, as many as Singh et al. (2009) tried.
 """
 
 import pandas as pd
@@ -12,7 +12,7 @@ from analysis.experiment import Tables
 from analysis.paper._study import WINDOW_POINTS, Study, curve_figure
 from fastcritic import plot
 
-_NAME, _REWARDS = "boxes", 13_500
+_NAME = "boxes"
 
 
 def _by_environment(report: fc.Report, critic: str) -> pd.DataFrame:
@@ -32,7 +32,7 @@ def _by_environment(report: fc.Report, critic: str) -> pd.DataFrame:
 
 def run(quick: bool) -> Tables:
     study = Study(_NAME, quick)
-    study.search("exhaustive", rewards=_REWARDS, budget=4 * _REWARDS)
+    study.search("exhaustive")
     study.critics |= {name: name for name in ("simple", "naive", "random")}
     curves = study.curves(30)
     by_environment = pd.concat(_by_environment(curves, critic) for critic in ("exhaustive", "gradient"))

@@ -120,9 +120,10 @@ def _discussion(tables: Tables) -> Iterator[tuple[str, tuple[str, str]]]:
             f"The ascent improves on its random start: {name}",
             _beats(scores_of(tables, module), "gradient", "random"),
         )
-    what = "lifetimes with none, for weights in [-1, 1)"
-    barren = scores_of(tables, "hunger_thirst", "share_without_fitness")["random, either sign"]
-    yield "A wholly random reward seldom sees fitness in hunger-thirst", _above(barren, what, ".0%", 0.5)
+    barren = scores_of(tables, "hunger_thirst", "share_without_fitness")
+    for kind, critic in {"in [-1, 1)": "random, either sign", "in [-0.1, 0)": "random"}.items():
+        found = _above(barren[critic], "lifetimes with none", ".0%", 0.5)
+        yield f"A random reward {kind} seldom sees fitness in hunger-thirst", found
     profiles = tables["adjoints/profiles"].query("log10_size > -inf")
     for form in ("printed", "exact"):
         sizes = profiles[profiles["form"] == form].groupby(["domain", "lifetime"])["log10_size"]
