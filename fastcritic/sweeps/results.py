@@ -2,6 +2,7 @@
 
 import contextlib
 import html
+import math
 import os
 from collections.abc import Iterator, Mapping
 from functools import cached_property
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
+_ROWS_AT_ONCE, _MOST_SHARES = 2**17, 16
 _STRATA = ("environment", "round_size")  # the columns that an interval takes into account
 
 
@@ -98,13 +100,19 @@ class Results:
         for part in self._parts([*self.axes, "cell", self.measure, *strata]):
             labels.append(part.select([*self.axes, "cell"]).take(np.unique(part["cell"], return_index=True)[1]))
             values.append(part.select(["cell", self.measure, *strata]))
-        cells = self._frame(labels, [*self.axes, "cell"], "cell").drop_duplicates("cell")
         if not values:
             return pd.DataFrame(columns=[*self.axes, *Estimate._fields, "lifetimes", "measured", "diverged", "cell"])
-        summary = cells.merge(
-            _estimates(pa.concat_tables(values, promote_options="default"), self.measure, *strata), on="cell"
-        )
-        return summary[[*summary.columns.drop("cell"), "cell"]]
+        rows, values = pa.concat_tables(values, promote_options="default"), []
+        n_shares = min(math.ceil(len(rows) / _ROWS_AT_ONCE), _MOST_SHARES)  # of the cells, to bound the memory
+        share = np.concatenate([(keys.to_numpy() % n_shares).astype(np.int8) for keys in rows["cell"].chunks])
+        found = [_estimates(rows.filter(share == each), self.measure, *strata) for each in np.unique(share)]
+        del rows
+        pa.default_memory_pool().release_unused()
+        cells = self._frame(labels, [*self.axes, "cell"], "cell").drop_duplicates("cell")
+        pa.default_memory_pool().release_unused()
+        summary = cells.merge(pd.concat(found), on="cell")
+        summary["cell"] = summary.pop("cell")
+        return summary
 
     def summary(self) -> "pd.DataFrame":
         """One row a cell: the mean with its 95% interval, as `evaluate` gives them. Of the `lifetimes` that are in,

@@ -115,6 +115,7 @@ def sweep(
         except (KeyboardInterrupt, OSError) as error:
             error.add_note(f"The work so far is kept in {store.folder}. Run the same again to resume.")
             raise
+    pa.default_memory_pool().release_unused()
     reused, n_before = int((~failed & (before == plan.lifetimes)).sum()), int(before.sum())
     counts = len(plan), len(plan) - reused - len(failures), reused, len(failures), int(store.done.sum()) - n_before
     done = Swept(store.folder, *counts, n_before, time.perf_counter() - began, failures, store.damaged)

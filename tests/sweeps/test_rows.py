@@ -111,8 +111,10 @@ def test_a_parameter_multiplies_only_the_domains_that_have_it(run, tmp_path):
 
 
 @pytest.mark.parametrize("lifetimes", [1, 3, 24, 29])
-def test_the_summary_has_the_intervals_of_evaluate(run, lifetimes):
+def test_the_summary_has_the_intervals_of_evaluate(run, lifetimes, monkeypatch):
+    monkeypatch.setattr("fastcritic.sweeps.results._ROWS_AT_ONCE", 5)
     done = run(grid={"alpha": [0.8, 0.9]}, lifetimes=lifetimes)
+    assert done.results.summary()["alpha"].tolist() == [0.8, 0.9]
     for cell in done.results.summary().to_dict("records"):
         wanted = evaluated(agent={"alpha": cell["alpha"]}, lifetimes=lifetimes).estimate
         np.testing.assert_allclose([cell[name] for name in wanted._fields], wanted, rtol=1e-12)
