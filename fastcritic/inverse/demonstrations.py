@@ -19,7 +19,7 @@ Demonstrations: TypeAlias = pd.DataFrame | str | os.PathLike[str] | Iterable[Any
 
 _USED = ("demonstration", "state", "action", "next_state", "environment")
 _ALIASES = dict.fromkeys(["episode", "trajectory", "lifetime"], "demonstration")
-_IGNORED = ("step", "time", "t", "fitness", "reward", "terminated", "truncated", "done")
+_IGNORED = ("step", "time", "fitness", "reward", "terminated", "truncated", "done")
 _UNSTATED = -2  # as a next state
 
 
@@ -92,7 +92,7 @@ class _Table:
             at = int(np.argmax(faulty))
             line = f" (line {self.table.index[at]})" if self.table.index.name == "line" else ""
             values = {key: names[index[at]] for key, (names, index) in columns.items()}
-            place = f"In demonstration {self.labels[self.number[at]]}, step {self.time[at]}{line}"
+            place = f"In demonstration {self.labels[self.number[at]] or '?'}, step {self.time[at]}{line}"
             raise InputError(f"{place}, {complaint.format(**values)}.")
 
     def _numbers(self, column: str, known: Sequence[Any], **special: int) -> NDArray[np.int64]:

@@ -109,6 +109,11 @@ class Fit(NamedTuple):
     converged: bool
 
 
+def free_weights(names: Sequence[str]) -> NDArray[np.bool_]:
+    """The weight on fitness itself stays 0: it would give the answer away."""
+    return np.array([name != "fitness" for name in names])
+
+
 def fit(
     evidence: Sequence[Evidence],
     names: Sequence[str],
@@ -116,9 +121,8 @@ def fit(
     iterations: int,
     watch: Callable[[NDArray[np.float64]], object] = lambda _: None,
 ) -> Fit:
-    """By L-BFGS, under a normal prior on each weight. The weight on fitness itself stays 0: it would give the answer
-    away."""
-    free, steps = np.array([name != "fitness" for name in names]), sum(each.steps for each in evidence)
+    """By L-BFGS, under a normal prior on each weight."""
+    free, steps = free_weights(names), sum(each.steps for each in evidence)
     if not free.any():
         raise InputError("There is no feature to put a weight on, other than fitness.")
 

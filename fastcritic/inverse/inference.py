@@ -19,11 +19,10 @@ from fastcritic.domains import DomainLike, load_domain
 from fastcritic.domains.domain import Domain
 from fastcritic.errors import InputError
 from fastcritic.experiments.base import Chance
-from fastcritic.features import FeatureSet
 from fastcritic.files import claim_folder, run_settings, write_csv
+from fastcritic.inverse.critic import critic_for
 from fastcritic.inverse.demonstrations import Demonstrations, Shown, read_demonstrations
 from fastcritic.inverse.fitting import Evidence, Fit, Horizon, Match, Prior, fit
-from fastcritic.solvers import discounted_values
 from fastcritic.validation import Settings, Steps
 
 if TYPE_CHECKING:
@@ -160,30 +159,12 @@ def infer(
     with threadpool_limits(1, "blas"):  # on such short vectors its threads only spin, and could change the last bits
         found = fit(list(evidence.values()), feature_set.names, request.prior, request.iterations)
 
-    initial_q = _first_values(domain, feature_set, found.weights, list(evidence)) if request.primed else None
-    critic = Critic(
-        dict(zip(feature_set.names, found.weights.tolist(), strict=True)), features=name, initial_q=initial_q
-    )
     policies = {index: each.plan(found.weights).policy[0].copy() for index, each in evidence.items()}
+    critic = critic_for(domain, name, found.weights, counts, policies, request.primed)
     inferred = Inferred(domain, critic, found, policies, counts, settings)
     if out is not None:
         inferred.save(out)
     return inferred
-
-
-def _first_values(
-    domain: Domain, features: FeatureSet, weights: NDArray[np.float64], environments: list[int]
-) -> list[list[float]] | None:
-    """The same for every action, so it is potential shaping (Wiewiora 2003) and tells the learner no policy."""
-    if domain.agent.gamma == 1:
-        return None
-    best, rewards = np.full(domain.q_shape[0], -np.inf), features.rewards(weights)
-    for index in environments:
-        mdp = domain.environments[index]
-        values = discounted_values(mdp, domain.agent.gamma, rewards[features.kinds[index]]).states
-        np.maximum.at(best, mdp.observation[mdp.reachable], values[mdp.reachable])
-    best[np.isinf(best)] = best.max()
-    return np.repeat(best[:, None], len(domain.actions), axis=1).tolist()
 
 
 def _horizon(request: _Request, shown: Shown) -> int:

@@ -69,3 +69,10 @@ def test_a_learner_paid_by_the_inferred_critic_does_as_the_demonstrator_did(tmp_
     report = fc.evaluate("three-rooms", [tmp_path], lifetimes=4, steps=10_000)
     assert report.summary()["share_of_ceiling"][0] > 0.8
     assert fc.Objective("three-rooms", start=inferred.critic).start.tolist() == list(inferred.critic.weights.values())
+
+
+def test_a_wobble_in_a_demonstration_gives_the_learner_no_loop_to_farm():
+    maze = fc.from_map("S..\n.#.\n..G")
+    straight = [("r0c0", "right"), ("r0c1", "right"), ("r0c2", "down"), ("r1c2", "down")]
+    inferred = infer(maze, [straight, [("r0c0", "down"), ("r1c0", "up"), *straight[:2]]])
+    assert fc.evaluate(maze, inferred.critic, lifetimes=4, steps=1000).summary()["share_of_ceiling"][0] > 0.9
