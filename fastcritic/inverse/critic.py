@@ -25,9 +25,9 @@ def critic_for(
     policies: Mapping[int, NDArray[np.float64]],
     primed: bool,
 ) -> Critic:
-    """The fit charges a demonstrator for straying from random actions, up to log(actions) a step. A learner pays no such
-    price, so it might linger where the demonstrator ended the episode. The critic takes the charge as a cost of each
-    step: the one under which the best actions are most often those shown, and of those the nearest to the mean charge.
+    """The fit charges a demonstrator for straying from random actions, up to log(actions) a step. A learner pays no
+    such price, so it might linger where the demonstrator ended the episode. The critic takes the charge as a cost of
+    each step: the one under which the best actions are most often those shown, and then the nearest to the mean.
     """
     features, initial_q = domain.features(name), None
 

@@ -1,6 +1,8 @@
 """Demonstrations as users give them, checked step by step against the domain."""
 
+import difflib
 import os
+import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
@@ -19,7 +21,6 @@ Demonstrations: TypeAlias = pd.DataFrame | str | os.PathLike[str] | Iterable[Any
 
 _USED = ("demonstration", "state", "action", "next_state", "environment")
 _ALIASES = dict.fromkeys(["episode", "trajectory", "lifetime"], "demonstration")
-_IGNORED = ("step", "time", "fitness", "reward", "terminated", "truncated", "done")
 _UNSTATED = -2  # as a next state
 
 
@@ -41,11 +42,15 @@ def read_demonstrations(domain: Domain, given: Demonstrations) -> Shown:
         return _Table(domain, _read(path)).checked()
 
 
+def _tidied(cell: str) -> str:
+    return unicodedata.normalize("NFC", cell.strip())
+
+
 def _read(path: Path) -> pd.DataFrame:
     if path.suffix.lower() == ".parquet":
         return pd.read_parquet(path)
     as_typed: dict[str, Any] = {"header": None, "dtype": str, "keep_default_na": False, "skip_blank_lines": False}
-    lines = pd.read_csv(path, sep="\t" if path.suffix.lower() == ".tsv" else ",", **as_typed).map(str.strip)
+    lines = pd.read_csv(path, sep="\t" if path.suffix.lower() == ".tsv" else ",", **as_typed).map(_tidied)
     lines.index = pd.RangeIndex(1, len(lines) + 1, name="line")
     lines = lines.loc[(lines != "").any(axis=1), (lines != "").any()]
     return lines.iloc[1:].set_axis(list(lines.iloc[:1].to_numpy().ravel()), axis=1)
@@ -66,20 +71,30 @@ def _tabulated(demonstrations: Iterable[Any]) -> pd.DataFrame:
     return pd.concat(parts or [pd.DataFrame()], ignore_index=True)
 
 
+def _column(given: str) -> str | None:
+    """None for a column of no concern here. One that is nearly a known name is a mistake."""
+    known = [*_USED, *_ALIASES]
+    if not difflib.get_close_matches(given.strip().lower(), known, cutoff=0.8):
+        return None
+    name = resolve_name("column", given, known)
+    return _ALIASES.get(name, name)
+
+
 class _Table:
     def __init__(self, domain: Domain, table: pd.DataFrame) -> None:
         if table.empty:
             raise InputError("The demonstrations have no steps.")
-        names = [resolve_name("column", str(name), [*_USED, *_ALIASES, *_IGNORED]) for name in table.columns]
-        table = table.set_axis([_ALIASES.get(name, name) for name in names], axis=1)
+        given, names = ", ".join(map(repr, table.columns[:8])), [_column(str(name)) for name in table.columns]
+        table = table.set_axis(names, axis=1).loc[:, [name is not None for name in names]]
         if table.columns.has_duplicates:
             raise InputError(f"The demonstrations have two columns for {table.columns[table.columns.duplicated()][0]}.")
         needed = ["state", "action"] + ["environment"] * (len(domain.environments) > 1)
         if missing := [name for name in needed if name not in table]:
-            raise InputError(
-                f"The demonstrations lack the column {missing[0]!r}. {domain.name} needs {', '.join(needed)}."
-            )
+            advice = "A file should start with the columns' names, with commas between them (or tabs, in a .tsv)"
+            raise InputError(f"The demonstrations lack the column {missing[0]!r}, and have {given}. {advice}.")
         labels = table.get("demonstration", pd.Series(0, table.index))
+        numbers = pd.to_numeric(labels, errors="coerce")  # so that 1 and 1.0 are one demonstration
+        labels = numbers.convert_dtypes() if numbers.notna().all() else labels
         number, self.labels = pd.factorize(labels.astype(str).where(labels.notna(), ""))
         order = np.argsort(number, kind="stable")
         self.domain, self.table, self.number = domain, table.iloc[order], number[order]

@@ -1,11 +1,9 @@
 """Robots: the built-in ones, and a user's own sensorimotor function."""
 
 import functools
-import marshal
 from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Self
 
-import joblib
 import numba
 import numpy as np
 import pydantic
@@ -16,6 +14,7 @@ from pydantic import Field
 
 from fastcritic.errors import InputError, resolve_name
 from fastcritic.experiments.base import Birth
+from fastcritic.kernels.digest import source_digest
 from fastcritic.sensorimotor.kernels import bodies
 from fastcritic.sensorimotor.kernels.bodies import Body
 from fastcritic.validation import Settings, Whole
@@ -69,9 +68,7 @@ class Robot(Settings):
 
     def to_data(self) -> Any:
         functions = [getattr(each, "py_func", each) for each in (self.step, self.activities)]
-        return self.model_dump(exclude={"step", "activities"}) | {
-            "source": joblib.hash([marshal.dumps(each.__code__) for each in functions if each])
-        }
+        return self.model_dump(exclude={"step", "activities"}) | {"source": source_digest(*functions)}
 
     def born(self, noise: float, dial: float = 0.0) -> Body:
         motors, sensors = np.zeros(len(self.motors)), np.zeros(self.sensors)

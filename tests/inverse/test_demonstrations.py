@@ -14,7 +14,7 @@ WALK = [("r0c0", "right"), ("r0c1", "right"), ("r0c2", "right")]
 
 
 def test_lists_tables_and_files_by_name_or_number_read_alike(tmp_path):
-    table = pd.DataFrame(WALK * 2, columns=["State", "action"]).assign(episode=[7, 7, 7, 3, 3, 3])
+    table = pd.DataFrame(WALK * 2, columns=["State", "action"]).assign(episode=["7", "7.0", 7, 3, 3, 3], step=0)
     (path := tmp_path / "shown.csv").write_text("\ufeff" + table.to_csv(index=False, lineterminator="\r\n") + "\r\n")
     numbered = [[(0, 3), (1, 3), (2, 3, 3)]] * 2
     for given in ([WALK, WALK], table, table.iloc[[0, 3, 1, 4, 2, 5]], path, numbered):
@@ -58,6 +58,8 @@ def test_a_restart_is_possible_after_an_end_or_at_the_time_limit_only():
     [
         (HALL, [], {}, "no steps"),
         ("hunger-thirst", [[(0, 0)]], {}, "lack the column 'environment'"),
+        (HALL, pd.DataFrame({"state": [0], "action": 0, "episod": 1}), {}, "Did you mean 'episode'"),
+        (HALL, pd.DataFrame({"state;action": ["0;0"]}), {}, "with commas between"),
         (HALL, [WALK], {"match": "features"}, "set deadline"),
         (HALL, [WALK], {"deadline": True, "horizon": 2}, "past the deadline"),
         (HALL, [WALK, WALK[:1]], {"deadline": True, "match": "features"}, "must end an episode"),

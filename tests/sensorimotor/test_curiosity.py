@@ -84,3 +84,10 @@ def test_sensors_are_checked_before_a_kernel_sees_them(sensed):
 def test_a_robot_of_impossible_shape_is_refused(shape):
     with pytest.raises(fc.InputError, match=r"motor|primitives"):
         Robot(print, **{"motors": [(0, 1)], "sensors": 1} | shape)
+
+
+def test_a_stored_run_knows_its_robots_function():
+    def recorded(gain):
+        return Curiosity(robot=Robot(lambda motors, *_: gain * motors, motors=[(0, 1)], sensors=1)).to_data()
+
+    assert recorded(1) == recorded(1) != recorded(2)
