@@ -15,14 +15,14 @@ from fastcritic.stats import estimate
 
 ORDER = -5
 SIGNALS = ("count", "familiarity", "novelty", "state-count")
-CASES = ((8, 10_000), (8, 20_000), (5, 2_500), (5, 10_000))  # the side of a room, and the lifetime; the default first
+CASES = ((8, 10_000), (5, 2_500), (5, 10_000))  # the side of a room, and the lifetime; the default first
 MIX, RIVAL = "optimised mix", "best step cost"
 # Q starts at 0 and the learner is greedy, so only the ratio of the two weights matters.
 _COSTS = [0.0, *np.geomspace(-1e-12, -10, 66), *np.geomspace(1e-12, 0.1, 23)]
 
 
 def _compare(world: fc.Domain, quick: bool) -> fc.Report:
-    mix = fc.optimize(world, features="fitness", signals=SIGNALS, budget=8 if quick else 20_000, lifetimes=2)
+    mix = fc.optimize(world, features="fitness", signals=SIGNALS, budget=8 if quick else 50_000, lifetimes=2)
     levels = {"fitness": [1.0], "step": _COSTS}
     rival = fc.optimize(world, method="exhaustive", levels=levels, budget=8 if quick else 8_000, lifetimes=2)
     return fc.evaluate(world, {MIX: mix.critic, RIVAL: rival.critic}, lifetimes=14 if quick else 1400)

@@ -1,4 +1,4 @@
-"""RiverSwim (Strehl and Littman 2008): a small reward lies downstream, and a large one up against the current."""
+"""RiverSwim: a small reward lies downstream, and a large one up against the current."""
 
 from fastcritic.agents import QLearning
 from fastcritic.domains.domain import Domain

@@ -29,7 +29,7 @@ class _Seed(NamedTuple):
     point: Vector
 
     def place(self, moves: Vector) -> Vector:
-        return self.chart.place(self.point + moves)
+        return self.chart.place(self.point + np.pad(moves, [(0, 0), (self.chart.n_held, 0)]))
 
 
 class Auto(Method):
@@ -84,7 +84,7 @@ def _explore(search: Search, reserve: int) -> Iterator[Milestone]:
 
     best, budget = candidates[ranked[0]], search.left - reserve
     strategies = [
-        generations(search, seed.chart.space, seed.place, seed.chart.size, sigma, _POPULATION, each)
+        generations(search, seed.chart.space, seed.place, seed.chart.size - seed.chart.n_held, sigma, _POPULATION, each)
         for seed, sigma in zip((seeds[index] for index in ranked), _SIGMAS, strict=False)
     ]
     for count, share in _HEATS:

@@ -10,7 +10,7 @@ from fastcritic.optimizers.space import Space, Vector
 
 _MOST_MOVES = 64  # for weights: what CMA-ES can adapt to in a hundred generations
 _FARTHEST = 12.5  # about 400 units. Beyond it fitness is flat, and weights would drift without end
-_SIGNALS_MIXED, _SIGNAL_RANGE = 2, (0.0, 8.0)  # in a first mixture: about how many, and their moves of either sign
+_SIGNALS_MIXED, _SIGNAL_RANGE = 2, (0.0, 6.0)  # in a first mixture: about how many, and their moves of either sign
 
 
 class Chart:
@@ -40,6 +40,8 @@ class Chart:
         self._groups = np.zeros((0, space.size)) if own[space.weights].any() else self._coarser_groups()
         self.n_amounts = len(self._ingredients)
         self.size = self.n_amounts + len(self._own) + len(self._groups)
+        # Signals must be weighed finely against weights, which is slow while amounts move those weights too.
+        self.n_held = self.n_amounts if space.signal_names and own[space.weights].any() else 0
 
     def _row(self, part: slice, values: Vector) -> Vector:
         row = np.zeros(self.space.size)
@@ -79,4 +81,5 @@ class Chart:
             shape = count, len(signals)
             mixed = random.random(shape) < min(0.7, _SIGNALS_MIXED / len(signals))
             points[:, signals] = random.uniform(*_SIGNAL_RANGE, shape) * random.choice([-1, 1], shape) * mixed
+            points[1::2, 1 : self.n_amounts] = 0  # fitness alone, since a signal may itself be the step cost
         return points
