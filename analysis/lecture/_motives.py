@@ -57,11 +57,9 @@ def mark(axes: Axes, step: float) -> None:
 
 
 def spelt(table: pd.DataFrame, form: str) -> pd.Series:
-    """Each row as "mean (low to high)"."""
-    cells = (
-        f"{mean:{form}} ({low:{form}} to {high:{form}})"
-        for mean, low, high in table[["mean", "ci_low", "ci_high"]].values
-    )
+    """Each row as "mean (low to high)". The interval of a share ends at 0 and 1."""
+    values = table[["mean", "ci_low", "ci_high"]].clip(*((0, 1) if form.endswith("%") else (None, None)))
+    cells = (f"{mean:{form}} ({low:{form}} to {high:{form}})" for mean, low, high in values.to_numpy())
     return pd.Series(cells, index=table.index)
 
 
