@@ -62,6 +62,7 @@ def test_the_demonstrators_occupancies_are_recovered():
     assert many.values("occupancy_gap").max() < 0.03 < findings.values("occupancy_gap").min() < 0.3
 
 
+@pytest.mark.usefixtures("use_lanes")
 def test_a_learner_paid_by_the_inferred_critic_does_as_the_demonstrator_did(tmp_path):
     shown = fc.evaluate("three-rooms", "delta-v", lifetimes=1, trajectories=True).trajectory("delta-v")[-1500:]
     inferred = infer("three-rooms", shown, features="state", iterations=100, out=tmp_path)
@@ -71,6 +72,7 @@ def test_a_learner_paid_by_the_inferred_critic_does_as_the_demonstrator_did(tmp_
     assert fc.Objective("three-rooms", start=inferred.critic).start.tolist() == list(inferred.critic.weights.values())
 
 
+@pytest.mark.usefixtures("use_lanes")
 def test_a_wobble_in_a_demonstration_gives_the_learner_no_loop_to_farm():
     maze = fc.from_map("S..\n.#.\n..G")
     straight = [("r0c0", "right"), ("r0c1", "right"), ("r0c2", "down"), ("r1c2", "down")]
