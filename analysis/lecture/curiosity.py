@@ -3,6 +3,8 @@
 Q-learning in `noisy-tv` is paid one signal and no fitness. The television shows one of four pictures at random.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
@@ -16,6 +18,19 @@ ORDER = -9
 NONE = "no reward"
 COMPARED = (NONE, "prediction-error", "curiosity", "information-gain", "progress", "learning-progress")
 _BODILY = ("homeostasis", "drive-reduction", "allostasis", "slope")
+
+
+def _long_lives(world: fc.Domain, quick: bool) -> Iterator[Row]:
+    """A life is the start of a longer one with the same seed, so two runs give the second half's count."""
+    critics, sizes = {name: alone(name, COMPARED[1:]) for name in COMPARED}, sized(quick, 16, 100_000)
+    for label, name in (("long life", "q-learning"), ("long life, softmax", "expected-sarsa")):
+        half, whole = (
+            fc.evaluate(world, critics, agent=EXACT | {"name": name}, lifetimes=sizes["lifetimes"], steps=steps)
+            for steps in (sizes["steps"], 2 * sizes["steps"])
+        )
+        for signal in COMPARED:
+            watched = whole[signal].events["watched"] - half[signal].events["watched"]
+            yield row(watched / sizes["steps"], signal=signal, alpha=label)
 
 
 def run(quick: bool) -> Tables:
@@ -35,6 +50,7 @@ def run(quick: bool) -> Tables:
             visits = report[name].visits
             typology.append(row(visits[:, watching].sum(axis=1) / sizes["steps"], signal=name, measure="watched"))
             typology.append(row((visits > 0).sum(axis=1), signal=name, measure="seen"))
+    late += _long_lives(world, quick)
     return {"course": pd.DataFrame(course), "late": pd.DataFrame(late), "typology": pd.DataFrame(typology)}
 
 
@@ -61,7 +77,8 @@ def typology(tables: Tables, figure: Figure) -> None:
 
 
 def shares(tables: Tables) -> pd.DataFrame:
-    """The share of the second half of life that is spent at the television."""
+    """The share of the second half of life that is spent at the television. A life has 20,000 steps, and a long one
+    200,000 at alpha 0.5. The softmax learner is Expected SARSA at tau 0.01."""
     return crossed(tables["late"], "signal", "alpha", ".1%")
 
 

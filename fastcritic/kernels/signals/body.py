@@ -55,13 +55,13 @@ def heterostasis(step: Seen, of: Senses, mean: Row, rate: Reals) -> Reals:
 
 @signal(size=1.0, of=Channels(), distance=heterostasis)
 def stability(of: Senses, distance: Reals) -> Reals:
-    """1 less that distance, as a share of the greatest possible."""
+    """1 less the channels' distance from their recent mean, as a share of the greatest possible."""
     return 1.0 - distance / of.span
 
 
 @signal(size=lambda given: given["limit"], distance=heterostasis, limit=LIMIT)
 def stillness(distance: Reals, limit: Reals) -> Reals:
-    """1 over that distance: the typology's stability."""
+    """1 over the channels' distance from their recent mean: the typology's stability."""
     return minimum(1.0 / (distance + _GUARD), limit)
 
 

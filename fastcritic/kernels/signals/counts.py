@@ -90,7 +90,7 @@ def information_gain(belief: Belief) -> Reals:
 
 @signal(size=1.0, belief=belief)
 def probability(belief: Belief) -> Reals:
-    """P, the model's chance of what happened."""
+    """P, a Dirichlet model's chance of what happened."""
     return belief.came / belief.total
 
 

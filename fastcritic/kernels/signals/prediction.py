@@ -37,19 +37,19 @@ def recent_error(error: Reals, reliability: Row, fast: Reals) -> Trend:
 
 @signal(size=1.0, error=error)
 def prediction_error(error: Reals) -> Reals:
-    """E."""
+    """E, the error of a predictor of the next observation."""
     return error
 
 
 @signal(size=1.0, error=error, threshold=Setting(0.1, 0.0, 1.0))
 def curiosity(error: Reals, threshold: Reals) -> Reals:
-    """1 while E is above the threshold. Boredom is its fading."""
+    """1 while the prediction error is above the threshold. Boredom is its fading."""
     return one_where(error > threshold, error)
 
 
 @signal(size=1.0, error=error)
 def predictability(error: Reals) -> Reals:
-    """1 - E."""
+    """1 less the prediction error."""
     return 1.0 - error
 
 
@@ -67,7 +67,7 @@ def step_progress(error: Reals, rate: Reals) -> Reals:
 
 @signal(size=lambda given: given["fast"], recent=recent_error)
 def progress(recent: Trend) -> Reals:
-    """<E> before the step, less <E> after it."""
+    """The fall in <E>, the recent mean of the prediction error for (s, a)."""
     return recent.before - recent.after
 
 
