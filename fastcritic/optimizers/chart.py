@@ -39,7 +39,7 @@ class Chart:
         self._own = np.flatnonzero(own)
         self._groups = np.zeros((0, space.size)) if own[space.weights].any() else self._coarser_groups()
         self.n_amounts = len(self._ingredients)
-        self.size = self.n_amounts + len(self._own) + len(self._groups)
+        self.size = self.n_amounts + len(self._own) + len(self._groups) + 1
         # Signals must be weighed finely against weights, which is slow while amounts move those weights too.
         self.n_held = self.n_amounts if space.signal_names and own[space.weights].any() else 0
 
@@ -61,13 +61,15 @@ class Chart:
 
     def place(self, points: Vector) -> Vector:
         """The vector of each row of points."""
-        amounts, own, grouped = np.split(points, np.cumsum([self.n_amounts, len(self._own)]), axis=1)
+        amounts, own, grouped, growth = np.split(points, [self.n_amounts, self.n_amounts + len(self._own), -1], axis=1)
         mixed = self._base + KNEE * np.sinh(np.clip(amounts, -_FARTHEST, _FARTHEST)) @ self._ingredients
         coordinates = warp(self.space, self.space.clip(mixed))
         moves = grouped @ self._groups
         moves[:, self._own] += own
         limit = np.maximum(abs(coordinates), _FARTHEST)
-        return unwarp(self.space, np.clip(coordinates + moves, -limit, limit))
+        vectors = unwarp(self.space, np.clip(coordinates + moves, -30, 30))
+        vectors[:, : self.space.settings.start] *= np.exp(np.clip(growth, -_FARTHEST, _FARTHEST))
+        return unwarp(self.space, np.clip(warp(self.space, self.space.clip(vectors)), -limit, limit))
 
     def sample(self, count: int, random: np.random.Generator) -> Vector:
         """Points with random mixtures. Half of them also have random moves in all but the weights."""
@@ -76,6 +78,8 @@ class Chart:
         points[:, : self.n_amounts] = random.uniform(least, most, shape) * (random.random(shape) < chance)
         others = self.n_amounts + np.flatnonzero(self._own >= self.space.weights.stop)
         points[::2, others] = random.normal(0, 2, points[::2, others].shape)
+        weights = self.n_amounts + np.flatnonzero(self._own < self.space.weights.stop)
+        points[1::2, weights] = random.normal(0, 3 / np.sqrt(len(weights) + 1), points[1::2, weights].shape)
         signals = self.n_amounts + np.flatnonzero(np.isin(self._own, np.r_[self.space.signals]))
         if len(signals):
             shape = count, len(signals)
