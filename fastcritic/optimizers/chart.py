@@ -9,12 +9,12 @@ from fastcritic.optimizers.projection import outcome_kinds
 from fastcritic.optimizers.space import Space, Vector
 
 _MOST_MOVES = 64  # for weights: what CMA-ES can adapt to in a hundred generations
-_FARTHEST = 12.5  # about 400 units. Beyond it fitness is flat, and weights would drift without end
+_FARTHEST = 12.5  # about 400 units. Larger weights gained nothing, and would drift without end
 _SIGNALS_MIXED, _SIGNAL_RANGE = 2, (0.0, 6.0)  # in a first mixture: about how many, and their moves of either sign
 
 
 class Chart:
-    """A point is the amounts of some ingredients, which are mixed, and then moves from that mixture.
+    """A point is the amounts of some ingredients, which are mixed, then moves from that mixture, then its growth.
 
     Few weights each have a move of their own. Many move in the groups that smaller feature sets put them in.
     """
@@ -72,7 +72,7 @@ class Chart:
         return unwarp(self.space, np.clip(warp(self.space, self.space.clip(vectors)), -limit, limit))
 
     def sample(self, count: int, random: np.random.Generator) -> Vector:
-        """Points with random mixtures. Half of them also have random moves in all but the weights."""
+        """Points with random mixtures. Half also have random moves in the weights, and half in the rest."""
         chance, least, most = self._draws
         points, shape = np.zeros((count, self.size)), (count, self.n_amounts)
         points[:, : self.n_amounts] = random.uniform(least, most, shape) * (random.random(shape) < chance)
