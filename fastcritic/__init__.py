@@ -9,6 +9,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "Channel": "domains.channels:Channel",
     "Critic": "critics:Critic",
+    "CriticFunction": "optimizers.differentiable:CriticFunction",
     "Decay": "agents:Decay",
     "Domain": "domains.domain:Domain",
     "DynaQ": "agents:DynaQ",
@@ -23,6 +24,7 @@ _HOMES = {
     "QLearning": "agents:QLearning",
     "RandomCritic": "critics:RandomCritic",
     "Report": "report:Report",
+    "Robot": "sensorimotor:Robot",
     "SignalMeter": "meter:SignalMeter",
     "Solution": "solution:Solution",
     "TDDeltaPi": "agents:TDDeltaPi",
@@ -31,6 +33,7 @@ _HOMES = {
     "combine": "domains.combine:combine",
     "domain": "domains:load_domain",
     "evaluate": "evaluation:evaluate",
+    "experiment": "experiments:experiment",
     "explain": "explanation:explain",
     "from_arrays": "domains.arrays:from_arrays",
     "from_function": "domains.explore:from_function",
@@ -39,6 +42,7 @@ _HOMES = {
     "from_table": "domains.table:from_table",
     "generate": "domains.combine:generate",
     "gym": "gym:",
+    "infer": "inverse:infer",
     "load_sweep": "sweeps:load_sweep",
     "optimize": "optimizers.driver:optimize",
     "plot": "plot:",
@@ -75,14 +79,18 @@ if TYPE_CHECKING:
     from fastcritic.domains.text_map import from_map as from_map
     from fastcritic.errors import InputError as InputError
     from fastcritic.evaluation import evaluate as evaluate
+    from fastcritic.experiments import experiment as experiment
     from fastcritic.explanation import explain as explain
     from fastcritic.features import Transition as Transition
+    from fastcritic.inverse import infer as infer
     from fastcritic.mdp import MDP as MDP
     from fastcritic.meter import SignalMeter as SignalMeter
+    from fastcritic.optimizers.differentiable import CriticFunction as CriticFunction
     from fastcritic.optimizers.driver import optimize as optimize
     from fastcritic.optimizers.objective import Objective as Objective
     from fastcritic.optimizers.result import Optimized as Optimized
     from fastcritic.report import Report as Report
+    from fastcritic.sensorimotor import Robot as Robot
     from fastcritic.solution import Solution as Solution
     from fastcritic.solution import solve as solve
     from fastcritic.sweeps import load_sweep as load_sweep

@@ -42,6 +42,8 @@ def ends(rate: float | Decay) -> tuple[float, float]:
 
 def _rate_within(low: float, high: float, allowed: str) -> PlainValidator:
     def validate(value: Any) -> float | Decay:
+        if type(value) is float and low <= value <= high:  # a sweep validates one for each cell
+            return value
         if isinstance(value, str) and 1 <= value.count(":") <= 3:
             value = dict(zip(Decay.model_fields, value.split(":"), strict=False))
         if isinstance(value, Mapping):

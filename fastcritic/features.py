@@ -49,6 +49,10 @@ class FeatureSet:
         return _assemble(domain, self.names, renumbered, self.matrix[kind[examples]])
 
     @cached_property
+    def largest_fitness(self) -> float:
+        return float(abs(self.fitness).max())
+
+    @cached_property
     def fingerprint(self) -> str:
         """A hash of what the features pay for, whatever they are called."""
         digest = hashlib.sha256()

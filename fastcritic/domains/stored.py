@@ -6,7 +6,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 from pydantic import Field
@@ -18,9 +18,12 @@ from fastcritic.domains.domain import Domain
 from fastcritic.domains.text_map import read_map
 from fastcritic.errors import InputError, require_memory, resolve_name
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 _ARRAYS = ("transitions", "fitness", "rewards", "start", "terminal", "states", "actions", "observation")
 _SETTINGS = ("time_limit", "steps", "objective")
-_Character = Annotated[str, Field(min_length=1, max_length=1)]
+Separator = Annotated[str, Field(min_length=1, max_length=1)]
 
 
 @contextlib.contextmanager
@@ -75,13 +78,18 @@ def _from_dense(stored: dict[str, Any]) -> Domain:
     return combine([from_arrays(*pair, **arrays) for pair in zip(transitions, fitness, strict=True)], weights=weights)
 
 
-def read_table(path: Path, start: str | int | None = None, separator: _Character | None = None) -> Domain:
-    import pandas as pd
-
+def read_table(path: Path, start: str | int | None = None, separator: Separator | None = None) -> Domain:
     from fastcritic.domains.table import from_table
 
+    return from_table(read_frame(path, separator), start=start)
+
+
+def read_frame(path: Path, separator: str | None) -> "pd.DataFrame":
+    """From text, the cells are strings or None, and the index is the line."""
+    import pandas as pd
+
     if path.suffix.lower() == ".parquet":
-        return from_table(pd.read_parquet(path), start=start)
+        return pd.read_parquet(path)
     between = separator or ("\t" if path.suffix.lower() == ".tsv" else ",")
     form = f"The first line should name the columns, with {between!r} between them; for another, set separator=."
     text = path.read_text(encoding="utf-8-sig")
@@ -96,8 +104,7 @@ def read_table(path: Path, start: str | int | None = None, separator: _Character
     cells = cells.set_axis(pd.RangeIndex(len(cells), name="line") + skipped + 1)
     cells = cells.apply(lambda column: column.str.strip().str.normalize("NFC"))
     cells = cells.replace("", None).dropna(how="all").dropna(how="all", axis=1)
-    table = cells.iloc[1:].set_axis(list(cells.iloc[:1].to_numpy().ravel()), axis=1)
-    return from_table(table, start=start)
+    return cells.iloc[1:].set_axis(list(cells.iloc[:1].to_numpy().ravel()), axis=1)
 
 
 READERS: dict[str, Callable[..., Domain]] = {

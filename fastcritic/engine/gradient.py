@@ -28,11 +28,10 @@ from fastcritic.engine.workers import Progress, run_tasks, worker_count
 from fastcritic.errors import InputError, require_memory
 from fastcritic.kernels import layout
 from fastcritic.kernels.layout import Adjoint
-from fastcritic.kernels.sweep import LITERAL
 from fastcritic.validation import Settings, Steps, Whole
 
 MEMORY_BUDGET = 2**29  # for the tapes and checkpoints of all workers together
-FORMS = {"exact": layout.EXACT, "corrected": layout.CORRECTED, "printed": layout.PRINTED, "literal": LITERAL}
+FORMS = {"exact": layout.EXACT, "corrected": layout.CORRECTED, "printed": layout.PRINTED, "literal": layout.LITERAL}
 _LANES, _MANY_LANES = 8, 16  # with more, the four tables of each lane overflow the cache
 
 

@@ -43,7 +43,7 @@ def _float32_misleads(cohort: Cohort) -> bool:
     horizon = min(1 / max(1 - agent.gamma, 1e-300), 1 + fastest * cohort.steps * agent.trace_depth)
     initial = abs(agent.initial_q) + (0.0 if cohort.initial_q is None else float(abs(cohort.initial_q).max()))
     largest_q = max(-lowest, highest) * horizon + initial
-    largest_f = float(abs(cohort.features.fitness).max()) * horizon  # a gradient keeps fitness values beside Q
+    largest_f = cohort.features.largest_fitness * horizon  # a gradient keeps fitness values beside Q
     if any(size and not _SAFE_RANGE[0] < size < _SAFE_RANGE[1] for size in (largest_q, largest_f)):
         return True
 

@@ -13,7 +13,7 @@ from fastcritic.engine.workers import Progress
 from fastcritic.kernels import layout
 from fastcritic.kernels.forward import step_loop
 from fastcritic.kernels.layout import Adjoint, Rewind, Span
-from fastcritic.kernels.sweep import N_GAUGES, backward_loop
+from fastcritic.kernels.sweep import backward_loop
 
 _TAPES = ("tape", "tape_values", "tape_signals")
 
@@ -93,7 +93,7 @@ class TapedGroup:
         n_lanes, n_actions = self.n_lanes, self.variant.n_actions
         table = aligned_zeros(self.memory.table.shape, self.pack.width)
         table[:, 1::2] = 1 - self.lives.settings[layout.GUIDED][:, None]
-        gauges = np.zeros((N_GAUGES, n_lanes))
+        gauges = np.zeros((layout.N_GAUGES, n_lanes))
         gauges[layout.SCALE] = 1
         visits = np.zeros((0, 0) if cell_visits is None else table.shape, table.dtype)
         if cell_visits is not None:

@@ -2,7 +2,6 @@
 
 import difflib
 import os
-import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
@@ -12,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from fastcritic.domains.domain import Domain
-from fastcritic.domains.stored import reading
+from fastcritic.domains.stored import read_frame, reading
 from fastcritic.errors import InputError, resolve_name, suggest
 from fastcritic.experiments.terrain import episode_ends
 from fastcritic.mdp import MDP, RESTART
@@ -35,25 +34,11 @@ class Shown(NamedTuple):
     continues: NDArray[np.bool_]  # whether its demonstration has a further step
 
 
-def read_demonstrations(domain: Domain, given: Demonstrations) -> Shown:
+def read_demonstrations(domain: Domain, given: Demonstrations, separator: str | None = None) -> Shown:
     if not isinstance(given, str | os.PathLike):
         return _Table(domain, given if isinstance(given, pd.DataFrame) else _tabulated(given)).checked()
     with reading(path := Path(given).expanduser()):
-        return _Table(domain, _read(path)).checked()
-
-
-def _tidied(cell: str) -> str:
-    return unicodedata.normalize("NFC", cell.strip())
-
-
-def _read(path: Path) -> pd.DataFrame:
-    if path.suffix.lower() == ".parquet":
-        return pd.read_parquet(path)
-    as_typed: dict[str, Any] = {"header": None, "dtype": str, "keep_default_na": False, "skip_blank_lines": False}
-    lines = pd.read_csv(path, sep="\t" if path.suffix.lower() == ".tsv" else ",", **as_typed).map(_tidied)
-    lines.index = pd.RangeIndex(1, len(lines) + 1, name="line")
-    lines = lines.loc[(lines != "").any(axis=1), (lines != "").any()]
-    return lines.iloc[1:].set_axis(list(lines.iloc[:1].to_numpy().ravel()), axis=1)
+        return _Table(domain, read_frame(path, separator)).checked()
 
 
 def _tabulated(demonstrations: Iterable[Any]) -> pd.DataFrame:

@@ -17,6 +17,7 @@ from fastcritic import tables
 from fastcritic.critics import Critic
 from fastcritic.domains import DomainLike, load_domain
 from fastcritic.domains.domain import Domain
+from fastcritic.domains.stored import Separator
 from fastcritic.errors import InputError
 from fastcritic.experiments.base import Chance
 from fastcritic.files import claim_folder, run_settings, write_csv
@@ -30,6 +31,10 @@ if TYPE_CHECKING:
 
 _FARTHEST = 300  # steps that a demonstrator with no deadline looks ahead, by default
 _SHOWN_WEIGHTS = 6
+
+
+class _Text(Settings):
+    separator: Separator | None
 
 
 class _Request(Settings):
@@ -117,6 +122,7 @@ def infer(
     prior: float = 10.0,
     iterations: int = 1_000,
     primed: bool = True,
+    separator: str | None = None,
     out: str | os.PathLike[str] | None = None,
 ) -> Inferred:
     """The critic under which a soft-optimal agent would act most like the demonstrations (Ziebart 2010).
@@ -134,6 +140,7 @@ def infer(
         prior: The standard deviation of a normal prior on each weight, which keeps the weights finite.
         primed: Whether the critic starts a learner's Q at each state's best value. Demonstrations fix a reward only
             up to shaping, and a learner that starts at 0 may settle for the first loop that happens to pay.
+        separator: The character between the columns of a text file. By default a comma, or in a .tsv a tab.
         out: A folder for critic.json, a table, a figure and the settings.
     """
     domain = load_domain(domain)
@@ -141,7 +148,10 @@ def infer(
         deadline=deadline, horizon=horizon, gamma=1, match=match, prior=prior, iterations=iterations, primed=primed
     )
     request = timed.replace(gamma=(1 if timed.deadline else domain.agent.gamma) if gamma is None else gamma)
-    name, shown = domain.feature_set_name(features), read_demonstrations(domain, demonstrations)
+    name, shown = (
+        domain.feature_set_name(features),
+        read_demonstrations(domain, demonstrations, _Text(separator=separator).separator),
+    )
     horizon = _horizon(request, shown)
     digest = hashlib.sha256(np.array(shown[:4]).tobytes()).hexdigest()[:16]
     arguments = request.model_dump() | {"horizon": horizon, "features": name, "demonstrations_fingerprint": digest}

@@ -37,9 +37,10 @@ N_SETTINGS = EXPLORATION + N_SCHEDULE
 # each updated cell with the newest first, and with traces, in the last word, how many of the others count.
 TAPE_AHEAD, TAPE_KIND, TAPE_CELLS = range(3)
 
-# Forms of the backward sweep, and fields of `Adjoint.gauges`.
-EXACT, CORRECTED, PRINTED = range(3)
-SCALE, HALVINGS, PEAK, FACTOR, N_GAUGES = range(5)
+# Forms of the backward sweep, and fields of `Adjoint.gauges`. In the NEXT fields, the literal form remembers the step
+# that it swept last, with indices as bits.
+EXACT, CORRECTED, PRINTED, LITERAL = range(4)
+SCALE, HALVINGS, PEAK, FACTOR, NEXT_CELL, NEXT_KIND, NEXT_RATE, N_GAUGES = range(8)
 
 
 class Variant(NamedTuple):

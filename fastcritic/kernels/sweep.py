@@ -39,10 +39,6 @@ from fastcritic.kernels.policy import expectation, softmax
 from fastcritic.kernels.schedule import Rates, any_scheduled, rates_at
 from fastcritic.kernels.update import tape_value, tape_word
 
-# The appendix to the letter, and the gauges in which it remembers the step that it swept last (indices as bits).
-LITERAL = layout.PRINTED + 1
-_NEXT_CELL, _NEXT_KIND, _NEXT_RATE, N_GAUGES = range(layout.N_GAUGES, layout.N_GAUGES + 4)
-
 _LN_2 = math.log(2)
 _HALVINGS = 32  # a lane whose adjoints pass 2**_HALVINGS is scaled down by as much
 
@@ -149,13 +145,13 @@ def _assign_rows(adjoints: Array, row: Ints, q: Row, f: Row, keep: Mask) -> None
 def _credit_next(adjoint: Adjoint, lanes: Group, cell: Ints, kind: Ints, rate: Reals) -> None:
     """The appendix credits the step after this one, from the row that it has just overwritten."""
     gauges = adjoint.gauges
-    next_cell = convert(as_bits(read(gauges, _NEXT_CELL, lanes)), cell)
-    next_kind = convert(as_bits(read(gauges, _NEXT_KIND, lanes)), kind)
-    derivative = read(gauges, _NEXT_RATE, lanes) * convert(gather(adjoint.table, 2 * next_cell), gauges)
+    next_cell = convert(as_bits(read(gauges, layout.NEXT_CELL, lanes)), cell)
+    next_kind = convert(as_bits(read(gauges, layout.NEXT_KIND, lanes)), kind)
+    derivative = read(gauges, layout.NEXT_RATE, lanes) * convert(gather(adjoint.table, 2 * next_cell), gauges)
     _credit(adjoint.rewards, lanes.lane, next_kind, derivative, 0.0)
-    write(gauges, _NEXT_CELL, lanes, from_bits(convert(cell, np.uint64)))
-    write(gauges, _NEXT_KIND, lanes, from_bits(convert(kind, np.uint64)))
-    write(gauges, _NEXT_RATE, lanes, convert(rate, gauges))
+    write(gauges, layout.NEXT_CELL, lanes, from_bits(convert(cell, np.uint64)))
+    write(gauges, layout.NEXT_KIND, lanes, from_bits(convert(kind, np.uint64)))
+    write(gauges, layout.NEXT_RATE, lanes, convert(rate, gauges))
 
 
 @functools.cache
@@ -202,7 +198,9 @@ def backward_loop(variant: Variant) -> Callable[[Lives, Memory, Records, Adjoint
                     correction = gather(adjoint.visits, row + 1) / gather(adjoint.visits, 2 * cell)
                     error_q, error_f, literals[at] = error_q * correction, error_f * correction, (cell, correction)
                 kind = load(tape, tape_word(tape, entry, layout.TAPE_KIND), lane)
-                _credit(adjoint.rewards, lanes.lane, kind, full(real, 0.0) if span.form == LITERAL else error_q, 1.0)
+                _credit(
+                    adjoint.rewards, lanes.lane, kind, full(real, 0.0) if span.form == layout.LITERAL else error_q, 1.0
+                )
                 if motivated:
                     for signal in range(n_signals):
                         value = load(records.tape_signals, tape_word(records.tape_signals, entry, signal), lane)
@@ -229,7 +227,7 @@ def backward_loop(variant: Variant) -> Callable[[Lives, Memory, Records, Adjoint
                 (q, f), (cell, correction), entry = action_rows[at], literals[at], first_entry + at
                 terminated = (load(tape, tape_word(tape, entry, layout.TAPE_AHEAD), lane) & 1) == 1
                 _assign_rows(adjoint.table, rows[at], q, f, terminated)
-                if span.form == LITERAL:
+                if span.form == layout.LITERAL:
                     kind = load(tape, tape_word(tape, entry, layout.TAPE_KIND), lane)
                     _credit_next(adjoint, nth_group(0, at, lane), cell, kind, rates[at].alpha * correction)
 

@@ -75,7 +75,10 @@ def grid_map(domain: DomainLike, axes: Axes | None = None, *, environment: int =
     walls = [(middle - along, middle + along) for middle, along in between]
     axes.add_collection(LineCollection(walls, color=_WALL, linewidth=3, capstyle="projecting", zorder=3))
 
+    crowded = sum(name == "start" for name in landmarks.values()) > 3  # a room full of labels would hide the values
     for (row, column), name in landmarks.items():
+        if name == "start" and crowded:
+            continue
         if name == "goal":
             axes.plot(column, row, "*", color="#F0E442", markeredgecolor="black", markersize=13, zorder=5)
         else:

@@ -29,10 +29,6 @@ def subgoals(experiment: "Subgoals", tables: Tables, figure: Figure | None) -> F
         values = states.filter(like="value of ")
         maps.policy_map(domain, values.fillna(0), mapped[1], states=values.notna().all(axis=1))
         mapped[1].set_title("one option, on its initiation set")
-        for axes in mapped:
-            starts = [label for label in axes.texts if label.get_text() == "start"]
-            for label in starts if len(starts) > 3 else ():  # a room full of them would hide the values
-                label.remove()
     drawing.compare(tables["curves"], lengths, "steps", "steps an episode", log=True)
     lengths.axvline(experiment.episodes, color="black", linestyle=":", linewidth=1)
     change = "the goal moves" if experiment.later_environments else "the values are forgotten"
