@@ -16,7 +16,7 @@ from fastcritic.kernels.digest import is_ours
 from fastcritic.kernels.elementary import exp, log, log1p, one_where, power, towards
 from fastcritic.kernels.lanes import any_lane, convert, full, maximum, minimum, new_row, sqrt, where
 from fastcritic.kernels.learners.plain import greedy_value, softmax_value
-from fastcritic.kernels.parts import Channels, Kept, Setting, appraisal, learner, signal, statistic
+from fastcritic.kernels.parts import Channels, Derived, Kept, Setting, appraisal, learner, signal, statistic
 from fastcritic.kernels.policy import epsilon_greedy, expectation, greatest, softmax
 from fastcritic.kernels.signals.counts import arrivals, belief, tries
 from fastcritic.kernels.signals.prediction import error, recent_error
@@ -25,6 +25,7 @@ from fastcritic.kernels.tables import draw, get, get_row, put, put_row
 __all__ = [
     "Agent",
     "Channels",
+    "Derived",
     "Kept",
     "Setting",
     "any_lane",

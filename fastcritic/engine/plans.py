@@ -14,7 +14,7 @@ from fastcritic import signals
 from fastcritic.agents import Agent
 from fastcritic.errors import InputError, resolve_name
 from fastcritic.kernels.circuit import KEYED, Argument, Call, Circuit, Region
-from fastcritic.kernels.parts import LEARNERS, SIGNALS, Channels, Kept, Part, Rule, Setting
+from fastcritic.kernels.parts import LEARNERS, SIGNALS, Channels, Derived, Kept, Part, Rule, Setting
 from fastcritic.mdp import RESTART
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ class Plan(NamedTuple):
     settings: tuple[float, ...]
     selections: tuple[tuple[str, ...], ...]  # of channels, in the order of `Kit.senses`
     sizes: tuple[float | None, ...]  # a bound on each signal, where one is known
-    single_is_enough: bool  # whether the channels, and the powers that drives take of them, fit in float32
+    single_is_enough: bool  # whether the settings, the channels and a drive's powers of them suit float32
 
 
 def whole_pieces(words: int) -> int:
@@ -91,6 +91,8 @@ class _Planner:
                 inputs[name] = self.add(source, term, given)
             elif isinstance(source, Setting):
                 inputs[name] = given[name] = term.settings.get(name, source.default)
+            elif isinstance(source, Derived):
+                inputs[name] = float(source.formula(given))
             elif isinstance(source, Channels):
                 inputs[name] = self._chosen(term, name, source)
                 given.setdefault("span", self._span(inputs[name], source.role))
@@ -115,7 +117,7 @@ class _Planner:
                 first = 2 * sum(map(len, self.senses))
                 self.senses[value] = Argument("senses", self._number(self._span(value, "sensed")), first, len(value))
             return self.senses[value]
-        if isinstance(source, Setting):
+        if isinstance(source, Setting | Derived):
             return Argument("number", self._number(value))
         return Argument("offered", name) if source is None else Argument("result", value)
 
@@ -141,6 +143,7 @@ def _plan_signals(domain: "Domain", terms: list[signals.Term]) -> Plan:
         given: dict[str, float] = {"observations": observations, "fitness": fitness}
         outputs.append(planner.add(term.part, term, given))
         single &= abs(math.log10(given.get("span", 1.0))) * given.get("n", 2.0) < 12
+        single &= all(not value or 1e-3 <= abs(value) <= 1e6 for value in given.values())
         size = SIGNALS[term.name].size
         sizes.append(size(given) if callable(size) else size)
     regions = tuple(Region(per, whole_pieces(words)) for per, words in planner.words.items() if per != "life")

@@ -7,7 +7,7 @@ from fastcritic.kernels.numerics import SMALLEST_SINGLE
 _ROUNDING = 2.0**-24
 _TOLERATED = 0.02  # of what the learner must be able to tell apart
 _SAFE_RANGE = (1e-12, 1e12)
-_SAFE_SETTINGS = (1e-3, 1e6)
+_LARGEST_SIGNAL = 1e6
 _ANALYSED = ("expected-sarsa", "q-learning")  # the learners for which it is known when float32 is safe
 
 
@@ -24,8 +24,7 @@ def _signals_need_float64(cohort: Cohort) -> bool:
         return False
     return (
         cohort.steps >= 2**24
-        or any(size is None or size > _SAFE_SETTINGS[1] for size in plan.sizes)
-        or any(each and not _SAFE_SETTINGS[0] <= abs(each) <= _SAFE_SETTINGS[1] for each in plan.settings)
+        or any(size is None or size > _LARGEST_SIGNAL for size in plan.sizes)
         or not plan.single_is_enough
     )
 

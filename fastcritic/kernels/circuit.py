@@ -56,6 +56,10 @@ class Circuit(NamedTuple):
         return _asks(self.calls[-1], "lesson")
 
     @property
+    def n_fetched(self) -> int:
+        return max(self.n_senses + sum(region.words for region in self.regions), 1)
+
+    @property
     def held_lengths(self) -> tuple[int, int, int]:
         """Of the rows of `Held`, none of which can be empty."""
         return max(self.n_numbers, 1), max(self.n_life, 1), max(len(self.regions), 1)
@@ -90,27 +94,38 @@ def _define(parameters: str, lines: list[str], **used: Part) -> Callable[..., An
     return globals().setdefault(name, inline(scope[name]))
 
 
-def _gathering(name: str, like: str, words: int, array: str, at: str) -> list[str]:
-    return [f"{name} = new_row({like}, {words})", f"gather_rows({array}, ({at}), ({name},))"] if words else []
+class Sensing(NamedTuple):
+    """A step's signals in three phases, so that one group's wait for memory overlaps another's work."""
+
+    locate: Callable[..., None]  # finds each record
+    recall: Callable[..., None]  # reads it. Statistics that are kept per the same place share one
+    sense: Callable[..., None]  # leaves each signal in `values`, and writes the records back
 
 
 @functools.cache
-def wire_signals(circuit: Circuit) -> Callable[..., Any]:
-    """It leaves each signal in `values`. Statistics kept per the same place share one record, read and written once."""
-    n_keys, index = len(circuit.keys), {"pair": "pair"} | {per: f"keys[{at}]" for at, per in enumerate(circuit.keys)}
-    places = [f"held.starts[{at}] + {index[per]} * {words}" for at, (per, words) in enumerate(circuit.regions)]
-    lines = [
+def wire_signals(circuit: Circuit) -> Sensing:
+    n_keys, n_senses = len(circuit.keys), circuit.n_senses
+    index = {"pair": "pair"} | {per: f"keys[{at}]" for at, per in enumerate(circuit.keys)}
+    locating = [f"keys = new_row(slot, {n_keys})", f"gather_rows(kit.keys, slot * {n_keys}, (keys,))"] * bool(n_keys)
+    naming, first = [f"senses = part_of(fetched.words, 0, {n_senses})"] * bool(n_senses), n_senses
+    recalling, keeping = [f"gather_rows(kit.senses, slot * {n_senses}, (senses,))"] * bool(n_senses), []
+    for at, (per, words) in enumerate(circuit.regions):
+        locating.append(f"fetched.places[{at}] = held.starts[{at}] + {index[per]} * {words}")
+        naming.append(f"record_{at} = part_of(fetched.words, {first}, {words})")
+        recalling.append(f"gather_rows(kit.memory, fetched.places[{at}], (record_{at},))")
+        keeping.append(f"scatter_rows(kit.memory, fetched.places[{at}], (record_{at},))")
+        first += words
+    sensing = [
         "step = Seen(number, convert(action, number), convert(fitness, number), terminated, held.numbers[0])",
-        *_gathering("keys", "slot", n_keys, "kit.keys", f"slot * {n_keys}"),
-        *_gathering("senses", "number", circuit.n_senses, "kit.senses", f"slot * {circuit.n_senses}"),
+        *(f"result_{at} = {_spelt(call, f'part_{at}')}" for at, call in enumerate(circuit.calls)),
+        *(f"values[{at}] = result_{call}" for at, call in enumerate(circuit.outputs)),
     ]
-    for at, region in enumerate(circuit.regions):
-        lines += _gathering(f"record_{at}", "number", region.words, "kit.memory", places[at])
-    lines += [f"result_{at} = {_spelt(call, f'part_{at}')}" for at, call in enumerate(circuit.calls)]
-    lines += [f"scatter_rows(kit.memory, {place}, (record_{at},))" for at, place in enumerate(places)]
-    lines += [f"values[{at}] = result_{call}" for at, call in enumerate(circuit.outputs)]
     used = {f"part_{at}": call.part for at, call in enumerate(circuit.calls)}
-    return _define("kit, held, number, pair, action, slot, fitness, terminated, values", lines, **used)
+    return Sensing(
+        _define("kit, held, fetched, pair, slot", [*locating, "return"]),
+        _define("kit, fetched, slot", [*naming, *recalling, "return"]),
+        _define("kit, held, fetched, number, action, fitness, terminated, values", naming + sensing + keeping, **used),
+    )
 
 
 @functools.cache

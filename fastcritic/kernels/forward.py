@@ -11,7 +11,7 @@ from typing import Any
 from fastcritic.kernels import layout
 from fastcritic.kernels.circuit import wire_learner, wire_signals
 from fastcritic.kernels.compiler import inline, kernel
-from fastcritic.kernels.kit import Held, Kit, pick_up, put_down
+from fastcritic.kernels.kit import Fetched, Held, Kit, pick_up, put_down
 from fastcritic.kernels.lanes import (
     Array,
     Ints,
@@ -75,10 +75,11 @@ def step_loop(variant: Variant) -> Callable[[World, Lives, Memory, Records, Span
     learner, _, n_actions, n_lanes, most_groups, traces, tape, visits, trajectory, events, detours, circuit = variant
     n_tables, n_signals = 2 if tape else 1, len(circuit.outputs) if circuit else 0
     appraise, decide = wire_learner(learner)
-    sense: Any = circuit and wire_signals(circuit)
+    locate, recall, sense = wire_signals(circuit) if circuit else (appraise,) * 3  # then they are never called
     mindful, reflective, motivated = learner.needs_kit, learner.needs_lesson, circuit is not None
     mind_numbers, mind_life, mind_regions = learner.held_lengths
     motive_numbers, motive_life, motive_regions = (circuit or learner).held_lengths
+    n_fetched = (circuit or learner).n_fetched
 
     def advance(
         world: World, lives: Lives, memory: Memory, records: Records, span: Span, mind: Any, motives: Any
@@ -105,7 +106,8 @@ def step_loop(variant: Variant) -> Callable[[World, Lives, Memory, Records, Span
             minds = new_shelf(own, most_groups)
         if motivated:
             held = Held(new_row(real, motive_numbers), new_row(real, motive_life), new_row(lane, motive_regions))
-            helds, signals = new_shelf(held, most_groups), new_row(real, n_signals)
+            helds, signals = new_shelf(held, most_groups), new_shelf(new_row(real, n_signals), most_groups)
+            fetches = new_shelf(Fetched(new_row(lane, motive_regions), new_row(real, n_fetched)), most_groups)
 
         for first in range(span.first, span.last, table.shape[0]):
             if span.fill_table:
@@ -151,8 +153,12 @@ def step_loop(variant: Variant) -> Callable[[World, Lives, Memory, Records, Span
                     for at in range(n_groups):  # look
                         q, f, _ = action_rows[at]
                         gather_rows(table, lookups[at][0], (q, f) if tape else (q,))
+                        if motivated:
+                            locate(motives, helds[at], fetches[at], cells[at] - bases[at], steps[at].outcome.slot)
 
                     for at in range(n_groups):  # appraise
+                        if motivated:
+                            recall(motives, fetches[at], steps[at].outcome.slot)
                         q, f, weights = action_rows[at]
                         if mindful:
                             own = minds[at]
@@ -166,6 +172,14 @@ def step_loop(variant: Variant) -> Callable[[World, Lives, Memory, Records, Span
                             gather_rows(table, (bases[at] + positions[at].row) * n_tables, (q, f) if tape else (q,))
                             masses[at], _ = appraise(mind, own, q, rates[at].exploration, weights, positions[at].row)
 
+                    if motivated:
+                        for at in range(n_groups):  # sense
+                            fitness = payoff(world.payoffs, lookups[at][1], wide)[
+                                1
+                            ]  # dropped, unless a signal reads it
+                            seen_step = full(real, now + 1), actions[at], fitness, steps[at].terminated
+                            sense(motives, helds[at], fetches[at], *seen_step, signals[at])
+
                     for at in range(n_groups):  # learn
                         group, position, step = nth_group(first, at, lane), positions[at], steps[at]
                         base, cell, action, slot = bases[at], cells[at], actions[at], step.outcome.slot
@@ -178,11 +192,9 @@ def step_loop(variant: Variant) -> Callable[[World, Lives, Memory, Records, Span
                         paid, fitness = payoff(world.payoffs, lookups[at][1], total)
                         reward = convert(paid, table)
                         if motivated:
-                            number = full(reward, now + 1)
-                            sense(motives, helds[at], number, pair, action, slot, fitness, step.terminated, signals)
-                            reward = add_signals(reward, helds[at].numbers, signals)
+                            reward = add_signals(reward, helds[at].numbers, signals[at])
                             if tape:
-                                _tape_signals(records.tape_signals, entry, signals)
+                                _tape_signals(records.tape_signals, entry, signals[at])
                         discount = step.discount
                         gather_rows(table, cell * n_tables, (values,))
                         old = values[0]

@@ -21,6 +21,13 @@ class Held(NamedTuple):
     starts: Row  # of each region in `Kit.memory`
 
 
+class Fetched(NamedTuple):
+    """For the step at hand."""
+
+    places: Row  # of its record in each region
+    words: Row  # its senses, and then those records
+
+
 @inline
 def pick_up(kit: Kit, held: Held, group: Group, newborn: bool) -> None:
     if newborn:

@@ -1,8 +1,8 @@
 """Statistics, signals and learners are parts: small functions on lane values that say what they need.
 
-A part's decorator gives a source for each parameter: a `Setting`, `Kept` memory, `Channels`, or another part, whose
-result is passed in. A parameter with no source takes what the step loop offers under its name, or else, in a
-learner, the agent's attribute of that name.
+A part's decorator gives a source for each parameter: a `Setting`, a `Derived` number, `Kept` memory, `Channels`, or
+another part, whose result is passed in. A parameter with no source takes what the step loop offers under its name,
+or else, in a learner, the agent's attribute of that name.
 """
 
 import inspect
@@ -28,6 +28,12 @@ class Setting(NamedTuple):
     default: float
     low: float = -math.inf
     high: float = math.inf
+
+
+class Derived(NamedTuple):
+    """A number worked out once, in Python, from the settings that come before it and those that `size` is given."""
+
+    formula: Callable[[Mapping[str, float]], float]
 
 
 class Kept(NamedTuple):
@@ -125,7 +131,7 @@ FOR_DECISION = ("q", "weights", "exploration", "mass", "updated", "value", "less
 
 def _part(function: Callable[..., Any], given: Mapping[str, Any], offered: Collection[str], size: Size = None) -> Part:
     title, names = function.__name__, list(inspect.signature(function).parameters)
-    allowed = (Setting, Kept, Channels, Part) if offered is FOR_SIGNALS else (Kept,)
+    allowed = (Setting, Derived, Kept, Channels, Part) if offered is FOR_SIGNALS else (Kept,)
     for name, source in given.items():
         if name not in names:
             raise InputError(f"{title} has no parameter {name!r}.")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from fastcritic.kernels.circuit import Circuit, wire_signals
 from fastcritic.kernels.compiler import kernel
-from fastcritic.kernels.kit import Held, Kit, pick_up, put_down
+from fastcritic.kernels.kit import Fetched, Held, Kit, pick_up, put_down
 from fastcritic.kernels.lanes import Array, full, lane_numbers, load, new_row, store
 from fastcritic.kernels.layout import Group
 
@@ -23,22 +23,21 @@ class Steps(NamedTuple):
 
 @functools.cache
 def replay_loop(circuit: Circuit) -> Callable[[Kit, Steps, int, Array], None]:
-    sense, n_signals, (n_numbers, n_life, n_regions) = wire_signals(circuit), len(circuit.outputs), circuit.held_lengths
+    (locate, recall, sense), (n_numbers, n_life, n_regions) = wire_signals(circuit), circuit.held_lengths
+    n_signals, n_fetched = len(circuit.outputs), circuit.n_fetched
 
     def replay(kit: Kit, steps: Steps, taken: int, values: Array) -> None:
         group = Group(0, 0, lane_numbers(1))
         like = load(kit.numbers, 0, group.lane)
         held = Held(new_row(like, n_numbers), new_row(like, n_life), new_row(group.lane, n_regions))
-        signals = new_row(like, n_signals)
+        fetched, signals = Fetched(new_row(group.lane, n_regions), new_row(like, n_fetched)), new_row(like, n_signals)
         pick_up(kit, held, group, False)
         for step in range(len(steps.slot)):
-            pair, action, slot = (
-                load(steps.pair, step, like),
-                load(steps.action, step, like),
-                load(steps.slot, step, like),
-            )
+            slot, action = load(steps.slot, step, like), load(steps.action, step, like)
             fitness, terminated = load(steps.fitness, step, like), load(steps.terminated, step, like) > 0
-            sense(kit, held, full(like, taken + step + 1), pair, action, slot, fitness, terminated, signals)
+            locate(kit, held, fetched, load(steps.pair, step, like), slot)
+            recall(kit, fetched, slot)
+            sense(kit, held, fetched, full(like, taken + step + 1), action, fitness, terminated, signals)
             for signal in range(n_signals):
                 store(values, step * n_signals + signal, signals[signal])
         put_down(kit, held, group)

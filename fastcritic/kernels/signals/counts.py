@@ -4,9 +4,10 @@ import math
 from typing import NamedTuple
 
 from fastcritic.kernels.compiler import inline
-from fastcritic.kernels.elementary import dirichlet_gain, exp, log, log1p, log_of_compound, one_where
-from fastcritic.kernels.lanes import Reals, Row, maximum, minimum, multiply_add, sqrt, where
-from fastcritic.kernels.parts import Kept, Seen, Setting, signal, statistic
+from fastcritic.kernels.elementary import dirichlet_gain, log, log_of_compound, one_where
+from fastcritic.kernels.lanes import Reals, Row, is_single, maximum, minimum, multiply_add, sqrt, where
+from fastcritic.kernels.numerics import LOG2_E, exp2
+from fastcritic.kernels.parts import Derived, Kept, Seen, Setting, signal, statistic
 
 LIMIT = Setting(100.0, 1e-3, 1e6)  # of a ratio whose denominator may vanish
 
@@ -21,10 +22,14 @@ def _counted(kept: Row) -> Reals:
     return kept[0]
 
 
+FADING = Derived(lambda given: math.log1p(-given["rate"]) * LOG2_E if given["rate"] < 1 else -1000.0)
+
+
 @inline
-def faded(value: Reals, rate: Reals, times: Reals) -> Reals:
+def faded(value: Reals, fading: Reals, times: Reals) -> Reals:
     """`value` after the delta rule has moved it towards 0 so many times."""
-    return where(times == 0.0, value, value * exp(times * log1p(-rate)))
+    exponent = times * fading
+    return where(exponent > (-40.0 if is_single(value) else -200.0), value * exp2(exponent), 0.0)
 
 
 @statistic(kept=Kept("pair"))
@@ -39,6 +44,10 @@ def arrivals(kept: Row) -> Reals:
     return _counted(kept)
 
 
+_UNSEEN = Derived(lambda given: given["prior"] / given["observations"])
+_BLANK = Derived(lambda given: math.log(given["observations"]))
+
+
 class Belief(NamedTuple):
     """Dirichlet counts before this step: for the successor that came, and for all successors."""
 
@@ -46,10 +55,10 @@ class Belief(NamedTuple):
     total: Reals
 
 
-@statistic(tries=tries, kept=Kept("transition"), prior=Setting(1.0, 1e-6, 1e6))
-def belief(step: Seen, tries: Reals, kept: Row, prior: Reals) -> Belief:
+@statistic(tries=tries, kept=Kept("transition"), prior=Setting(1.0, 1e-6, 1e6), unseen=_UNSEEN)
+def belief(tries: Reals, kept: Row, prior: Reals, unseen: Reals) -> Belief:
     """The prior's whole weight is spread evenly over the observations."""
-    return Belief(_counted(kept) - 1.0 + prior / step.observations, tries - 1.0 + prior)
+    return Belief(_counted(kept) - 1.0 + unseen, tries - 1.0 + prior)
 
 
 @signal(size=1.0, tries=tries)
@@ -106,19 +115,19 @@ def surprise(belief: Belief, limit: Reals) -> Reals:
     return minimum((belief.total - belief.came) / belief.came, limit)
 
 
-@signal(size=lambda given: math.log1p(given["observations"]), belief=belief, lost=Kept("pair"))
-def entropy_drop(step: Seen, belief: Belief, lost: Row) -> Reals:
+@signal(size=lambda given: math.log1p(given["observations"]), belief=belief, blank=_BLANK, lost=Kept("pair"))
+def entropy_drop(belief: Belief, blank: Reals, lost: Row) -> Reals:
     """The entropy of the model's prediction for (s, a) before the step, less that after it."""
-    before = log(step.observations) - lost[0]
+    before = blank - lost[0]
     came, total = belief
     drop = (before + log((came + 1.0) / (total + 1.0)) + log_of_compound(came) - log_of_compound(total)) / (total + 1.0)
     lost[0] = lost[0] + drop
     return drop
 
 
-@signal(size=1.0, kept=Kept("transition", 2), rate=rate_of(0.05))
-def familiarity(step: Seen, kept: Row, rate: Reals) -> Reals:
+@signal(size=1.0, kept=Kept("transition", 2), rate=rate_of(0.05), fading=FADING)
+def familiarity(step: Seen, kept: Row, rate: Reals, fading: Reals) -> Reals:
     """The share of recent steps that were this transition, in a window that fades at `rate`."""
-    share = faded(kept[0], rate, step.number - kept[1] - 1.0)
+    share = faded(kept[0], fading, step.number - kept[1] - 1.0)
     kept[0], kept[1] = multiply_add(rate, 1.0 - share, share), step.number
     return share

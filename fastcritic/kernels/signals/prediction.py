@@ -5,19 +5,19 @@ from typing import NamedTuple
 from fastcritic.kernels.elementary import exp, one_where, towards
 from fastcritic.kernels.lanes import Reals, Row, full, maximum, minimum, multiply_add, sqrt
 from fastcritic.kernels.parts import Channels, Kept, Senses, Setting, signal, statistic
-from fastcritic.kernels.signals.counts import LIMIT, faded, rate_of, tries
+from fastcritic.kernels.signals.counts import FADING, LIMIT, faded, rate_of, tries
 
 _GUARD = 1e-6  # added to a denominator
 _RATE, _FAST = rate_of(0.2), rate_of(0.2)
 
 
-@statistic(tries=tries, kept=Kept("transition", 2), rate=_RATE)
-def error(tries: Reals, kept: Row, rate: Reals) -> Reals:
+@statistic(tries=tries, kept=Kept("transition", 2), rate=_RATE, fading=FADING)
+def error(tries: Reals, kept: Row, rate: Reals, fading: Reals) -> Reals:
     """E, the largest entry of |one-hot(s') - M(s, a)|, which is always that for s'.
 
     So only that entry of M is touched. It first catches up on the tries since s' last came, which all faded it.
     """
-    expected = faded(kept[0], rate, tries - kept[1] - 1.0)
+    expected = faded(kept[0], fading, tries - kept[1] - 1.0)
     kept[0], kept[1] = multiply_add(rate, 1.0 - expected, expected), tries
     return 1.0 - expected
 
