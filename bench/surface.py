@@ -8,12 +8,17 @@ from typing import Any
 import joblib
 
 import fastcritic as fc
+from bench.large import sparse_world
 from bench.methods import METHODS
 from bench.problems import random_maze, random_mdp
 from bench.timing import command, kernel_seconds, seconds_of
 
 _SWEEP = 'domain = "boxes"\ncritic = "simple"\nlifetimes = {}\n[grid]\nalpha = {{ log = [0.02, 0.5], num = 20 }}\n'
 Case = tuple[str, Callable[[], int]]  # the work returns the steps that it took
+
+
+def _sparse(n_states: int, n_actions: int) -> fc.Domain:
+    return fc.from_arrays(*sparse_world(n_states, n_actions))
 
 
 def _evaluation(domain: fc.Domain, lifetimes: int, steps: int, agent: Any = None) -> Callable[[], int]:
@@ -39,16 +44,16 @@ def _shell(steps: int, *arguments: object, lifetimes: int = 1) -> Callable[[], i
 
 
 def _cases(shrink: int) -> Iterator[Case]:
-    usual, many, steps = random_mdp(7, 150, 6), 1024 // shrink, 100_000 // shrink
+    usual, many, steps = _sparse(150, 6), 1024 // shrink, 100_000 // shrink
     yield "the reference: 150 states, 6 actions", _evaluation(usual, many, steps)
     for lifetimes in (1, 8, 30, 100):
         yield f"{lifetimes} x 100,000 steps", _evaluation(usual, lifetimes, steps)
-    for lifetimes, length in ((1, 100), (100_000, 100), (100_000, 1000), (1, 10**7), (64, 10**7)):
+    for lifetimes, length in ((1, 100), (100_000, 100), (100_000, 1000), (1, 10**7), (32, 10**7)):
         yield f"{lifetimes:,} x {length:,} steps", _evaluation(usual, -(-lifetimes // shrink), -(-length // shrink))
     for n_states in (10, 1000, 10_000, 100_000, 1_000_000):
-        yield f"{n_states:,} states", _evaluation(random_mdp(8, max(10, n_states // shrink), 6), 64, 10 * steps)
+        yield f"{n_states:,} states", _evaluation(_sparse(max(10, n_states // shrink), 6), 64, 10 * steps)
     for n_actions in (2, 4, 8, 12, 16, 32, 200)[: 1 if shrink > 1 else None]:
-        yield f"{n_actions} actions", _evaluation(random_mdp(9, 150, n_actions), many // 4, steps)
+        yield f"{n_actions} actions", _evaluation(_sparse(150, n_actions), many // 8, steps)
     learners = {
         "float64": {"precision": "float64"},
         "a schedule": {"alpha": "0.5:0.05:exponential"},
@@ -57,10 +62,11 @@ def _cases(shrink: int) -> Iterator[Case]:
     }
     for name, agent in list(learners.items())[: 1 if shrink > 1 else None]:
         yield name, _evaluation(usual, many, steps, agent)
+    yield "dense fitness, which needs float64", _evaluation(random_mdp(7, 150, 6), many, steps)
     maze = random_maze(7, steps=steps // 2)
     yield "a maze with episodes", _evaluation(maze, many, steps)
     for method, options in METHODS.items():
-        yield f"optimize, {method}", _search(maze, 400 if shrink > 1 else 10_000, method, **options)
+        yield f"optimize, {method}", _search(maze, 400 if shrink > 1 else 6000, method, **options)
     yield "optimize, gradient with one lifetime a step", _search(maze, -(-100 // shrink), "gradient")
     lifetimes, steps = 2400 // shrink, fc.domain("boxes").steps
     yield "shell: evaluate", _shell(2 * lifetimes * steps, "evaluate", "boxes", "--lifetimes", lifetimes)

@@ -30,14 +30,17 @@ def resolve_name(what: str, name: str, known: Collection[str]) -> str:
     raise InputError(f"Unknown {what} {name!r}. {suggest(plain(str(name)), known)}")
 
 
+def free_memory() -> int:
+    import psutil
+
+    return psutil.virtual_memory().available
+
+
 def require_memory(needed: float, purpose: str) -> None:
     """Refuse, before it starts, work that cannot fit in the memory that is free."""
     if needed < 2**28:  # not worth a system call
         return
-    import psutil
-
-    free = psutil.virtual_memory().available
-    if needed > free:
+    if needed > (free := free_memory()):
         raise InputError(
             f"{purpose} needs about {needed / 2**30:,.1f} GB of memory, and {free / 2**30:,.1f} GB is free."
         )

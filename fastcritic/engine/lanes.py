@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from fastcritic.engine.packing import Pack
-from fastcritic.errors import require_memory
+from fastcritic.errors import free_memory, require_memory
 
 # The time of a step in all lanes, relative to one lane's. One compiled loop serves every count from 8 up.
 _COSTS = {"float32": {1: 1.0, 8: 1.9, 16: 2.9, 24: 4.1, 32: 5.3}, "float64": {1: 1.0, 8: 2.9, 16: 5.2, 32: 9.9}}
@@ -17,7 +17,11 @@ def choose_lanes(pack: Pack, workers: int) -> int:
     """The count that would finish the pack soonest."""
 
     def fits(n_lanes: int) -> bool:
-        return n_lanes == 1 or (n_lanes <= pack.most_lanes and pack.table_bytes(n_lanes) <= _MAX_TABLE_BYTES)
+        needed = pack.table_bytes(n_lanes)
+        if n_lanes == 1 or needed <= _MAX_TABLE_BYTES:
+            return n_lanes <= pack.most_lanes
+        # Tables this large miss the cache on every step, and it takes a group of lanes to overlap the misses.
+        return n_lanes == 8 and 4 * workers * needed <= free_memory()
 
     costs = _COSTS[pack.width]
     return min(filter(fits, costs), key=lambda n_lanes: math.ceil(len(pack) / n_lanes / workers) * costs[n_lanes])
