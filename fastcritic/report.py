@@ -17,6 +17,7 @@ from fastcritic.agents import Agent
 from fastcritic.critics import Critic, RandomCritic
 from fastcritic.domains.domain import Domain
 from fastcritic.domains.objectives import SCORE_NAMES
+from fastcritic.domains.phases import steps_of
 from fastcritic.engine import Lifetimes, curve_steps
 from fastcritic.errors import InputError, resolve_name
 from fastcritic.files import claim_folder, run_settings, write_csv
@@ -185,10 +186,7 @@ class Report:
         result = self[label]
         if not result.trajectories:
             raise InputError("This evaluation kept no trajectories: pass trajectories=True.")
-        mdp, outcomes = self.domain.environments[result.environment[lifetime]], result.trajectories[lifetime]
-        state, action = np.divmod(mdp.row[outcomes], mdp.n_actions)
-        rest = {name: getattr(mdp, name)[outcomes] for name in ("next_state", "fitness", "terminated")}
-        return pd.DataFrame({"state": state, "action": action, **rest})
+        return pd.DataFrame(steps_of(self.domain, result.environment[lifetime], result.trajectories[lifetime]))
 
     def plot(self) -> "Figure":
         """Each critic's mean fitness, beside its learning curve."""

@@ -10,6 +10,7 @@ from fastcritic.cli import experiments
 from fastcritic.cli.evaluate import evaluate
 from fastcritic.cli.explain import explain
 from fastcritic.cli.optimize import optimize
+from fastcritic.cli.signals import signals
 from fastcritic.cli.solve import describe, solve
 from fastcritic.cli.sweep import report, sweep
 from fastcritic.errors import InputError, suggest
@@ -42,7 +43,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[describe, evaluate, explain, optimize, report, solve, sweep, *experiments.COMMANDS],
+    commands=[describe, evaluate, explain, optimize, report, signals, solve, sweep, *experiments.COMMANDS],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(__version__, prog_name="fastcritic")

@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from fastcritic.cli import options
+from fastcritic.errors import InputError
 
 if TYPE_CHECKING:
+    from fastcritic.domains.domain import Domain
     from fastcritic.report import Report
 
 
@@ -18,17 +20,29 @@ if TYPE_CHECKING:
     metavar="NAME_OR_FILE",
     help="A critic to score; repeat it to compare several.  [default: naive and the hand-made ones]",
 )
+@click.option(
+    "--signal",
+    "signals",
+    multiple=True,
+    metavar="NAME=WEIGHT",
+    help="Also score each critic with this signal added; repeat it for a mix. `fastcritic signals` lists them.",
+)
 @click.option("--lifetimes", metavar="N", help="Lifetimes for each critic.  [default: 120]")
 @options.together(options.domain, options.learner, options.steps, options.seed)
 @options.together(options.jobs, options.out, options.as_json, options.quiet)
-def evaluate(critics: tuple[str, ...], as_json: bool, quiet: bool, **given: Any) -> None:
+def evaluate(critics: tuple[str, ...], signals: tuple[str, ...], as_json: bool, quiet: bool, **given: Any) -> None:
     """Score critics on the same lifetimes of DOMAIN."""
     from fastcritic import evaluation
 
     domain, agent = options.take_domain(given), options.take_learner(given)
     curve_points = None if given["out"] else 0
     report = evaluation.evaluate(
-        domain, critics or None, agent=agent, curve_points=curve_points, progress=not quiet, **given
+        domain,
+        _with_signals(domain, critics, signals) if signals else critics or None,
+        agent=agent,
+        curve_points=curve_points,
+        progress=not quiet,
+        **given,
     )
     if as_json:
         options.echo_json(report_data(report) | {"seconds": report.seconds})
@@ -36,6 +50,19 @@ def evaluate(critics: tuple[str, ...], as_json: bool, quiet: bool, **given: Any)
         click.echo(f"{report}\n\nSaved in {given['out']}" if given["out"] else report)
     if diverged := [label for label, result in report.results.items() if result.diverged]:
         raise click.ClickException(f"The learner's values overflowed under {', '.join(diverged)}.")
+
+
+def _with_signals(domain: "Domain", critics: tuple[str, ...], texts: tuple[str, ...]) -> dict[str, Any]:
+    """Each critic as it is, and then with the signals, whose weights replace any that it has for them."""
+    from fastcritic.signals import in_order
+
+    try:
+        pairs = [(name, float(weight)) for name, _, weight in (text.rpartition("=") for text in texts)]
+    except ValueError:
+        raise InputError("--signal takes NAME=WEIGHT, such as count=0.1.") from None
+    signals = in_order(pairs)
+    plain = {name: domain.critic(name) for name in critics or domain.baselines}
+    return plain | {f"{name} + signals": each.replace(signals=each.signals | signals) for name, each in plain.items()}
 
 
 def report_data(report: "Report") -> dict[str, Any]:

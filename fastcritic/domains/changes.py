@@ -27,8 +27,6 @@ def changing(first: Domain, later: Mapping[int, Domain], **options: Any) -> Doma
         raise InputError("Give the later domains by the step at which each begins, as in {1000: domain}.")
     timed = sorted(zip(_Timing(changes=list(later)).changes, later.values(), strict=True), key=lambda pair: pair[0])
     phases = [first, *(domain for _, domain in timed)]
-    if any(getattr(each, "changes", ()) for each in phases):
-        raise InputError("A phase cannot itself be a world that changes during a lifetime.")
     whole, n_born = combine(phases), len(first.environments)
     if any(len(each.environments) != n_born for each in phases):
         raise InputError("Each phase of a changing world needs the same number of environments.")
@@ -36,7 +34,6 @@ def changing(first: Domain, later: Mapping[int, Domain], **options: Any) -> Doma
     for at in range(n_born, len(environments)):
         environments[at] = _entered(environments[at - n_born], environments[at], whole)
     kept = {name: getattr(first, name) for name in ("steps", "agent", "objective", "weights", "default_features")}
-    kept["channels"] = first.channels if whole.states == first.states else {}
     changed = whole.replace(
         environments=environments, changes=tuple(step for step, _ in timed), hand_made=first.hand_made, **kept
     )

@@ -51,6 +51,8 @@ def combine(
     for part in parts:
         if set(part.actions) != set(first.actions):
             raise InputError(f"Environments must have the same actions, but got {first.actions} and {part.actions}.")
+        if part.changes:
+            raise InputError(f"{part.name} changes during a lifetime: combine its phases first, then use `changing`.")
         if part.held_out:
             raise InputError(f"{part.name} has test environments of its own, so it cannot be a part of another domain.")
     same = all(part.states == first.states for part in parts)
@@ -68,6 +70,7 @@ def combine(
         actions=first.action_values,
         feature_makers={name: functools.partial(_joined_features, name, parts, moved) for name in shared},
         grid=_shared_grid(parts) if same else None,
+        channels=first.channels if same else {},
     )
     agreed = {key: getattr(first, key) for key in ("steps", "agent", "objective")}
     agreed = {key: value for key, value in agreed.items() if all(getattr(part, key) == value for part in parts)}

@@ -41,7 +41,9 @@ class Explanation:
     def weights(self) -> "pd.DataFrame":
         import pandas as pd
 
-        return pd.DataFrame(list(self.critic.weights.items()), columns=["feature", "weight"])
+        return pd.DataFrame(
+            list((self.critic.weights | self.critic.signal_rows).items()), columns=["feature", "weight"]
+        )
 
     def _trial_rows(self) -> list[dict[str, Any]]:
         return [
@@ -97,7 +99,8 @@ class Explanation:
         if not self.searched:
             return "The domain is too large to search for reward loops."
         part = f" in the first {self.searched} of {count} environments" * (self.searched < count)
-        return self.warning or f"The critic's optimal policy farms no reward loop{part}."
+        aside = " Its signals change as life goes on, so loops and maps leave them out." * bool(self.critic.signals)
+        return (self.warning or f"The critic's optimal policy farms no reward loop{part}.") + aside
 
     def to_data(self) -> dict[str, Any]:
         return {
@@ -105,6 +108,7 @@ class Explanation:
             "objective": self.domain.objective,
             "features": self.critic.features,
             "weights": self.critic.weights,
+            "signals": self.critic.signals,
             "environments_searched": self.searched,
             "loops": [loop._asdict() | {"cycle": self.cycle(loop)} for loop in self.loops],
             "robustness": self._trial_rows(),
@@ -137,6 +141,7 @@ class Explanation:
             heading += f"; the {_LISTED_WEIGHTS // 2} highest and lowest"
             weights.sort(key=lambda pair: -pair[1])
             weights[_LISTED_WEIGHTS // 2 : -_LISTED_WEIGHTS // 2] = []
+        weights += self.critic.signal_rows.items()
         score, size = SCORE_NAMES[self.domain.objective], abs(self.trials[0].critic.mean)
         size = size if size > 0 else 1.0
         trials = [

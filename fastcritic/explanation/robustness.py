@@ -45,7 +45,7 @@ def other_learners(tuned: Agent, usual: Agent) -> dict[str, Agent]:
     softmax = isinstance(tuned, ExpectedSarsa)
     learners = {AS_TUNED: tuned, "the domain's learner": usual}
     for name, most in (("alpha", 1.0), ("tau", 1e200) if softmax else ("epsilon", 1.0)):
-        for factor in (1 / _RATE_FACTOR, _RATE_FACTOR):
+        for factor in (1 / _RATE_FACTOR, _RATE_FACTOR) if hasattr(tuned, name) else ():
             rate = _scaled(getattr(tuned, name), factor, most)
             learners[f"{name} {_shown(rate)}"] = tuned.replace(**{name: rate})
     for gamma in (max(0.0, 1 - _RATE_FACTOR * (1 - tuned.gamma)), 1 - (1 - tuned.gamma) / _RATE_FACTOR):

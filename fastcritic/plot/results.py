@@ -109,7 +109,7 @@ def curves(
 ) -> Axes:
     """The fitness so far, or with `window` the fitness a step over that many steps. The band is the mean's 95%
     interval, or the "spread" of one standard deviation between lifetimes."""
-    table, rate = report.curves(window), report.domain.best_rate
+    table, rate = report.curves(window), None if report.domain.changes else report.domain.best_rate
     ceiling = rate if window or rate is None else rate * report.curve_steps
     axes = bands(table[table["critic"].isin(_shown(report))], axes, band=band, ceiling=ceiling, log=log)
     axes.set_ylabel(f"fitness a step (last {window:,} steps)" if window else "fitness so far")

@@ -37,12 +37,12 @@ def weights(critic: Critic, axes: Axes | None = None) -> Axes:
     """The weights by name: of very many, the highest and the lowest."""
     axes, ranked = styled(axes), sorted(critic.weights.items(), key=lambda item: -item[1])
     half = _MOST_WEIGHTS // 2
-    shown = dict(ranked[:half] + ranked[-half:])
+    shown = dict(ranked[:half] + ranked[-half:]) | critic.signal_rows
     bars = axes.barh(range(len(shown)), list(shown.values()), color=colours(["optimized"])["optimized"])
     axes.bar_label(bars, fmt="%.3g", padding=3, size="x-small")
     axes.axvline(0, color="black", linewidth=0.8)
     axes.set_yticks(range(len(shown)), list(map(plain, shown)), size="small" if len(shown) <= half else "x-small")
-    extent = "" if len(shown) == len(ranked) else f" (the {half} highest and lowest of {len(ranked):,})"
+    extent = "" if len(ranked) <= _MOST_WEIGHTS else f" (the {half} highest and lowest of {len(ranked):,})"
     axes.set(ylim=(len(shown) - 0.4, -0.6), xlabel=f"weight{extent}")
     axes.use_sticky_edges = False
     axes.margins(x=0.2)

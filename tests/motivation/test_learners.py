@@ -3,14 +3,12 @@
 import dataclasses
 
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 from scipy.stats import entropy
 
 import fastcritic as fc
 from fastcritic.domains.grid import Cell
-from fastcritic.domains.phases import steps_of
 from fastcritic.engine import simulate
 from fastcritic.engine.packing import pack
 from fastcritic.solvers import greedy_policy, policy_values
@@ -108,7 +106,7 @@ def test_a_change_to_the_same_world_changes_nothing_even_in_ragged_rows():
 
 def test_a_trajectory_is_read_in_the_environment_of_its_time():
     world = fc.domain("blocking-maze")
-    steps = pd.DataFrame(steps_of(world, 0, lived(world, {"plus": world.agent}, 8)["plus"].trajectories[0]))
+    steps = lived(world, {"plus": world.agent}, 8).trajectory("plus")
     entered = steps[steps.state != steps.next_state].next_state
     far, near = (entered.index[entered == world.states.index(Cell(3, column))] for column in (0, 8))
     assert near.max() < 1000 <= far.min()
