@@ -16,7 +16,7 @@ from fastcritic.domains import DomainLike, load_domain
 from fastcritic.domains.domain import CriticLike, Domain
 from fastcritic.engine import Recording, simulate, worker_count
 from fastcritic.errors import InputError
-from fastcritic.files import claim_folder
+from fastcritic.files import claim_folder, freed_if_refused
 from fastcritic.progress import lifetime_bar
 from fastcritic.report import Report, Result, evaluation_settings
 from fastcritic.trials import cohorts_of, learner_of
@@ -84,8 +84,8 @@ def evaluate(
     if points is None:
         points = _CURVE_POINTS if size * _CURVE_POINTS <= _CURVE_VALUES else 0
     record = Recording(min(points, request.steps), visits, q, trajectories, events)
-    if out is not None:
-        claim_folder(out, evaluation_settings(domain, chosen, learners, request.lifetimes, request.steps, request.seed))
+    sizes = request.lifetimes, request.steps, request.seed
+    folder = None if out is None else claim_folder(out, evaluation_settings(domain, chosen, learners, *sizes))
 
     def run(part: Domain, label: str, tested: Report | None = None) -> Report:
         count = request.lifetimes
@@ -104,10 +104,11 @@ def evaluate(
         }
         return Report(part, request.steps, request.seed, results, seconds, tested)
 
-    tested = run(domain.test, "Testing") if test and domain.test else None
-    report = run(domain, "Evaluating", tested)
-    if out is not None:
-        report.save(out)
+    with freed_if_refused(folder):
+        tested = run(domain.test, "Testing") if test and domain.test else None
+        report = run(domain, "Evaluating", tested)
+    if folder:
+        report.save(folder)
     return report
 
 

@@ -85,10 +85,14 @@ class Numbered(NamedTuple):
     label: str
 
 
+def _work_in(folder: Path) -> list[str]:
+    return [path.name for path in folder.glob("*") if path.suffix in (".csv", ".png") or path.stem == "critic"]
+
+
 def _obstacle(folder: Path, settings: Any) -> str | None:
     record = folder / SETTINGS_FILE
     if not record.exists():
-        taken = [path.name for path in folder.glob("*") if path.suffix in (".csv", ".png") or path.stem == "critic"]
+        taken = _work_in(folder)
         return f"already holds {min(taken)}" if taken else None
     with contextlib.suppress(ValueError):
         if json.loads(record.read_bytes()) == json.loads(to_json(settings)):
@@ -113,3 +117,14 @@ def claim_folder(folder: str | os.PathLike[str] | Numbered, settings: Any) -> Pa
     except OSError as error:
         raise InputError(f"Cannot write results to {path}: {error.strerror}.") from None
     return path
+
+
+@contextlib.contextmanager
+def freed_if_refused(folder: Path | None) -> Iterator[None]:
+    """A run that is refused with nothing to show gives up its claim, or the corrected one would be refused too."""
+    try:
+        yield
+    except InputError:
+        if folder and not _work_in(folder) and not any(folder.glob("*.sqlite")):
+            (folder / SETTINGS_FILE).unlink(missing_ok=True)
+        raise

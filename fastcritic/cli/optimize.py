@@ -57,6 +57,11 @@ def optimize(own: tuple[str, ...], fix: tuple[str, ...], as_json: bool, quiet: b
         click.echo(f"{result}\n\nSaved in {result.folder}: critic.json, optimization.png, the tables and the settings.")
 
 
-def _bounds(texts: tuple[str, ...]) -> dict[str, list[str]]:
+def _bounds(texts: tuple[str, ...]) -> dict[str, list[str | None]]:
+    """An end that is left out, as in step=:0, is no bound."""
     named = options.assignments((text if "=" in text else f"*={text}" for text in texts), "--bounds")
-    return {name: text.replace(",", ":").split(":") for name, text in named.items()}
+    pairs = {name: [end.strip() or None for end in text.replace(",", ":").split(":")] for name, text in named.items()}
+    for name, pair in pairs.items():
+        if len(pair) != 2:
+            raise InputError(f"--bounds takes LOW:HIGH, of which one may be left out, not {named[name]!r}.")
+    return pairs

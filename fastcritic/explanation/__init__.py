@@ -16,7 +16,7 @@ from fastcritic.evaluation import evaluate
 from fastcritic.explanation.loops import LONGEST_SIGHT, Loop, worst_loop
 from fastcritic.explanation.result import Explanation
 from fastcritic.explanation.robustness import try_settings
-from fastcritic.files import Numbered, claim_folder, run_settings
+from fastcritic.files import Numbered, claim_folder, freed_if_refused, run_settings
 from fastcritic.trials import learner_of
 from fastcritic.validation import Count, Seed, Settings, Steps, Whole
 
@@ -65,11 +65,12 @@ def explain(
     settings = run_settings("explain", domain, critic=chosen.to_data(), **request.model_dump())
     folder = None if out is None else claim_folder(out, settings)
 
-    loops, searched = _loops(domain, chosen, learner.gamma)
-    shown = next((loop.environment for loop in loops), 0) if request.environment is None else request.environment
     shared: dict[str, Any] = {"lifetimes": request.lifetimes, "seed": request.seed, "jobs": jobs, "progress": progress}
     run: Any = functools.partial(evaluate, **shared, curve_points=0, events=False, test=False)
-    trials = try_settings(domain, chosen, learner, request.steps, run)
+    with freed_if_refused(folder):
+        loops, searched = _loops(domain, chosen, learner.gamma)
+        trials = try_settings(domain, chosen, learner, request.steps, run)
+    shown = next((loop.environment for loop in loops), 0) if request.environment is None else request.environment
     lived = None
     if domain.grid and math.prod(domain.grid.grid.shape) <= _LARGEST_MAP:
         enough = min(domain.whole_rounds(request.lifetimes), max(_LIFETIMES // 4 * domain.round_size, _LIFETIMES))

@@ -42,6 +42,7 @@ class Checkpoint:
         self._database = sqlite3.connect(self.path, isolation_level=None, timeout=60)
         self._execute("PRAGMA synchronous = OFF")  # safe against a kill, and no wait for the disk
         self._execute("CREATE TABLE IF NOT EXISTS batches (key BLOB PRIMARY KEY, arrays BLOB)")
+        self._empty = self._execute("SELECT 1 FROM batches") is None
 
     def _execute(self, statement: str, *values: bytes) -> Any:
         try:
@@ -57,9 +58,13 @@ class Checkpoint:
         if stored := self._execute("SELECT arrays FROM batches WHERE key = ?", key):
             return list(np.load(io.BytesIO(stored[0])).values()), True
         arrays, buffer = compute(), io.BytesIO()
+        self._empty = False
         np.savez(buffer, *arrays)
         self._execute("INSERT OR IGNORE INTO batches VALUES (?, ?)", key, buffer.getvalue())
         return arrays, False
 
     def close(self) -> None:
+        """An empty one leaves no file."""
         self._database.close()
+        if self._empty:
+            self.path.unlink(missing_ok=True)

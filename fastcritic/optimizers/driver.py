@@ -16,7 +16,7 @@ from fastcritic.domains import DomainLike
 from fastcritic.domains.domain import CriticLike
 from fastcritic.errors import InputError, resolve_name
 from fastcritic.evaluation import evaluate
-from fastcritic.files import Numbered, claim_folder, run_settings
+from fastcritic.files import Numbered, claim_folder, freed_if_refused, run_settings
 from fastcritic.optimizers.auto import Auto
 from fastcritic.optimizers.checkpoint import CHECKPOINT_FILE, Checkpoint
 from fastcritic.optimizers.cma import Cma
@@ -90,7 +90,7 @@ def optimize(
     settings = _settings(search, chosen, request.lifetimes)
     folder = None if out is None else claim_folder(out, settings)
 
-    with _checkpointed(search, folder):
+    with freed_if_refused(folder), _checkpointed(search, folder):
         began = time.perf_counter()
         with lifetime_bar("Searching", search.left, search.steps, progress) as search.progress:
             entries, snapshots = _follow(search, chosen)

@@ -12,6 +12,7 @@ from click.testing import CliRunner
 
 import fastcritic as fc
 from fastcritic.cli import main
+from fastcritic.cli.optimize import _bounds
 
 SHORT = ["optimize", "hunger-thirst", "--steps", "2e3", "--lifetimes", "24", "--quiet"]
 
@@ -47,6 +48,23 @@ def test_a_mistake_gets_one_message_and_makes_no_folder(options, message, tmp_pa
     assert (shown.exit_code, shown.stdout, shown.stderr.count("\n")) == (2, "", 1)
     assert message in shown.stderr
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    "refused",
+    [
+        ["optimize", "--method", "cma", "--budget", "10"],
+        ["evaluate", "--lifetimes", "1e12"],
+        ["explain", "--critic", "naive", "--lifetimes", "1e12"],
+    ],
+)
+def test_a_refused_run_leaves_its_folder_free(refused, tmp_path):
+    assert CliRunner().invoke(main, [*refused, "hunger-thirst", "--out", str(tmp_path)]).exit_code == 2
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_bound_may_have_an_open_end():
+    assert _bounds(("step=:0", "-1:")) == {"step": [None, "0"], "*": ["-1", None]}
 
 
 def test_help_loads_no_heavy_library():
