@@ -16,14 +16,15 @@ def suggest(name: str, known: Collection[str]) -> str:
     return f"Choose from: {', '.join(shown)}{', ...' if len(known) > len(shown) else ''}."
 
 
+def plain(name: str) -> str:
+    """The same for every case, and every way to join the words."""
+    return "-".join(name.lower().replace("_", " ").split())
+
+
 def resolve_name(what: str, name: str, known: Collection[str]) -> str:
     """The entry of `known` that `name` means, whatever its case and however its words are joined."""
     if name in known:
         return name
-
-    def plain(text: str) -> str:
-        return "-".join(text.lower().replace("_", " ").split())
-
     for candidate in known:
         if plain(candidate) == plain(str(name)):
             return candidate

@@ -61,6 +61,9 @@ def _baselines(search: Search) -> list[Candidate]:
     asked, fitness = search.space(), search.domain.outcomes.fitness
     bound = search.constraints.restrict_weights
     plain = asked if bound or (search.features and asked.can_pay(fitness)) else search.space("fitness")
+    if search.start is not None and search.start.initial_q is not None:  # plain fitness has no table of its own
+        unprimed = search.start.replace(initial_q=None)
+        plain = Space(search.domain, plain.feature_set, search.agent, search.constraints, unprimed)
     found = [Candidate(plain, plain.with_weights(plain.project(fitness)))]
     if search.start is not None:
         own = asked if bound or asked.can_pay(search.start) else search.space(search.start.features)

@@ -14,7 +14,7 @@ from fastcritic.critics import SIGNAL, Critic
 from fastcritic.domains.domain import Domain
 from fastcritic.engine import Cohort
 from fastcritic.engine.plans import plan_signals
-from fastcritic.errors import InputError, resolve_name
+from fastcritic.errors import InputError, plain, resolve_name
 from fastcritic.optimizers.projection import outcome_kinds, outcome_rewards, project
 from fastcritic.signals import listed, spelling
 from fastcritic.validation import Settings
@@ -74,8 +74,9 @@ class Constraints(Settings):
 
     @property
     def restrict_weights(self) -> bool:
-        named = {*self.fixed, *(self.bounds.keys() - set(self.tune))}
-        return any(spelling(name) not in self.signals for name in named)
+        tuned = set(map(plain, self.tune))
+        named = (name for name in (*self.fixed, *self.bounds) if plain(name) not in tuned)
+        return any(spelling(name.removeprefix(SIGNAL)) not in self.signals for name in named)
 
 
 class Space:
@@ -122,14 +123,15 @@ class Space:
                 self.lower[where] = low
             if high is not None:
                 self.upper[where] = high
-        for index, name in enumerate(self.tuned, self.settings.start):
-            for bound in {self.lower[index], self.upper[index]} - {-np.inf, np.inf}:
-                self.agent.replace(**{name: bound})  # refuses a bound that the learner would
         for name, value in constraints.fixed.items():
             if value is None and self._start is None:
                 raise InputError(f"{name!r} cannot be held at its start, as there is none: give a start or a value.")
             index = self.index(name)
-            self.lower[index] = self.upper[index] = self._given_weights[index] if value is None else value
+            held = self._completed(self._given_weights)[index] if value is None else value
+            self.lower[index] = self.upper[index] = held
+        for index, name in enumerate(self.tuned, self.settings.start):
+            for bound in {self.lower[index], self.upper[index]} - {-np.inf, np.inf}:
+                self.agent.replace(**{name: bound})  # refuses a bound that the learner would
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -167,12 +169,15 @@ class Space:
     def with_weights(self, weights: Vector) -> Vector:
         """A whole vector within bounds, for each row of weights. Signals that it leaves out are at 0, and the rest
         is as the search starts."""
+        return self.clip(self._completed(weights))
+
+    def _completed(self, weights: Vector) -> Vector:
         vectors = np.zeros((*weights.shape[:-1], self.size))
         vectors[..., : weights.shape[-1]] = weights
         if self._own_table is not None and self.table.stop > self.table.start:
             vectors[..., self.table] = self._own_table.ravel()
         vectors[..., self.settings] = [getattr(self.agent, name) for name in self.tuned]
-        return self.clip(vectors)
+        return vectors
 
     @cached_property
     def start(self) -> Vector:

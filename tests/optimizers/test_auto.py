@@ -7,9 +7,10 @@ import fastcritic as fc
 from fastcritic.features import from_function
 from fastcritic.optimizers import auto
 from fastcritic.optimizers.ingredients import Pantry
+from fastcritic.optimizers.objective import new_search
 from fastcritic.optimizers.projection import project
 from fastcritic.optimizers.search import Milestone
-from fastcritic.optimizers.space import Candidate
+from fastcritic.optimizers.space import Candidate, Constraints
 from tests.twins.examples import N_ACTIONS, certain_mdp, random_mdp
 
 pytestmark = pytest.mark.usefixtures("use_lanes")
@@ -57,6 +58,27 @@ def test_an_answer_that_is_worse_than_a_baseline_is_dropped(start, kept, monkeyp
     monkeypatch.setattr(auto, "_explore", mislead)
     report = fc.optimize("three-rooms", features="table", start=start, steps=30_000, budget=100, lifetimes=8).report
     assert np.array_equal(report["optimized"].fitness, report[kept].fitness)
+
+
+def test_a_start_whose_first_q_does_harm_loses_to_plain_fitness():
+    bandit = certain_mdp(np.zeros((1, N_ACTIONS), int), np.eye(1, N_ACTIONS))
+    domain = fc.Domain(name="bandit", environments=[bandit], steps=100)
+    start = fc.Critic({"fitness": 1.0, "step": 0.0}, initial_q=(-1e9 * np.eye(1, N_ACTIONS)).tolist())
+    result = fc.optimize(domain, start=start, budget=100, lifetimes=8)
+    assert result.score.mean == result.report["naive"].estimate.mean > result.report["start"].estimate.mean
+
+
+@pytest.mark.parametrize(
+    "constraints",
+    [
+        {"tune": "initial-q", "bounds": {"initial-q": (0, 1)}},
+        {"tune": "alpha", "fixed": {"alpha": 0.5}},
+        {"signals": "count", "bounds": {"signal count": (0, 1)}},
+    ],
+)
+def test_limits_on_what_is_no_weight_leave_every_feature_set_open(constraints):
+    search = new_search(corridor(), None, None, None, Constraints(**constraints), None, 0, 1)
+    assert len(auto._spaces(search)) > 1
 
 
 def test_features_that_cannot_pay_fitness_lose_to_plain_fitness():

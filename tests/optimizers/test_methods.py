@@ -65,6 +65,12 @@ def test_the_learner_and_its_initial_q_can_join_the_search(method):
     assert np.ptp(critic.initial_q) > 0
 
 
+def test_a_setting_and_a_first_q_can_be_held_at_their_start():
+    start = fc.Critic({"fitness": 1.0, "step": 0.0}, initial_q=[[0.25] * 6] * 144, agent=fc.ExpectedSarsa(alpha=0.3))
+    held = fc.Objective("hunger-thirst", start=start, tune=["alpha", "q_table"], fixed=["alpha", "Q[1, 2]"])
+    assert held.lower[held.lower == held.upper].tolist() == [0.25, 0.3]
+
+
 @every_method
 def test_an_interrupted_search_resumes_to_the_same_result(method, tmp_path, monkeypatch):
     monkeypatch.setattr(fc.Optimized, "save", lambda *_: None)
