@@ -27,6 +27,7 @@ _LARGEST_TABLE = 200_000  # outcomes, for the table to be tried unasked
 class _Seed(NamedTuple):
     chart: Chart
     point: Vector
+    candidate: Candidate
 
     def place(self, moves: Vector) -> Vector:
         return self.chart.place(self.point + np.pad(moves, [(0, 0), (self.chart.n_held, 0)]))
@@ -78,7 +79,7 @@ def _explore(search: Search, reserve: int) -> Iterator[Milestone]:
     refining = budget * (1 - _SCREEN) >= 10 * _POPULATION * each
     screen = int(budget * (_SCREEN if refining else 1))
     seeds = _seeds(search, max(screen // 8, 1))
-    candidates = [Candidate(seed.chart.space, seed.chart.place(seed.point[None])[0]) for seed in seeds]
+    candidates = [seed.candidate for seed in seeds]
     ranked = None
     for ranked, scores in rounds(search, candidates, screen, finalists=2 * len(_SIGMAS)):
         yield Milestone(candidates[ranked[0]], scores[0], "screen")
@@ -118,9 +119,13 @@ def _seeds(search: Search, count: int) -> list[_Seed]:
         if search.start is not None:
             around, near = Chart(space, pantry, from_start=True), -(-count // 4)
             points = around.sample(near, search.random) * np.linspace(0, 1, near)[:, None]
-            seeds += [_Seed(around, point) for point in points]
-        seeds += [_Seed(chart, point) for point in chart.sample(count - near, search.random)]
+            seeds += _sown(around, points)
+        seeds += _sown(chart, chart.sample(count - near, search.random))
     return seeds
+
+
+def _sown(chart: Chart, points: Vector) -> list[_Seed]:
+    return [_Seed(chart, *pair) for pair in zip(points, chart.space.candidates(chart.place(points)), strict=True)]
 
 
 def _prove(search: Search, leaders: list[Candidate], baselines: list[Candidate], budget: int) -> Milestone:
