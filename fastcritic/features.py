@@ -237,8 +237,9 @@ def table_features(domain: "Domain") -> FeatureSet:
 def optimal_value_features(domain: "Domain") -> FeatureSet:
     """Fitness, and V* before and after the step, at the default gamma. These know which environment they are in."""
     before, after = [], []
+    gamma = domain.agent.gamma if domain.agent.gamma < 1 else 0.999  # undiscounted values may be infinite
     for mdp in domain.environments:
-        values = discounted_values(mdp, domain.agent.gamma).states
+        values = discounted_values(mdp, gamma).states
         ahead = np.where(mdp.next_state == RESTART, mdp.start @ values, values[mdp.next_state])
         before.append(values[mdp.row // mdp.n_actions][mdp.possible])
         after.append(np.where(mdp.terminated, 0.0, ahead)[mdp.possible])

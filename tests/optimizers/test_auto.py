@@ -93,6 +93,11 @@ def test_any_budget_gives_an_answer(budget):
     assert 0 < fc.optimize(corridor(), start="naive", budget=budget, lifetimes=2).lifetimes_used <= budget
 
 
+def test_a_domain_whose_learner_does_not_discount_can_be_searched():
+    result = fc.optimize(fc.domain(corridor(), agent={"gamma": 1}), budget=600, lifetimes=16)
+    assert result.report.difference("optimized", "naive").ci_low > 0
+
+
 def test_useless_is_what_no_environment_has_a_use_for():
     domain = fc.domain("hunger-thirst")
     features = domain.features("internal-action")
