@@ -27,6 +27,11 @@ def run(quick: bool = False) -> list[dict[str, Any]]:
     def live(lifetimes: int, jobs: int | None) -> Callable[[], object]:
         return lambda: fc.evaluate(_DOMAIN, _CRITIC, lifetimes=lifetimes, steps=steps, jobs=jobs)
 
+    def one_by_one() -> None:
+        domain = fc.domain(_DOMAIN)
+        for seed in range(12):
+            fc.evaluate(domain, _CRITIC, lifetimes=1, steps=steps, seed=seed)
+
     def sweep(side: int) -> None:
         grid = {name: {"log": [0.01, 0.3], "num": side} for name in ("alpha", "tau")}
         with tempfile.TemporaryDirectory() as out:
@@ -34,10 +39,10 @@ def run(quick: bool = False) -> list[dict[str, Any]]:
 
     textbook = numba_loop.forward(task_of(_DOMAIN, _CRITIC), 12, steps)
     objective = fc.Objective(_DOMAIN, start=_CRITIC, lifetimes=many // 4, steps=steps, jobs=1)
-    works = [lambda: textbook(0), live(many, 1), live(many, 2), live(1, 1), lambda: objective.gradient(objective.start)]
+    works = [lambda: textbook(0), live(many, 1), live(many, 2), one_by_one, lambda: objective.gradient(objective.start)]
     times = median_seconds(*works, repeats=repeats)
     loop, one_core, two_cores, alone, gradient = (
-        n / t for n, t in zip((12, many, many, 1, many // 4), times, strict=True)
+        n / t for n, t in zip((12, many, many, 12, many // 4), times, strict=True)
     )
     evaluation = "evaluate", _DOMAIN, "--critic", _CRITIC, "--lifetimes", 30, "--steps", steps
     warm, helped, shell = median_seconds(live(30, None), command("--help"), command(*evaluation), repeats=repeats)

@@ -24,7 +24,10 @@ def _exp2(x: Reals, factor: Reals, series: tuple[float, ...], mantissa_bits: int
     for term in range(2, len(series), 2):
         odd, even = multiply_add(odd, square, series[term]), multiply_add(even, square, series[term + 1])
     power = multiply_add(odd, remainder, even)
-    return from_bits(as_bits(power) + (as_bits(shifted) << mantissa_bits))
+    exponent = as_bits(shifted) << mantissa_bits
+    if len(x) == 1:  # the same bits, but a lone value need not wait for a trip through an integer register
+        return power * from_bits(as_bits(full(x, 1.0)) + exponent)
+    return from_bits(as_bits(power) + exponent)
 
 
 @inline

@@ -35,7 +35,7 @@ from fastcritic.kernels.lanes import (
 )
 from fastcritic.kernels.layout import Adjoint, Group, Lives, Memory, Records, Rewind, Variant, nth_group, read, write
 from fastcritic.kernels.numerics import SMALLEST_DOUBLE, SMALLEST_SINGLE
-from fastcritic.kernels.policy import expectation, softmax
+from fastcritic.kernels.policy import softmax
 from fastcritic.kernels.schedule import Rates, any_scheduled, rates_at
 from fastcritic.kernels.update import tape_value, tape_word
 
@@ -120,15 +120,17 @@ def through_softmax(q: Row, f: Row, weights: Row, sharpness: Reals, pulls: tuple
     p = softmax(q). `into_f` stands for `on_f` in the derivative for f, and is 0 where f is a fixed guide."""
     on_q, on_f, into_f = pulls
     mass, mean_q = softmax(q, sharpness, weights)
-    mean_f = expectation(weights, mass, f)
+    share, mean_f, mean = 1.0 / mass, full(mass, -0.0), full(mass, -0.0)
+    for action in range(len(q)):
+        weights[action] = weights[action] * share
+        mean_f = multiply_add(weights[action], f[action], mean_f)
     for action in range(len(q)):  # centred twice, or rounding would swamp the terms of a sharp policy
         q[action] = multiply_add(on_q, q[action] - mean_q, on_f * (f[action] - mean_f))
-    mean = expectation(weights, mass, q)
-    share, inverse_tau = 1.0 / mass, sharpness * _LN_2
+        mean = multiply_add(weights[action], q[action], mean)
+    inverse_tau = sharpness * _LN_2
     for action in range(len(q)):
-        probability = weights[action] * share
-        q[action] = probability * multiply_add(q[action] - mean, inverse_tau, on_q)
-        f[action] = probability * into_f
+        q[action] = weights[action] * multiply_add(q[action] - mean, inverse_tau, on_q)
+        f[action] = weights[action] * into_f
 
 
 @inline

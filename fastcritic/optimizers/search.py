@@ -136,7 +136,7 @@ class Method(Settings):
     def check(self, search: Search) -> None:
         """Refuse what the method cannot do, before any folder is made."""
         if not search.space().free.any():
-            raise InputError("There is nothing to search: every weight is fixed.")
+            raise InputError("There is nothing to search: every weight is fixed, or its feature never occurs.")
 
     def default_budget(self, search: Search) -> int:
         return min(max(DEFAULT_STEPS // search.steps, 1), _MOST_LIFETIMES)
