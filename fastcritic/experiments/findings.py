@@ -15,7 +15,7 @@ from fastcritic import __version__, tables
 from fastcritic.engine import worker_count
 from fastcritic.errors import resolve_name
 from fastcritic.experiments.base import Experiment, Life, measures_table
-from fastcritic.files import claim_folder, write_csv
+from fastcritic.files import claim_folder, freed_if_refused, write_csv
 from fastcritic.progress import lifetime_bar
 from fastcritic.stats import Estimate, estimate
 from fastcritic.validation import Count, Seed, Settings
@@ -174,11 +174,11 @@ def gather(
     for changes in experiment.baselines() if baselines else []:
         baseline = experiment.replace(**changes)
         variants.setdefault(baseline.label, baseline)
-    if out is not None:
-        claim_folder(out, _record(variants, request.lifetimes, request.seed))
+    folder = None if out is None else claim_folder(out, _record(variants, request.lifetimes, request.seed))
 
     began, indices = time.perf_counter(), range(request.lifetimes)
-    with lifetime_bar(experiment.name, len(indices) * len(variants), experiment.duration, progress) as advance:
+    bar = lifetime_bar(experiment.name, len(indices) * len(variants), experiment.duration, progress)
+    with freed_if_refused(folder), bar as advance:
         lives = {label: variant.lives(request.seed, indices, jobs, advance) for label, variant in variants.items()}
     findings = Findings(variants, lives, request.seed, time.perf_counter() - began)
     if out is not None:

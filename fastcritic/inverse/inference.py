@@ -20,7 +20,7 @@ from fastcritic.domains.domain import Domain
 from fastcritic.domains.stored import Separator
 from fastcritic.errors import InputError
 from fastcritic.experiments.base import Chance
-from fastcritic.files import claim_folder, run_settings, write_csv
+from fastcritic.files import claim_folder, freed_if_refused, run_settings, write_csv
 from fastcritic.inverse.critic import critic_for
 from fastcritic.inverse.demonstrations import Demonstrations, Shown, read_demonstrations
 from fastcritic.inverse.fitting import Evidence, Fit, Horizon, Match, Prior, fit
@@ -156,18 +156,22 @@ def infer(
     digest = hashlib.sha256(np.array(shown[:4]).tobytes()).hexdigest()[:16]
     arguments = request.model_dump() | {"horizon": horizon, "features": name, "demonstrations_fingerprint": digest}
     settings = run_settings("infer", domain, **arguments)
-    if out is not None:
-        claim_folder(out, settings)
+    folder = None if out is None else claim_folder(out, settings)
 
     evidence, counts, feature_set = {}, {}, domain.features(name)
-    for index in np.unique(shown.environment).tolist():
-        mdp, own = domain.environments[index], shown.environment == index
-        time, row = shown.time[own] * request.deadline, shown.state[own] * mdp.n_actions + shown.action[own]
-        taken = sparse.coo_array((np.ones(len(row)), (time, row)), shape=(time.max() + 1, mdp.n_states * mdp.n_actions))
-        evidence[index] = Evidence(mdp, feature_set, index, taken, horizon, request.gamma, request.match)
-        counts[index] = np.bincount(row, minlength=taken.shape[1]).reshape(mdp.n_states, mdp.n_actions)
-    with threadpool_limits(1, "blas"):  # on such short vectors its threads only spin, and could change the last bits
-        found = fit(list(evidence.values()), feature_set.names, request.prior, request.iterations)
+    with freed_if_refused(folder):
+        for index in np.unique(shown.environment).tolist():
+            mdp, own = domain.environments[index], shown.environment == index
+            time, row = shown.time[own] * request.deadline, shown.state[own] * mdp.n_actions + shown.action[own]
+            taken = sparse.coo_array(
+                (np.ones(len(row)), (time, row)), shape=(time.max() + 1, mdp.n_states * mdp.n_actions)
+            )
+            evidence[index] = Evidence(mdp, feature_set, index, taken, horizon, request.gamma, request.match)
+            counts[index] = np.bincount(row, minlength=taken.shape[1]).reshape(mdp.n_states, mdp.n_actions)
+        with threadpool_limits(
+            1, "blas"
+        ):  # on such short vectors its threads only spin, and could change the last bits
+            found = fit(list(evidence.values()), feature_set.names, request.prior, request.iterations)
 
     policies = {index: each.plan(found.weights).policy[0].copy() for index, each in evidence.items()}
     critic = critic_for(domain, name, found.weights, counts, policies, request.primed)
