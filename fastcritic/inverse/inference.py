@@ -168,9 +168,8 @@ def infer(
             )
             evidence[index] = Evidence(mdp, feature_set, index, taken, horizon, request.gamma, request.match)
             counts[index] = np.bincount(row, minlength=taken.shape[1]).reshape(mdp.n_states, mdp.n_actions)
-        with threadpool_limits(
-            1, "blas"
-        ):  # on such short vectors its threads only spin, and could change the last bits
+        # On such short vectors BLAS's threads only spin, and could change the last bits.
+        with threadpool_limits(1, "blas"):
             found = fit(list(evidence.values()), feature_set.names, request.prior, request.iterations)
 
     policies = {index: each.plan(found.weights).policy[0].copy() for index, each in evidence.items()}
