@@ -20,7 +20,7 @@ class Docs:
         link = f"figures/{self.collection}/{name}.png"
         if any(link in page for page in self._pages().values()):
             with Image.open(source) as image, replacing(self.folder / link) as scratch:
-                small = image.convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
+                small = image.convert("RGB").quantize(256, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE)
                 small.save(scratch, "png", optimize=True)
 
     def put_text(self, name: str, text: str) -> None:
