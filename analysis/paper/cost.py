@@ -4,6 +4,7 @@ Each gradient ascent runs on one core, and the other searches on all of them. Ex
 which is far cheaper than giving each of them a full sample.
 """
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -34,7 +35,9 @@ def cost(tables: Tables, figure: Figure) -> None:
             entries["ceiling"] = axes.axhline(ceiling, **CEILING_LINE)
             styled(axes).set(xscale="log", xlabel=f"{unit} of search", ylabel="lifetime fitness")
             axes.yaxis.set_major_formatter(THOUSANDS)
-            axes.xaxis.set_major_formatter(THOUSANDS)
+            # Whole decades, or a short range would get crowded labels on its minor ticks.
+            low, high = np.log10(axes.get_xlim())
+            axes.set_xlim(10 ** np.floor(low), 10 ** np.ceil(high))
         column[0].set_title(name)
     order = [*_METHODS, "simple", "ceiling"]
     figure.legend([entries[label] for label in order], order, loc="outside lower center", ncols=5, frameon=False)
