@@ -1,8 +1,6 @@
 """Sweeps beside the bare engine, and their time and memory as they grow. Each case runs in a process of its own."""
 
 import math
-import resource
-import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -11,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 import fastcritic as fc
+from bench.timing import peak_bytes
 
 _GRIDS: dict[str, dict[str, dict[str, Any]]] = {
     "learners": {"alpha": {"linear": [0.1, 0.5]}, "tau": {"log": [0.02, 0.2]}},
     "weights": {"weights.hungry thirsty": {"linear": [-0.1, 0]}, "weights.fed quenched": {"linear": [0, 1]}},
 }
-_MAXRSS_BYTES = 1 if sys.platform == "darwin" else 1024
 
 
 def _case(grid: str, cells: int, lifetimes: int, steps: int) -> dict[str, Any]:
@@ -33,7 +31,7 @@ def _case(grid: str, cells: int, lifetimes: int, steps: int) -> dict[str, Any]:
         seconds = time.perf_counter() - began
         fc.sweep(spec(side, steps), out)
         resumed = time.perf_counter() - began - seconds
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * _MAXRSS_BYTES
+        peak = peak_bytes()
         disk = sum(path.stat().st_size for path in out.rglob("*.parquet"))
     alike = min(total, 30_000)  # the engine at its best: one critic and one learner
     engine = fc.evaluate("hunger-thirst", "singh", lifetimes=alike, steps=steps, curve_points=0).seconds / alike

@@ -1,7 +1,8 @@
-"""Clocks that several benchmarks share."""
+"""Clocks and gauges that several benchmarks share."""
 
 import contextlib
 import math
+import resource
 import statistics
 import subprocess
 import sys
@@ -20,6 +21,11 @@ def median_seconds(*works: Callable[[], object], repeats: int) -> list[float]:
     """After a turn to warm up. The works take turns, so that a slow moment costs them alike."""
     turns = [[seconds_of(work) for work in works] for _ in range(1 + repeats)][1:]
     return [statistics.median(times) for times in zip(*turns, strict=True)]
+
+
+def peak_bytes() -> int:
+    """The most memory that this process has held."""
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
 def command(*arguments: object, **options: Any) -> Callable[[], object]:

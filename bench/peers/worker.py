@@ -2,8 +2,6 @@
 
 import importlib
 import os
-import resource
-import sys
 import time
 from typing import Any, NamedTuple
 
@@ -11,9 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench.peers.task import Task
-from bench.timing import seconds_of
-
-_MAXRSS_BYTES = 1 if sys.platform == "darwin" else 1024
+from bench.timing import peak_bytes, seconds_of
 
 
 class Contender(NamedTuple):
@@ -56,5 +52,5 @@ def measure(
     run = build(task, batch, steps)
     compiled, fitness = time.perf_counter(), list[Any]()
     rates = [batch * steps / seconds_of(lambda seed=seed: fitness.append(run(seed))) for seed in seeds]  # type: ignore[misc]
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * _MAXRSS_BYTES
+    peak = peak_bytes()
     return Timing(compiled - began, rates, np.concatenate(fitness), peak)

@@ -29,11 +29,8 @@ def choose_lanes(pack: Pack, workers: int) -> int:
 
 def call_steps(pack: Pack, n_lanes: int) -> int:
     """Few enough for Ctrl-C and progress to be prompt."""
-    return max(
-        1,
-        _CALL_WORK
-        // (max(n_lanes, 8) * (pack.variant(1).n_actions + 2 * max(pack.depth, pack.updates) + 2 * pack.n_signals)),
-    )
+    work = len(pack.cohorts[0].domain.actions) + 2 * max(pack.depth, pack.updates) + 2 * pack.n_signals
+    return max(1, _CALL_WORK // (max(n_lanes, 8) * work))
 
 
 def plan_workers(packs: Sequence[Pack], workers: int, bytes_each: int) -> int:

@@ -174,9 +174,7 @@ def step_loop(variant: Variant) -> Callable[[World, Lives, Memory, Records, Span
 
                     if motivated:
                         for at in range(n_groups):  # sense
-                            fitness = payoff(world.payoffs, lookups[at][1], wide)[
-                                1
-                            ]  # dropped, unless a signal reads it
+                            _, fitness = payoff(world.payoffs, lookups[at][1], wide)  # dropped if no signal reads it
                             seen_step = full(real, now + 1), actions[at], fitness, steps[at].terminated
                             sense(motives, helds[at], fetches[at], *seen_step, signals[at])
 
