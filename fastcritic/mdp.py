@@ -179,6 +179,11 @@ class MDP:
         return self.distance >= 0
 
     @cached_property
+    def ends_episode(self) -> NDArray[np.bool_]:
+        """For each outcome, whether it is terminal or a jump to a start state."""
+        return self.terminated | (self.next_state == RESTART)
+
+    @cached_property
     def possible(self) -> NDArray[np.bool_]:
         """For each outcome, whether it can ever happen."""
         return self.reachable[self.row // self.n_actions] & (self.probability > 0)

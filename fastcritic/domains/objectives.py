@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fastcritic.errors import InputError, resolve_name
-from fastcritic.mdp import MDP, RESTART
+from fastcritic.mdp import MDP
 
 if TYPE_CHECKING:
     from fastcritic.domains.domain import Domain
@@ -21,15 +20,11 @@ MEANINGS = {
 SCORE_NAMES = {TOTAL: "fitness", EPISODE_RETURN: "episode return", POLICY_VALUE: "policy value"}
 
 
-def _ending(mdp: MDP) -> NDArray[np.bool_]:
-    return mdp.terminated | (mdp.next_state == RESTART)
-
-
 def _usual(environments: Sequence[MDP]) -> str:
     """The total, unless episodes end and no ending pays better than going on. The total is then blind to finishing:
     where every step costs 1, the last one too, an agent that never arrives scores as well as any."""
-    last = max(mdp.fitness[_ending(mdp) & mdp.possible].max(initial=-np.inf) for mdp in environments)
-    others = max(mdp.fitness[~_ending(mdp) & mdp.possible].max(initial=0) for mdp in environments)
+    last = max(mdp.fitness[mdp.ends_episode & mdp.possible].max(initial=-np.inf) for mdp in environments)
+    others = max(mdp.fitness[~mdp.ends_episode & mdp.possible].max(initial=0) for mdp in environments)
     return EPISODE_RETURN if -np.inf < last <= others else TOTAL
 
 
@@ -37,7 +32,7 @@ def resolve(name: str, domain: "Domain") -> str:
     name = resolve_name("objective", name, [*MEANINGS, AUTO])
     if name == POLICY_VALUE and domain.agent.gamma == 1:
         raise InputError(f"The objective {name} discounts by the domain's gamma, which must then be below 1.")
-    if name == EPISODE_RETURN and not any(mdp.time_limit or _ending(mdp).any() for mdp in domain.environments):
+    if name == EPISODE_RETURN and not any(mdp.time_limit or mdp.ends_episode.any() for mdp in domain.environments):
         raise InputError(f"The objective {name} needs episodes, but {domain.name} has no terminal step or time limit.")
     return _usual(domain.environments) if name == AUTO else name
 
@@ -55,7 +50,7 @@ def require_fitness(domain: "Domain") -> None:
 def _fault(domain: "Domain", mdp: MDP) -> str | None:
     state = mdp.row // mdp.n_actions
     in_time = mdp.possible & (mdp.distance[state] < (mdp.time_limit or np.inf))
-    paying, ending = (mdp.fitness > 0) & (mdp.probability > 0), _ending(mdp) & (mdp.probability > 0)
+    paying, ending = (mdp.fitness > 0) & (mdp.probability > 0), mdp.ends_episode & (mdp.probability > 0)
     sought, what = (paying, "pays fitness") if paying.any() else (ending, "ends an episode")
     if sought.any() and not (sought & in_time).any():
         if (late := sought & mdp.possible).any():

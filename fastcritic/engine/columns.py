@@ -18,15 +18,29 @@ from fastcritic.mdp import MDP, RESTART
 class Columns(NamedTuple):
     words: NDArray[np.uint32]  # (column, word), environment after environment
     outcome: NDArray[np.uint32]  # (column, 2): each side's outcome, as its environment numbers them
-    links: NDArray[np.uint32]  # (field, environment): COLUMNS, START_PLACE and TIME_LIMIT
+    links: NDArray[np.uint32]  # (field, environment): COLUMNS, START_PLACE, NARROW_SHIFT and TIME_LIMIT
     detours: bool
+    episodic: bool
     states: NDArray[np.uint32]  # (environment, state, 2): the place and the row; kept only if the world changes
 
+    @property
+    def narrow(self) -> bool:
+        return self.words.shape[1] == layout.NARROW_WORDS
 
-_MOST_PADDING, _NARROW = (
-    4,
-    64,
-)  # a state's rows share a width unless that makes them this many times, and columns, wider
+
+class Laid(NamedTuple):
+    """One environment's columns."""
+
+    words: NDArray[np.uint32]
+    outcome: NDArray[np.uint32]
+    start_place: int
+    narrow_shift: int
+    detours: bool
+    places: Any  # of each state
+
+
+# A state's rows share a width unless that makes them this many times, and this many columns, wider.
+_MOST_PADDING, _FEW_COLUMNS = 4, 64
 _built: WeakKeyDictionary[FeatureSet, tuple[tuple[MDP, ...], Columns]] = WeakKeyDictionary()
 
 
@@ -36,15 +50,20 @@ def columns_of(domain: Domain, features: FeatureSet) -> Columns:
         fits = [len(kinds) for kinds in features.kinds] == [len(mdp.probability) for mdp in environments]
         if not fits or any(kinds.min() < 0 or kinds.max() >= len(features.fitness) for kinds in features.kinds):
             raise InputError(f"The feature set was not made for {domain.name}.")
-        words, outcomes, start_places, detours, places = zip(*map(_lay_out, environments, features.kinds), strict=True)
+        narrow = (
+            not domain.changes and len(features.fitness) <= layout.ROW_MASK and all(map(_suits_narrow, environments))
+        )
+        laid = list(map(_lay_out_narrow if narrow else lay_out, environments, features.kinds))
+        words, outcomes, start_places, shifts, detours, places = zip(*laid, strict=True)
         links = np.zeros((layout.N_LINKS, len(environments)), np.uint32)
         links[layout.COLUMNS] = np.cumsum([0, *map(len, words[:-1])])
-        links[layout.START_PLACE] = start_places
+        links[layout.START_PLACE], links[layout.NARROW_SHIFT] = start_places, shifts
         links[layout.TIME_LIMIT] = [mdp.time_limit or 0 for mdp in environments]
+        episodic = any(mdp.time_limit or mdp.ends_episode.any() for mdp in environments)
         rows = [mdp.observation * mdp.n_actions for mdp in environments if domain.changes]
         states = np.stack([places, rows], axis=-1).astype(np.uint32) if rows else np.empty((0, 0, 2), np.uint32)
         joined = (np.concatenate(parts) if len(parts) > 1 else parts[0] for parts in (words, outcomes))
-        _built[features] = environments, Columns(next(joined), next(joined), links, any(detours), states)
+        _built[features] = environments, Columns(next(joined), next(joined), links, any(detours), episodic, states)
     return _built[features][1]
 
 
@@ -61,12 +80,12 @@ def _width_bits(mdp: MDP) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
     bits = np.ceil(np.log2(np.maximum(outcomes - 1, 1))).astype(np.int64)
     by_state = bits[:-1].reshape(mdp.n_states, mdp.n_actions)
     widest = by_state.max(axis=1)
-    ragged = mdp.n_actions << widest > np.maximum(_MOST_PADDING * (1 << by_state).sum(axis=1), _NARROW)
+    ragged = mdp.n_actions << widest > np.maximum(_MOST_PADDING * (1 << by_state).sum(axis=1), _FEW_COLUMNS)
     by_state[~ragged] = widest[~ragged, None]
     return bits, ragged
 
 
-def _lay_out(mdp: MDP, kinds: NDArray[np.int64]) -> tuple[NDArray[np.uint32], NDArray[np.uint32], int, bool, Any]:
+def lay_out(mdp: MDP, kinds: NDArray[np.int64]) -> Laid:
     """The rows come first, then the start distribution, then a signpost to each row of a ragged state."""
     starts, (width_bits, ragged) = np.flatnonzero(mdp.start), _width_bits(mdp)
     row_widths = 1 << width_bits
@@ -98,7 +117,29 @@ def _lay_out(mdp: MDP, kinds: NDArray[np.int64]) -> tuple[NDArray[np.uint32], ND
     words[n_drawn:, layout.SOURCE_STATE] = signposted // mdp.n_actions
     words[n_drawn:, layout.SECOND_OUTCOME + layout.PLACE_WORD] = layout.DETOUR
     words[n_drawn:, layout.SECOND_OUTCOME + layout.ROW_WORD] = row_place[signposted]
-    return words, alias[:, 1:].copy(), int(place[-1]), bool(len(signposted)), place[:-1]
+    return Laid(words, alias[:, 1:].copy(), int(place[-1]), 0, bool(len(signposted)), place[:-1])
+
+
+def _suits_narrow(mdp: MDP) -> bool:
+    if mdp.n_states * mdp.n_actions >= layout.ROW_MASK or (mdp.observation != np.arange(mdp.n_states)).any():
+        return False
+    widths = 1 << _width_bits(mdp)[0][:-1]
+    return bool(widths.max() <= _MOST_PADDING * widths.mean())
+
+
+def _lay_out_narrow(mdp: MDP, kinds: NDArray[np.int64]) -> Laid:
+    """A row is widened by repeating its columns, so each draw has the outcome that it has in `lay_out`."""
+    laid, bits = lay_out(mdp, kinds), _width_bits(mdp)[0]
+    widest = int(bits[:-1].max())
+    repeats = np.repeat(np.append(1 << widest - bits[:-1], 1), 1 << bits)
+    chosen = np.repeat(np.arange(len(repeats)), repeats)
+    wide, words = laid.words[chosen], np.empty((len(chosen), layout.NARROW_WORDS), np.uint32)
+    words[:, layout.THRESHOLD], words[:, layout.NARROW_SOURCE] = wide[:, layout.THRESHOLD], wide[:, layout.SOURCE_STATE]
+    for word, first in ((layout.NARROW_FIRST, layout.FIRST_OUTCOME), (layout.NARROW_SECOND, layout.SECOND_OUTCOME)):
+        place, row, kind = wide[:, first : first + 3].T
+        words[:, word] = kind << layout.ROW_BITS | np.where(place <= layout.TERMINAL, place ^ layout.ROW_MASK, row)
+    start_place = len(bits) - 1 << widest + layout.SHIFT_BITS | layout.DRAW_BITS - int(bits[-1])
+    return Laid(words, laid.outcome[chosen], start_place, layout.DRAW_BITS - widest, False, None)
 
 
 def by_slot(columns: Columns, values: Sequence[NDArray[np.int64]]) -> NDArray[np.uint32]:

@@ -90,7 +90,7 @@ def slot_tables(domain: Domain, columns: Columns, circuit: Circuit, selections: 
         entry = by_slot(columns, domain.by_environment(np.arange(len(domain.outcomes.state))))
         return Tables(*(table[entry] for table in outcome_tables(domain, circuit, selections, width)))
 
-    return _once(domain, (circuit.keys, selections, width), make)
+    return _once(domain, (circuit.keys, selections, width, columns.narrow), make)
 
 
 class Kits:

@@ -23,7 +23,7 @@ def choose_lanes(pack: Pack, workers: int) -> int:
         # Tables this large miss the cache on every step, and it takes a group of lanes to overlap the misses.
         return n_lanes == 8 and 4 * workers * needed <= free_memory()
 
-    costs = _COSTS[pack.width]
+    costs = _COSTS[pack.precision.policy]
     return min(filter(fits, costs), key=lambda n_lanes: math.ceil(len(pack) / n_lanes / workers) * costs[n_lanes])
 
 

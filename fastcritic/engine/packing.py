@@ -16,12 +16,12 @@ from fastcritic.engine.cohort import Cohort, deal_environments
 from fastcritic.engine.columns import check_size, columns_of, marks_of
 from fastcritic.engine.kits import Kits, aligned_zeros, lane_length, slot_tables
 from fastcritic.engine.plans import learner_numbers, plan_learner, rule_of
-from fastcritic.engine.precision import float_width
+from fastcritic.engine.precision import precision_of
 from fastcritic.errors import InputError
 from fastcritic.kernels import layout
 from fastcritic.kernels.circuit import Circuit
 from fastcritic.kernels.kit import Kit
-from fastcritic.kernels.layout import Lives, Memory, Records, Variant, World
+from fastcritic.kernels.layout import Lives, Memory, Precision, Records, Variant, World
 from fastcritic.kernels.numerics import LOG2_E
 
 _GROUP_LANES, _MOST_GROUPS = 8, 4
@@ -74,8 +74,9 @@ def _padded(span: range, n_lanes: int) -> NDArray[np.int64]:
 class Pack:
     """Lifetimes of one length, for one compiled loop. `position` is each one's place in the whole request."""
 
-    def __init__(self, cohorts: Sequence[Cohort], firsts: Sequence[int], width: str, depth: int) -> None:
-        self.cohorts, self.width, self.depth, self.steps = cohorts, width, depth, cohorts[0].steps
+    def __init__(self, cohorts: Sequence[Cohort], firsts: Sequence[int], precision: Precision, depth: int) -> None:
+        self.cohorts, self.precision, self.depth, self.steps = cohorts, precision, depth, cohorts[0].steps
+        self.width = precision.tables
         sizes = np.array([len(cohort.indices) for cohort in cohorts])
         self.cohort = np.repeat(np.arange(len(cohorts)), sizes)
         rank = np.arange(len(self.cohort)) - (np.cumsum(sizes) - sizes)[self.cohort]
@@ -87,13 +88,15 @@ class Pack:
 
         by_agent = {id(cohort.agent): cohort.agent for cohort in cohorts}
         rows = {key: _settings(agent, self.steps) for key, agent in by_agent.items()}
-        self._settings = np.array([rows[id(cohort.agent)] for cohort in cohorts], width).T.copy()
+        self._settings = np.array([rows[id(cohort.agent)] for cohort in cohorts], self.width).T.copy()
         self._settings[layout.GUIDED] = [cohort.guide is not None for cohort in cohorts]
         self._depths = np.array([cohort.agent.trace_depth for cohort in cohorts])
         self.has_tables = any(cohort.initial_q is not None for cohort in cohorts)
         self.updates = max(agent.updates for agent in by_agent.values())
         self.changes = [step for step in cohorts[0].domain.changes if step < self.steps]
         self._lay_out_world()
+        if self.steps > self.n_cells:
+            self._seat_by_environment()
 
         self._mind = self._motives = None
         self._learner, plan = plan_learner(rule_of(cohorts[0].agent))[0], cohorts[0].plan
@@ -145,8 +148,14 @@ class Pack:
         np.concatenate([cohort.rewards for cohort in self.cohorts], out=payoffs[:, 0])
         np.concatenate([cohort.features.fitness for cohort in self.cohorts], out=payoffs[:, 1])
         words = np.concatenate([part.words for part in parts]) if len(parts) > 1 else parts[0].words
-        self.world = World(words, payoffs, np.empty(0, np.uint32))
+        self.world = World(words, payoffs, np.empty(0, np.uint32), any(part.episodic for part in parts))
         self.n_marks, self._detours = 0, any(part.detours for part in parts)
+
+    def _seat_by_environment(self) -> None:
+        """Lanes in one environment share its columns in the cache."""
+        order = np.argsort(self._link, kind="stable")
+        for name in ("cohort", "position", "environment", "_seeds", "_part", "_link"):
+            setattr(self, name, getattr(self, name).take(order, axis=-1))
 
     def mark_events(self) -> None:
         """Let kernels count the events of those domains that have any."""
@@ -179,12 +188,13 @@ class Pack:
         first = self.cohorts[0]
         return Variant(
             self._learner,
-            self.width,
+            self.precision,
             len(first.domain.actions),
             min(n_lanes, _GROUP_LANES),
             1 if n_lanes == 1 else self.most_lanes // _GROUP_LANES,
             self.depth > 1,
             detours=self._detours,
+            narrow=self._parts[0].narrow,
             signals=self._motives.circuit if self._motives else None,
             **switches,
         )
@@ -240,7 +250,7 @@ class Pack:
     def memory(self, n_lanes: int, n_tables: int = 1) -> Memory:
         if n_lanes * self.lane_cells * n_tables >= 2**32:
             raise InputError(f"A table of {self.n_cells:,} action values is too large.")
-        own_first_cell = np.arange(n_lanes, dtype=np.uint32) * np.uint32(self.lane_cells)
+        own_first_cell = np.arange(n_lanes, dtype=np.uint32) * np.uint32(self.lane_cells * n_tables)
         return Memory(
             aligned_zeros((n_lanes, self.lane_cells * n_tables), self.width), np.tile(own_first_cell, (self.depth, 1))
         )
@@ -262,6 +272,7 @@ class Pack:
 
 def pack(cohorts: Sequence[Cohort]) -> list[Pack]:
     members = defaultdict(list)
+    narrow = functools.cache(lambda domain, features: columns_of(domain, features).narrow)
     first = 0
     for cohort in cohorts:
         if cohort.indices:
@@ -270,7 +281,15 @@ def pack(cohorts: Sequence[Cohort]) -> list[Pack]:
             depth = 1 << (cohort.agent.trace_depth - 1).bit_length()
             plan = cohort.plan
             shape = rule_of(cohort.agent), plan and (plan.circuit, plan.selections), cohort.domain.changes
-            key = float_width(cohort), depth, shape, n_actions, cohort.steps, size_class
+            key = (
+                precision_of(cohort),
+                depth,
+                shape,
+                narrow(cohort.domain, cohort.features),
+                n_actions,
+                cohort.steps,
+                size_class,
+            )
             members[key].append((cohort, first))
             first += len(cohort.indices)
     return [Pack([cohort for cohort, _ in pairs], [at for _, at in pairs], *key[:2]) for key, pairs in members.items()]

@@ -1,9 +1,15 @@
-"""Choosing a lifetime's float width, from its own settings alone."""
+"""Choosing a lifetime's float widths, from its own settings alone."""
 
 from fastcritic.agents import ExpectedSarsa, ends
 from fastcritic.engine.cohort import Cohort
+from fastcritic.kernels.layout import Precision
 from fastcritic.kernels.numerics import SMALLEST_SINGLE
 
+SINGLE, MIXED, DOUBLE = (
+    Precision("float32", "float32"),
+    Precision("float64", "float32"),
+    Precision("float64", "float64"),
+)
 _ROUNDING = 2.0**-24
 _TOLERATED = 0.02  # of what the learner must be able to tell apart
 _SAFE_RANGE = (1e-12, 1e12)
@@ -11,11 +17,31 @@ _LARGEST_SIGNAL = 1e6
 _ANALYSED = ("expected-sarsa", "q-learning")  # the learners for which it is known when float32 is safe
 
 
-def float_width(cohort: Cohort) -> str:
+def precision_of(cohort: Cohort) -> Precision:
     agent = cohort.agent
     if agent.precision == "float64" or agent.name not in _ANALYSED or _signals_need_float64(cohort):
-        return "float64"
-    return "float64" if _float32_misleads(cohort) else "float32"
+        return DOUBLE
+    lowest, highest, bound = float(cohort.rewards.min()), float(cohort.rewards.max()), _signals_bound(cohort)
+    lowest, highest = lowest - bound, highest + bound
+    slowest, fastest = sorted(ends(agent.alpha))
+    horizon = min(1 / max(1 - agent.gamma, 1e-300), 1 + fastest * cohort.steps * agent.trace_depth)
+    initial = abs(agent.initial_q) + (0.0 if cohort.initial_q is None else float(abs(cohort.initial_q).max()))
+    largest_q = max(-lowest, highest) * horizon + initial
+    largest_f = cohort.features.largest_fitness * horizon  # a gradient keeps fitness values beside Q
+    taus = ends(agent.tau) if isinstance(agent, ExpectedSarsa) else ()
+    if any(size and not _SAFE_RANGE[0] < size < _SAFE_RANGE[1] for size in (largest_q, largest_f, *taus)):
+        return DOUBLE
+
+    # An update stalls once alpha times the TD error is lost in the rounding of Q.
+    stall = _ROUNDING / slowest
+    stalls = stall * horizon > _TOLERATED / 20
+    if taus:
+        return MIXED if stalls or stall * largest_q > _TOLERATED * min(taus) else SINGLE
+
+    # A greedy learner follows any difference at all, even the faint first echo of a reward from far away.
+    blurs = stall * largest_q > _TOLERATED * (highest - lowest) / 10
+    echo_underflows = (slowest * agent.gamma) ** cohort.domain.q_shape[0] < SMALLEST_SINGLE
+    return DOUBLE if stalls or blurs or (echo_underflows and not cohort.rewards.all()) else SINGLE
 
 
 def _signals_need_float64(cohort: Cohort) -> bool:
@@ -32,28 +58,3 @@ def _signals_need_float64(cohort: Cohort) -> bool:
 def _signals_bound(cohort: Cohort) -> float:
     sizes = cohort.plan.sizes if cohort.plan else ()
     return sum(abs(weight) * (size or 0.0) for weight, size in zip(cohort.signals.values(), sizes, strict=True))
-
-
-def _float32_misleads(cohort: Cohort) -> bool:
-    agent, lowest, highest = cohort.agent, float(cohort.rewards.min()), float(cohort.rewards.max())
-    bound = _signals_bound(cohort)
-    lowest, highest = lowest - bound, highest + bound
-    slowest, fastest = sorted(ends(agent.alpha))
-    horizon = min(1 / max(1 - agent.gamma, 1e-300), 1 + fastest * cohort.steps * agent.trace_depth)
-    initial = abs(agent.initial_q) + (0.0 if cohort.initial_q is None else float(abs(cohort.initial_q).max()))
-    largest_q = max(-lowest, highest) * horizon + initial
-    largest_f = cohort.features.largest_fitness * horizon  # a gradient keeps fitness values beside Q
-    if any(size and not _SAFE_RANGE[0] < size < _SAFE_RANGE[1] for size in (largest_q, largest_f)):
-        return True
-
-    # An update stalls once alpha times the TD error is lost in the rounding of Q.
-    stall = _ROUNDING / slowest
-    if stall * horizon > _TOLERATED / 20:
-        return True
-    if isinstance(agent, ExpectedSarsa):
-        coldest, hottest = sorted(ends(agent.tau))
-        return stall * largest_q > _TOLERATED * coldest or not _SAFE_RANGE[0] < coldest <= hottest < _SAFE_RANGE[1]
-
-    # A greedy learner follows any difference at all, even the faint first echo of a reward from far away.
-    echo_underflows = (slowest * agent.gamma) ** cohort.domain.q_shape[0] < SMALLEST_SINGLE
-    return stall * largest_q > _TOLERATED * (highest - lowest) / 10 or (echo_underflows and not cohort.rewards.all())

@@ -61,7 +61,7 @@ def lifetime_scores(pack: Pack, span: range, lives: Lives, q: NDArray[Any]) -> N
     for domain, own in pack.by_domain(span):
         if domain.objective == EPISODE_RETURN:
             # An episode that death cuts short counts too, or stalling for ever would be free.
-            under_way = lives.state[layout.STEPS_LEFT, own] != lives.links[layout.TIME_LIMIT, own]
+            under_way = lives.state[layout.EPISODE_START, own] != pack.steps
             scores[own] /= lives.state[layout.EPISODES, own] + under_way
         elif domain.objective == POLICY_VALUE:
             for lane in own[np.isfinite(scores[own])]:

@@ -86,7 +86,7 @@ class TapedGroup:
 
     def taped_cells(self) -> NDArray[np.uint32]:
         """The cell that each lane acted from at each taped step, counted over the whole table."""
-        return self.records.tape[: (self.step - self.tape_start) * self._groups, layout.TAPE_CELLS].ravel()
+        return self.records.tape[: (self.step - self.tape_start) * self._groups, layout.TAPE_CELLS].ravel() // 2
 
     def new_adjoint(self, cell_visits: NDArray[np.int64] | None = None) -> Adjoint:
         """For the sum of the fitness values as they are now, or in a guided lane for the guide alone."""

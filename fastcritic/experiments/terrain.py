@@ -6,23 +6,18 @@ from typing import Any, ClassVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fastcritic.domains import BUILT_IN, load_domain
 from fastcritic.domains.domain import Domain
 from fastcritic.engine.cohort import deal_environments
-from fastcritic.engine.columns import columns_of
+from fastcritic.engine.columns import lay_out
 from fastcritic.errors import resolve_name
 from fastcritic.experiments.base import Birth, Experiment, setting
 from fastcritic.experiments.kernels.walking import Terrain
 from fastcritic.kernels import layout
-from fastcritic.mdp import MDP, RESTART
+from fastcritic.mdp import MDP
 
 _built: WeakKeyDictionary[MDP, Terrain] = WeakKeyDictionary()
-
-
-def episode_ends(mdp: MDP) -> NDArray[np.bool_]:
-    return mdp.terminated | (mdp.next_state == RESTART)
 
 
 def terrain_of(mdp: MDP) -> Terrain:
@@ -32,14 +27,13 @@ def terrain_of(mdp: MDP) -> Terrain:
 
 
 def _lay_out(mdp: MDP) -> Terrain:
-    alone = Domain(name="terrain", environments=[mdp], steps=1)
-    columns, starts = columns_of(alone, alone.features("fitness")), np.flatnonzero(mdp.start)
+    columns, starts = lay_out(mdp, np.zeros_like(mdp.next_state)), np.flatnonzero(mdp.start)
     outcome_of_slot = columns.outcome.astype(np.int64)
     next_state = np.append(mdp.next_state, starts)
-    ends = np.append(episode_ends(mdp), np.zeros(len(starts), bool))
+    ends = np.append(mdp.ends_episode, np.zeros(len(starts), bool))
 
     # Every state that life can go on from is where some slot leads, and that slot holds its place.
-    place = np.full(mdp.n_states + 1, columns.links[layout.START_PLACE, 0])
+    place = np.full(mdp.n_states + 1, columns.start_place, np.uint32)
     places = columns.words[:, np.array([layout.FIRST_OUTCOME, layout.SECOND_OUTCOME]) + layout.PLACE_WORD]
     goes_on = ~ends[outcome_of_slot] & (places != layout.DETOUR)
     place[next_state[outcome_of_slot][goes_on]] = places[goes_on]

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from fastcritic.mdp import MDP, RESTART
+from fastcritic.mdp import MDP
 from fastcritic.solvers import discounted_values, greedy_policy, policy_values
 
 LONGEST_SIGHT = 0.9999  # the gamma that stands in for a larger one, which has no finite values or is slow to solve
@@ -40,7 +40,7 @@ def worst_loop(
     """The loop of the reward's optimal policy that forgoes most fitness, if any forgoes much."""
     policy = optimal_policy(mdp, rewards, learner_gamma)
     chance, source, hub = policy.ravel()[mdp.row] * mdp.probability, mdp.row // mdp.n_actions, mdp.n_states
-    target = np.where(mdp.terminated | (mdp.next_state == RESTART), hub, mdp.next_state)
+    target = np.where(mdp.ends_episode, hub, mdp.next_state)
     moves = sparse.csr_array((chance, (source, target)), shape=(hub, hub + 1))
     chain = sparse.vstack([moves, sparse.csr_array(np.append(mdp.start, 0)[None])], format="csr")
     chain.eliminate_zeros()

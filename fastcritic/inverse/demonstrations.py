@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from fastcritic.domains.domain import Domain
 from fastcritic.domains.stored import read_frame, reading
 from fastcritic.errors import InputError, resolve_name, suggest
-from fastcritic.experiments.terrain import episode_ends
 from fastcritic.mdp import MDP, RESTART
 
 Demonstrations: TypeAlias = pd.DataFrame | str | os.PathLike[str] | Iterable[Any]
@@ -139,7 +138,7 @@ class _Table:
 def _judge(mdp: MDP, state: Any, action: Any, stated: Any, following: Any) -> list[NDArray[np.bool_]]:
     """For each step: whether its state can be reached, its stated next state is possible, the state of the
     following step is, and it can have ended an episode."""
-    row, ends, width = state * mdp.n_actions + action, episode_ends(mdp), mdp.n_states + 2
+    row, ends, width = state * mdp.n_actions + action, mdp.ends_episode, mdp.n_states + 2
 
     def has_outcome(kind: NDArray[np.bool_], target: NDArray[np.int64]) -> NDArray[np.bool_]:
         rows, targets = mdp.row[mdp.possible & kind], mdp.next_state[mdp.possible & kind]

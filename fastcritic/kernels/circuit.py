@@ -52,10 +52,6 @@ class Circuit(NamedTuple):
         return bool(self.n_numbers or self.n_life or self.regions or self.keys)
 
     @property
-    def needs_lesson(self) -> bool:
-        return _asks(self.calls[-1], "lesson")
-
-    @property
     def n_fetched(self) -> int:
         return max(self.n_senses + sum(region.words for region in self.regions), 1)
 

@@ -14,6 +14,13 @@ if TYPE_CHECKING:
 THRESHOLD, FIRST_OUTCOME, SOURCE_STATE, SECOND_OUTCOME, COLUMN_WORDS = 0, 1, 4, 5, 8
 PLACE_WORD, ROW_WORD, KIND_WORD = range(3)
 
+# A narrow column, which is quicker to read, serves a small world that the learner sees whole. An outcome is one
+# word, (kind << ROW_BITS) | row, and all rows have one width, so that a row of Q says where its columns are. The
+# two largest rows are the places JUMP and TERMINAL, with their bits flipped.
+NARROW_FIRST, NARROW_SECOND, NARROW_SOURCE, NARROW_WORDS = range(1, 5)
+ROW_BITS = 16
+ROW_MASK = (1 << ROW_BITS) - 1
+
 # A place is (a state's first column << SHIFT_BITS) | shift, and a draw of DRAW_BITS bits >> shift is the column
 # within an action's row. No shift is below 3, which leaves two places free to mean "go to a start state", and one
 # to mean "draw again, from the place in ROW_WORD", for a state whose rows differ too much in width to share one.
@@ -22,8 +29,8 @@ JUMP, TERMINAL, DETOUR = range(3)
 MAX_COLUMNS = 1 << (32 - SHIFT_BITS)
 
 # Fields of `Lives.links`, `Lives.state` and `Lives.sums`.
-COLUMNS, START_PLACE, PAYOFFS, TIME_LIMIT, TRACE_DEPTH, N_LINKS = range(6)
-STREAM, PLACE, ROW, ACTION, STEPS_LEFT, TRACE_AGE, EPISODES, N_STATE = 0, *range(4, 11)
+COLUMNS, START_PLACE, NARROW_SHIFT, PAYOFFS, TIME_LIMIT, TRACE_DEPTH, N_LINKS = range(7)
+STREAM, PLACE, ROW, ACTION, LUCK, EPISODE_START, TRACE_AGE, EPISODES, N_STATE = 0, *range(4, 12)
 TOTAL, POISON, N_SUMS = range(3)
 
 # Fields of a schedule, and of `Lives.settings`, where ALPHA and EXPLORATION each start one.
@@ -43,11 +50,18 @@ EXACT, CORRECTED, PRINTED, LITERAL = range(4)
 SCALE, HALVINGS, PEAK, FACTOR, NEXT_CELL, NEXT_KIND, NEXT_RATE, N_GAUGES = range(8)
 
 
+class Precision(NamedTuple):
+    """Each is "float32" or "float64"."""
+
+    tables: str
+    policy: str  # the softmax sees only the gaps between values, so it may be narrower than they are
+
+
 class Variant(NamedTuple):
     """What a step loop is compiled for. Everything else is data."""
 
     learner: "Circuit"
-    width: str  # "float32" or "float64"
+    precision: Precision
     n_actions: int
     n_lanes: int  # of a group
     most_groups: int = 1  # under way together. `Memory.table` has a row for each of their lanes
@@ -57,13 +71,15 @@ class Variant(NamedTuple):
     trajectory: bool = False
     events: bool = False
     detours: bool = False
+    narrow: bool = False
     signals: "Circuit | None" = None
 
 
 class World(NamedTuple):
-    columns: Array  # uint32 (column, COLUMN_WORDS), every environment end to end
+    columns: Array  # uint32 (column, word), every environment end to end
     payoffs: Array  # float64 (kind, 2): reward and fitness, every critic end to end
     marks: Array  # uint32, by slot: which combination of events the outcome is; empty unless they are counted
+    episodic: bool  # whether any episode can end
 
 
 class Lives(NamedTuple):

@@ -11,6 +11,11 @@ LOG2_E = math.log2(math.e)
 _SINGLE_SERIES = (0.00132647269, 0.00967151266, 0.0555073374, 0.240222421, 0.693146978, 1.0)
 _DOUBLE_SERIES = tuple(math.log(2) ** power / math.factorial(power) for power in range(13, -1, -1))
 
+# -u**5 + 0 u**4 + these is _HALF_POWER_SCALE * 2**-(u + 3/2) on [-2, -1], to the last bit or two of float32. Leaving
+# the scale free, and shifting the range, each save one step of Horner's rule.
+_HALF_POWER_SERIES = (-20.522477755, 60.051999321, -193.141799657, 273.239125277)
+_HALF_POWER_SCALE = 774.9259643554688  # the value for 0, as float32 rounds it
+
 SMALLEST_SINGLE, SMALLEST_DOUBLE = 2.0**-100, 2.0**-900
 
 
@@ -34,6 +39,27 @@ def _exp2(x: Reals, factor: Reals, series: tuple[float, ...], mantissa_bits: int
 def exp2(x: Reals, factor: Reals | float = 1.0) -> Reals:
     """2**(x * factor), where that is a normal number."""
     return _exp2(x, factor, _SINGLE_SERIES, 23) if is_single(x) else _exp2(x, factor, _DOUBLE_SERIES, 52)
+
+
+@inline
+def half_power_scale(like: Reals) -> float:
+    return _HALF_POWER_SCALE if is_single(like) else 1.0
+
+
+@inline
+def half_power(x: Reals) -> Reals:
+    """half_power_scale * 2**-x, for x of 0 or more, where that is a normal number."""
+    if not is_single(x):
+        return exp2(-x)
+    shifted = x + 2.0**23  # which leaves round(x) in the lowest bits
+    u = x + ((2.0**23 - 1.5) - shifted)
+    power = -u
+    for coefficient in _HALF_POWER_SERIES:
+        power = multiply_add(power, u, coefficient)
+    exponent = as_bits(shifted) << 23
+    if len(x) == 1:
+        return power * from_bits(as_bits(full(x, 1.0)) - exponent)
+    return from_bits(as_bits(power) - exponent)
 
 
 @inline

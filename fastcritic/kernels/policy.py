@@ -1,8 +1,20 @@
 """Policies over a row of action values. Each fills `weights`, which need not sum to 1."""
 
 from fastcritic.kernels.compiler import inline
-from fastcritic.kernels.lanes import Ints, Reals, Row, full, is_single, maximum, multiply_add, where
-from fastcritic.kernels.numerics import exp2
+from fastcritic.kernels.lanes import (
+    Ints,
+    Reals,
+    Row,
+    convert,
+    full,
+    is_single,
+    maximum,
+    minimum,
+    multiply_add,
+    new_row,
+    where,
+)
+from fastcritic.kernels.numerics import half_power, half_power_scale
 
 
 @inline
@@ -14,20 +26,62 @@ def greatest(q: Row) -> Reals:
 
 
 @inline
+def widest_gap(like: Reals) -> float:
+    """A gap is held to this, so that no product with its weight is subnormal."""
+    return 40.0 if is_single(like) else 200.0
+
+
+@inline
+def measure_gaps(q: Row, sharpness: Reals, gaps: Row) -> Reals:
+    """The first stage of a softmax. Returns max q, and leaves sharpness * (max q - q) in `gaps`."""
+    top = greatest(q)
+    for action in range(len(q)):
+        gap = convert((top - q[action]) * sharpness, gaps[0])
+        gaps[action] = minimum(gap, widest_gap(gap))
+    return top
+
+
+@inline
+def weigh_gaps(gaps: Row, weights: Row) -> tuple[Reals, Reals]:
+    """The second stage: weights in proportion to 2**-gap. Returns their sum, and the weighted sum of the gaps."""
+    mass = shortfall = full(gaps[0], -0.0)  # adding to -0.0 is free: the compiler knows that it changes nothing
+    for action in range(len(gaps)):
+        gap = gaps[action]
+        weights[action] = weight = half_power(gap)
+        mass, shortfall = mass + weight, multiply_add(weight, gap, shortfall)
+    return mass, shortfall
+
+
+@inline
+def mean_value(top: Reals, sharpness: Reals, mass: Reals, shortfall: Reals) -> Reals:
+    """The last stage: the mean of q under the weights."""
+    return top - convert(shortfall, top) / (convert(mass, top) * sharpness)
+
+
+@inline
+def exact_weights(gaps: Row, weights: Row) -> None:
+    """2**-gap: just 1 for no gap, and just 0 for the widest."""
+    for action in range(len(gaps)):
+        gap = gaps[action]
+        weights[action] = where(gap < widest_gap(gap), half_power(gap) * (1 / half_power_scale(gap)), 0.0)
+
+
+@inline
+def total(weights: Row, like: Reals) -> Reals:
+    mass = full(like, -0.0)
+    for action in range(len(weights)):
+        mass = mass + convert(weights[action], like)
+    return mass
+
+
+@inline
 def softmax(q: Row, sharpness: Reals, weights: Row) -> tuple[Reals, Reals]:
     """Weights 2**(sharpness * (q - max q)). Returns their sum, and the mean of q under them."""
-    top = greatest(q)
-    negligible = (
-        -40.0 if is_single(top) else -200.0
-    ) / sharpness  # dropped, so that no product with a weight is subnormal
-    mass = shortfall = full(top, -0.0)  # adding to -0.0 is free: the compiler knows that it changes nothing
-    for action in range(len(q)):
-        gap = q[action] - top
-        weight = where(gap > negligible, exp2(gap, sharpness), 0.0)
-        weights[action] = weight
-        mass = mass + weight
-        shortfall = multiply_add(weight, gap, shortfall)
-    return mass, top + shortfall / mass
+    gaps = new_row(q[0], q)
+    top = measure_gaps(q, sharpness, gaps)
+    exact_weights(gaps, weights)
+    mass = total(weights, top)
+    return mass, mean_value(top, sharpness, mass, weighted_sum(weights, gaps))
 
 
 @inline
@@ -46,11 +100,16 @@ def epsilon_greedy(q: Row, epsilon: Reals, weights: Row) -> Reals:
 
 
 @inline
+def weighted_sum(weights: Row, values: Row) -> Reals:
+    total = full(values[0], -0.0)
+    for action in range(len(weights)):
+        total = multiply_add(convert(weights[action], total), values[action], total)
+    return total
+
+
+@inline
 def expectation(weights: Row, mass: Reals, values: Row) -> Reals:
-    total = weights[0] * values[0]
-    for action in range(1, len(weights)):
-        total = multiply_add(weights[action], values[action], total)
-    return total / mass
+    return weighted_sum(weights, values) / mass
 
 
 @inline
@@ -62,3 +121,9 @@ def sample(weights: Row, cut: Reals, like: Ints) -> Ints:
         reached = reached + weights[candidate]
         action = where(reached <= cut, action + 1, action)
     return action
+
+
+@inline
+def choose(weights: Row, mass: Reals, luck: Ints) -> Ints:
+    """The action for a random word. Its share is never quite 0, which would pick a weight held at the widest gap."""
+    return sample(weights, multiply_add(convert(luck >> 8, mass), 2.0**-24, 2.0**-26) * mass, luck)

@@ -8,6 +8,7 @@ from fastcritic.kernels.compiler import inline
 from fastcritic.kernels.lanes import Ints, Mask, Reals, convert, where
 
 _GOLDEN, _FIRST_MIX, _SECOND_MIX = map(np.uint64, (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB))
+_LATTICE = np.uint32(1812433253)  # Borosh and Niederreiter's (1983) multiplier, the most even for 32 bits
 
 
 class Stream(NamedTuple):
@@ -48,6 +49,13 @@ def draw_bits_where(mask: Mask, stream: Stream) -> tuple[Stream, Ints]:
     moved, bits = draw_bits(stream)
     a, b, c = where(mask, moved.a, stream.a), where(mask, moved.b, stream.b), where(mask, moved.c, stream.c)
     return Stream(a, b, c, where(mask, moved.counter, stream.counter)), bits
+
+
+@inline
+def recast(bits: Ints) -> Ints:
+    """Another draw out of the same word. Over all words, (bits, recast(bits), recast(recast(bits))) fill the cube as
+    an even lattice, so any three outcomes that they pick come together with the product of their chances."""
+    return bits * _LATTICE
 
 
 @inline

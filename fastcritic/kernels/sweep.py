@@ -4,6 +4,7 @@ of a lifetime of Expected SARSA, with the trajectory held fixed. It undoes the f
 import functools
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,17 +31,30 @@ from fastcritic.kernels.lanes import (
     multiply_add,
     new_row,
     new_shelf,
+    prefetch,
     scatter_rows,
     where,
 )
 from fastcritic.kernels.layout import Adjoint, Group, Lives, Memory, Records, Rewind, Variant, nth_group, read, write
 from fastcritic.kernels.numerics import SMALLEST_DOUBLE, SMALLEST_SINGLE
-from fastcritic.kernels.policy import softmax
+from fastcritic.kernels.policy import exact_weights, measure_gaps, total, weighted_sum
+from fastcritic.kernels.record import tape_value, tape_word
 from fastcritic.kernels.schedule import Rates, any_scheduled, rates_at
-from fastcritic.kernels.update import tape_value, tape_word
 
 _LN_2 = math.log(2)
+_ENTRIES_AHEAD = 16
 _HALVINGS = 32  # a lane whose adjoints pass 2**_HALVINGS is scaled down by as much
+
+
+class Slopes(NamedTuple):
+    """What all the actions of a row share in the derivative of p.(on_q * q + on_f * f), where p = softmax(q)."""
+
+    share: Reals  # of the chance, for each unit of weight
+    mean_f: Reals
+    for_gap: Reals
+    for_f: Reals
+    on_q: Reals
+    into_f: Reals
 
 
 @inline
@@ -62,11 +76,20 @@ def _halved(adjoint: float, like: Reals) -> float:
 
 
 @inline
+def _prefetch_tape(records: Records, entry: int) -> None:
+    """Steps are read backwards but their groups forwards, a pattern that processors do not foresee."""
+    prefetch(records.tape, tape_word(records.tape, entry, layout.TAPE_AHEAD))
+    prefetch(records.tape, tape_word(records.tape, entry, layout.TAPE_CELLS))
+    for which in range(2):
+        prefetch(records.tape_values, tape_value(records.tape_values, entry, 0, which))
+
+
+@inline
 def _undo_update(table: Array, records: Records, entry: int, age: int, pair: Row, like: Ints) -> Ints:
     cell = load(records.tape, tape_word(records.tape, entry, layout.TAPE_CELLS + age), like)
     for which in range(2):
         pair[which] = load(records.tape_values, tape_value(records.tape_values, entry, age, which), like)
-    scatter_rows(table, 2 * cell, (pair,))
+    scatter_rows(table, cell, (pair,))
     return cell
 
 
@@ -82,18 +105,18 @@ def _undo_trace(
     pair = new_row(decay, 2)
     for_q = for_f = full(decay, 0.0)
     for age in range(oldest, 0, -1):
-        gather_rows(adjoints, 2 * _undo_update(table, records, entry, age, pair, like), (pair,))
+        gather_rows(adjoints, _undo_update(table, records, entry, age, pair, like), (pair,))
         for_q = where(reach >= age, decay * (for_q + _drop_negligible(pair[0])), 0.0)
         for_f = where(reach >= age, decay * (for_f + _drop_negligible(pair[1])), 0.0)
     return for_q, for_f
 
 
 @inline
-def _credit(rewards: Array, lane: Ints, kind: Ints, derivative: Reals, steps: float) -> None:
+def _credit(rewards: Array, first_word: Ints, derivative: Reals, steps: float) -> None:
     wide = convert(derivative, rewards)
     pair = new_row(wide, 2)
     pair[0], pair[1] = wide, full(wide, steps)
-    add_rows(rewards, 2 * (lane * rewards.shape[1] + kind), (pair,))
+    add_rows(rewards, first_word, (pair,))
 
 
 @inline
@@ -115,22 +138,32 @@ def _scale_down(adjoint: Adjoint, large: Mask, lanes: Group, like: Reals) -> Non
 
 
 @inline
-def through_softmax(q: Row, f: Row, weights: Row, sharpness: Reals, pulls: tuple[Reals, Reals, Reals]) -> None:
-    """Replace the rows q and f by the derivatives, with respect to them, of p.(on_q * q + on_f * f), where
-    p = softmax(q). `into_f` stands for `on_f` in the derivative for f, and is 0 where f is a fixed guide."""
-    on_q, on_f, into_f = pulls
-    mass, mean_q = softmax(q, sharpness, weights)
-    share, mean_f, mean = 1.0 / mass, full(mass, -0.0), full(mass, -0.0)
+def _slopes(sums: tuple[Reals, Reals], sharpness: Reals, on_q: Reals, on_f: Reals, into_f: Reals) -> Slopes:
+    """`sums` are of the weights, and of f under them. `on_q` and `on_f` are the derivatives for the means of q and f.
+    `into_f` stands for `on_f` in the derivative for f itself, and is 0 where f is a fixed guide."""
+    share = 1.0 / sums[0]
+    for_gap, for_f = on_q * (share * -_LN_2), on_f * (share * (sharpness * _LN_2))
+    return Slopes(share, sums[1] * share, for_gap, for_f, on_q, into_f * share)
+
+
+@inline
+def _tilt(f: Row, gaps: Row, weights: Row, slopes: Slopes) -> Reals:
+    """Replace f by the derivative for each action's chance, over tau and the mass. Returns its weighted sum.
+    It is centred here and again in `_spread`, or rounding would swamp the terms of a sharp policy."""
+    for action in range(len(f)):
+        f[action] = multiply_add(
+            slopes.for_gap, convert(gaps[action], f[0]), slopes.for_f * (f[action] - slopes.mean_f)
+        )
+    return weighted_sum(weights, f)
+
+
+@inline
+def _spread(tilts: Row, mean_tilt: Reals, weights: Row, slopes: Slopes, q: Row, f: Row) -> None:
+    """Fill q and f with the derivatives for the row that a step bootstrapped from."""
+    level = (slopes.on_q - mean_tilt) * slopes.share
     for action in range(len(q)):
-        weights[action] = weights[action] * share
-        mean_f = multiply_add(weights[action], f[action], mean_f)
-    for action in range(len(q)):  # centred twice, or rounding would swamp the terms of a sharp policy
-        q[action] = multiply_add(on_q, q[action] - mean_q, on_f * (f[action] - mean_f))
-        mean = multiply_add(weights[action], q[action], mean)
-    inverse_tau = sharpness * _LN_2
-    for action in range(len(q)):
-        q[action] = weights[action] * multiply_add(q[action] - mean, inverse_tau, on_q)
-        f[action] = weights[action] * into_f
+        weight = convert(weights[action], level)
+        q[action], f[action] = weight * (tilts[action] + level), weight * slopes.into_f
 
 
 @inline
@@ -149,8 +182,8 @@ def _credit_next(adjoint: Adjoint, lanes: Group, cell: Ints, kind: Ints, rate: R
     gauges = adjoint.gauges
     next_cell = convert(as_bits(read(gauges, layout.NEXT_CELL, lanes)), cell)
     next_kind = convert(as_bits(read(gauges, layout.NEXT_KIND, lanes)), kind)
-    derivative = read(gauges, layout.NEXT_RATE, lanes) * convert(gather(adjoint.table, 2 * next_cell), gauges)
-    _credit(adjoint.rewards, lanes.lane, next_kind, derivative, 0.0)
+    derivative = read(gauges, layout.NEXT_RATE, lanes) * convert(gather(adjoint.table, next_cell), gauges)
+    _credit(adjoint.rewards, next_kind, derivative, 0.0)
     write(gauges, layout.NEXT_CELL, lanes, from_bits(convert(cell, np.uint64)))
     write(gauges, layout.NEXT_KIND, lanes, from_bits(convert(kind, np.uint64)))
     write(gauges, layout.NEXT_RATE, lanes, convert(rate, gauges))
@@ -160,84 +193,110 @@ def _credit_next(adjoint: Adjoint, lanes: Group, cell: Ints, kind: Ints, rate: R
 def backward_loop(variant: Variant) -> Callable[[Lives, Memory, Records, Adjoint, Rewind], None]:
     n_actions, n_lanes, most_groups, traces = variant.n_actions, variant.n_lanes, variant.most_groups, variant.traces
     n_signals = len(variant.signals.outputs) if variant.signals else 0
-    motivated = n_signals > 0
+    motivated, policy_type = n_signals > 0, np.dtype(variant.precision.policy).type
 
     def rewind(lives: Lives, memory: Memory, records: Records, adjoint: Adjoint, span: Rewind) -> None:
         table, tape, settings, gauges = memory.table, records.tape, lives.settings, adjoint.gauges
         lane, n_groups = lane_numbers(n_lanes), table.shape[0] // n_lanes if most_groups > 1 else 1
-        real = convert(lane, table)
-        pair, weights = new_row(real, 2), new_row(real, n_actions)
-        rates, pulls = new_shelf(Rates(real, real), most_groups), new_shelf((real, real, real), most_groups)
-        action_rows, rows = new_shelf((weights, weights), most_groups), new_shelf(lane, most_groups)
-        literals, peaks = new_shelf((lane, real), most_groups), new_shelf(real, most_groups)
-        larges, scheduled = new_shelf(real, most_groups), False
+        real, weight = convert(lane, table), convert(lane, policy_type)
+        pair, q, f, policy_row = (
+            new_row(real, 2),
+            new_row(real, n_actions),
+            new_row(real, n_actions),
+            new_row(weight, n_actions),
+        )
+        rates, slopes = (
+            new_shelf(Rates(real, real), most_groups),
+            new_shelf(Slopes(real, real, real, real, real, real), most_groups),
+        )
+        action_rows, rows = new_shelf((f, policy_row, policy_row), most_groups), new_shelf(lane, most_groups)
+        mean_tilts = new_shelf(real, most_groups)
+        errors, sums = new_shelf((real, real), most_groups), new_shelf((real, real), most_groups)
+        literals, peaks = new_shelf(real, most_groups), new_shelf(real, most_groups)
+        guides, kinds, scheduled = new_shelf(real, most_groups), new_shelf(lane, most_groups), False
         for at in range(n_groups):
             scheduled |= any_scheduled(settings, nth_group(span.first, at, lane))
             peaks[at] = full(real, 0.0)
 
+        rescaled = True
         for now in range(span.end - 1, span.begin - 1, -1):
-            first_entry, any_large = (now - span.tape_start) * n_groups, False
-            if scheduled or now == span.end - 1:
+            first_entry, largest = (now - span.tape_start) * n_groups, full(real, 0.0)
+            if scheduled or rescaled:
                 for at in range(n_groups):
                     rates[at] = rates_at(settings, nth_group(span.first, at, lane), now, scheduled)
+                    guides[at] = _drop_negligible(convert(read(gauges, layout.SCALE, nth_group(0, at, lane)), real))
 
-            for at in range(n_groups):  # undo the update, and credit its reward
-                group, lanes, entry = nth_group(span.first, at, lane), nth_group(0, at, lane), first_entry + at
+            for at in range(n_groups):  # undo the update
+                group, entry = nth_group(span.first, at, lane), first_entry + at
+                _prefetch_tape(records, entry - _ENTRIES_AHEAD)
                 for_q = for_f = full(real, -0.0)
                 if traces:
                     decay = read(settings, layout.TRACE_DECAY, group)
                     for_q, for_f = _undo_trace(table, adjoint.table, records, entry, decay, lane)
                 cell, alpha = _undo_update(table, records, entry, 0, pair, lane), rates[at].alpha
-                gather_rows(adjoint.table, 2 * cell, (pair,))
+                gather_rows(adjoint.table, cell, (pair,))
                 own_q, own_f = _drop_negligible(pair[0]), _drop_negligible(pair[1])
                 error_q, error_f = alpha * (own_q + for_q), alpha * (own_f + for_f)
                 pair[0], pair[1] = own_q - error_q, own_f - error_f
-                scatter_rows(adjoint.table, 2 * cell, (pair,))
-
-                ahead = load(tape, tape_word(tape, entry, layout.TAPE_AHEAD), lane)
-                rows[at] = row = (ahead >> 1) << 1
-                if span.form != layout.EXACT:
-                    correction = gather(adjoint.visits, row + 1) / gather(adjoint.visits, 2 * cell)
-                    error_q, error_f, literals[at] = error_q * correction, error_f * correction, (cell, correction)
+                scatter_rows(adjoint.table, cell, (pair,))
+                errors[at] = error_q, error_f
+                rows[at] = (load(tape, tape_word(tape, entry, layout.TAPE_AHEAD), lane) >> 1) << 1
                 kind = load(tape, tape_word(tape, entry, layout.TAPE_KIND), lane)
-                _credit(
-                    adjoint.rewards, lanes.lane, kind, full(real, 0.0) if span.form == layout.LITERAL else error_q, 1.0
-                )
+                kinds[at] = 2 * (nth_group(0, at, lane).lane * adjoint.rewards.shape[1] + kind)
+                peaks[at] = maximum(peaks[at], abs(own_q))
+
+            if span.form != layout.EXACT:
+                for at in range(n_groups):
+                    cell = load(tape, tape_word(tape, first_entry + at, layout.TAPE_CELLS), lane)
+                    ahead = load(tape, tape_word(tape, first_entry + at, layout.TAPE_AHEAD), lane)
+                    literals[at] = correction = gather(adjoint.visits, ahead | 1) / gather(adjoint.visits, cell)
+                    errors[at] = errors[at][0] * correction, errors[at][1] * correction
+
+            for at in range(n_groups):  # credit the reward
+                lanes, entry, error_q = nth_group(0, at, lane), first_entry + at, errors[at][0]
+                _credit(adjoint.rewards, kinds[at], full(real, 0.0) if span.form == layout.LITERAL else error_q, 1.0)
                 if motivated:
                     for signal in range(n_signals):
                         value = load(records.tape_signals, tape_word(records.tape_signals, entry, signal), lane)
-                        last_kinds = full(kind, adjoint.rewards.shape[1] - n_signals + signal)
-                        _credit(adjoint.rewards, lanes.lane, last_kinds, error_q * value, 0.0)
+                        last_kinds = (lanes.lane + 1) * adjoint.rewards.shape[1] - (n_signals - signal)
+                        _credit(adjoint.rewards, 2 * last_kinds, error_q * value, 0.0)
 
+            for at in range(n_groups):  # look
+                gather_rows(table, rows[at], (q, action_rows[at][0]))
+                measure_gaps(q, rates[at].exploration, action_rows[at][1])
+            for at in range(n_groups):  # appraise
+                values, gaps, weights = action_rows[at]
+                exact_weights(gaps, weights)
+                sums[at] = total(weights, real), weighted_sum(weights, values)
+            for at in range(n_groups):
+                group, (error_q, error_f) = nth_group(span.first, at, lane), errors[at]
+                ahead = load(tape, tape_word(tape, first_entry + at, layout.TAPE_AHEAD), lane)
                 discount = where((ahead & 1) == 1, 0.0, read(settings, layout.GAMMA, group))
-                scale = _drop_negligible(convert(read(gauges, layout.SCALE, lanes), real))
-                on_f = where(read(settings, layout.GUIDED, group) == 0.0, discount * error_f, scale)
-                pulls[at], peaks[at] = (discount * error_q, on_f, discount * error_f), maximum(peaks[at], abs(own_q))
-                larges[at] = maximum(abs(error_q), abs(error_f))
-                any_large |= any_lane(larges[at] > 2.0**_HALVINGS)
-
+                on_f = where(read(settings, layout.GUIDED, group) == 0.0, discount * error_f, guides[at])
+                slopes[at] = _slopes(sums[at], rates[at].exploration, discount * error_q, on_f, discount * error_f)
+                largest = maximum(maximum(abs(error_q), abs(error_f)), largest)
             for at in range(n_groups):
-                gather_rows(table, rows[at], action_rows[at])
-            for at in range(n_groups):
-                q, f = action_rows[at]
-                through_softmax(q, f, weights, rates[at].exploration, pulls[at])
+                values, gaps, weights = action_rows[at]
+                mean_tilts[at] = _tilt(values, gaps, weights, slopes[at])
 
             for at in range(n_groups):  # pass the derivatives on to the row that the step bootstrapped from
+                _spread(action_rows[at][0], mean_tilts[at], action_rows[at][2], slopes[at], q, f)
                 if span.form < layout.PRINTED:
-                    add_rows(adjoint.table, rows[at], action_rows[at])
+                    add_rows(adjoint.table, rows[at], (q, f))
                     continue
-                (q, f), (cell, correction), entry = action_rows[at], literals[at], first_entry + at
+                entry = first_entry + at
                 terminated = (load(tape, tape_word(tape, entry, layout.TAPE_AHEAD), lane) & 1) == 1
                 _assign_rows(adjoint.table, rows[at], q, f, terminated)
                 if span.form == layout.LITERAL:
-                    kind = load(tape, tape_word(tape, entry, layout.TAPE_KIND), lane)
-                    _credit_next(adjoint, nth_group(0, at, lane), cell, kind, rates[at].alpha * correction)
+                    cell = load(tape, tape_word(tape, entry, layout.TAPE_CELLS), lane)
+                    _credit_next(adjoint, nth_group(0, at, lane), cell, kinds[at], rates[at].alpha * literals[at])
 
-            if any_large or now == span.begin:
+            rescaled = any_lane(largest > 2.0**_HALVINGS)
+            if rescaled or now == span.begin:
                 for at in range(n_groups):
-                    lanes = nth_group(0, at, lane)
+                    lanes, (error_q, error_f) = nth_group(0, at, lane), errors[at]
                     peak, peaks[at] = convert(peaks[at], gauges), full(real, 0.0)
                     write(gauges, layout.PEAK, lanes, maximum(peak, read(gauges, layout.PEAK, lanes)))
-                    _scale_down(adjoint, larges[at] > 2.0**_HALVINGS, lanes, real)
+                    _scale_down(adjoint, maximum(abs(error_q), abs(error_f)) > 2.0**_HALVINGS, lanes, real)
 
     return kernel(rewind, variant)

@@ -18,16 +18,7 @@ from fastcritic.kernels.lanes import (
 )
 from fastcritic.kernels.layout import Group, Lives, Memory, Records, read, write
 from fastcritic.kernels.learn import td_update
-
-
-@inline
-def tape_word(tape: Array, entry: int, word: int) -> int:
-    return (entry * tape.shape[1] + word) * tape.shape[2]
-
-
-@inline
-def tape_value(tape_values: Array, entry: int, age: int, which: int) -> int:
-    return ((entry * tape_values.shape[1] + age) * 2 + which) * tape_values.shape[3]
+from fastcritic.kernels.record import tape_value, tape_word
 
 
 @inline
@@ -41,7 +32,7 @@ def update_cell(
             store(records.tape_values, tape_value(records.tape_values, entry, age, which), values[which])
     for which in range(len(values)):
         values[which] = td_update(values[which], rate, errors[which])
-    scatter_rows(table, cell * len(values), (values,))
+    scatter_rows(table, cell, (values,))
 
 
 @inline
@@ -64,7 +55,7 @@ def follow_trace(
     while any_lane(reach >= age):
         rate = where(reach >= age, rate * read(lives.settings, layout.TRACE_DECAY, group), 0.0)
         cell = load(trace, ((now - age) & (trace.shape[0] - 1)) * trace.shape[1] + group.first_lane, reach)
-        gather_rows(memory.table, cell * len(values), (values,))
+        gather_rows(memory.table, cell, (values,))
         update_cell(memory.table, cell, values, rate, errors, records, entry, age)
         age += 1
 

@@ -11,7 +11,6 @@ from scipy.spatial import KDTree
 from fastcritic.domains.domain import Domain
 from fastcritic.domains.grid import Cell, Grid
 from fastcritic.errors import require_memory
-from fastcritic.experiments.terrain import episode_ends
 from fastcritic.mdp import MDP
 
 _REACH = 6.2  # cells; beyond it, 1 less the Gaussian is 1 in float64
@@ -20,7 +19,7 @@ _SUREST = 1 - 1e-9
 
 def steps_between(mdp: MDP, sources: NDArray[Any]) -> NDArray[np.float64]:
     """For each state, the fewest steps from or to the nearest source, within an episode."""
-    moves = mdp.possible & ~episode_ends(mdp)
+    moves = mdp.possible & ~mdp.ends_episode
     pairs = mdp.row[moves] // mdp.n_actions, mdp.next_state[moves]
     graph = sparse.csr_matrix((np.ones(moves.sum()), pairs), shape=(mdp.n_states,) * 2)
     return dijkstra(graph, directed=False, indices=sources, unweighted=True, min_only=True)

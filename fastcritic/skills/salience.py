@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fastcritic.errors import InputError
 from fastcritic.experiments.base import Birth, Chance, Discount, Life, Rate, Size, Tables, setting
-from fastcritic.experiments.terrain import InDomain, domain_setting, episode_ends, terrain_of
+from fastcritic.experiments.terrain import InDomain, domain_setting, terrain_of
 from fastcritic.features import distinct_rows
 from fastcritic.mdp import MDP
 from fastcritic.skills import playroom
@@ -120,7 +120,7 @@ class Playroom(InDomain):
 
 def _tabulate(mdp: MDP, happens: NDArray[np.bool_]) -> Events:
     """Number each event's endings, so that a model needs no entry for a state in which its event cannot end."""
-    after = np.where(episode_ends(mdp), NONE, mdp.next_state)
+    after = np.where(mdp.ends_episode, NONE, mdp.next_state)
     (outcome, event), n_events = np.nonzero(happens), happens.shape[1]
     fired = happens @ (1 << np.arange(n_events))
     examples, number = distinct_rows(event, after[outcome], fired[outcome])

@@ -11,7 +11,7 @@ from pydantic import Field
 
 from fastcritic.errors import InputError, require_memory
 from fastcritic.experiments.base import Birth, Chance, Discount, Life, Rate, Size, Tables, setting
-from fastcritic.experiments.terrain import InDomain, domain_setting, episode_ends, terrain_of
+from fastcritic.experiments.terrain import InDomain, domain_setting, terrain_of
 from fastcritic.kernels.bellman import Backup, Model, back_up
 from fastcritic.mdp import MDP
 from fastcritic.skills import geography, rooms
@@ -82,7 +82,7 @@ class Subgoals(InDomain):
     def eligible(self) -> NDArray[np.bool_]:
         """The static filter: every episode passes through the surroundings of the goal and of its start."""
         mdp = self.world.environments[0]
-        wins = mdp.possible & episode_ends(mdp) & (mdp.fitness > 0)
+        wins = mdp.possible & mdp.ends_episode & (mdp.fitness > 0)
         if not wins.any():
             raise InputError(f"{self.world.name} has no goal to reach: no step both ends an episode and pays fitness.")
         last_states, starts = np.unique(mdp.row[wins] // mdp.n_actions), np.flatnonzero(mdp.start)
@@ -204,8 +204,8 @@ def replayed_values(
     1 until the subgoal. Leaving the initiation set, or an action never tried, costs as much as never arriving."""
     tried = np.bincount(mdp.row, counts)
     chance, never = counts / np.maximum(tried, 1)[mdp.row], -1 / (1 - gamma)
-    goes_on = ~episode_ends(mdp) & inside[mdp.next_state]
-    reward = np.where(goes_on, -1.0, np.where(~episode_ends(mdp) & (mdp.next_state == subgoal), 0.0, never))
+    goes_on = ~mdp.ends_episode & inside[mdp.next_state]
+    reward = np.where(goes_on, -1.0, np.where(~mdp.ends_episode & (mdp.next_state == subgoal), 0.0, never))
     payoff = np.where(tried > 0, np.bincount(mdp.row, chance * reward), never).reshape(mdp.n_states, -1)
     successor = np.where(goes_on, mdp.next_state, mdp.n_states + 1)
     values, q = np.full(mdp.n_states + 2, never), np.zeros_like(payoff)

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from fastcritic.agents import ExpectedSarsa, QLearning
 from fastcritic.domains import load_domain
 from fastcritic.engine import SweepOptions, differentiate, simulate
-from fastcritic.engine.precision import float_width
+from fastcritic.engine.precision import precision_of
 from tests.twins.examples import EVERYTHING, certain_mdp, cohort_in, named_cohort, random_cohort
 
 pytestmark = pytest.mark.usefixtures("use_lanes")
@@ -26,12 +26,12 @@ def count_subnormals(values, width):
 
 @pytest.mark.parametrize("name", ["three-rooms", "hunger-thirst", "boxes"])
 def test_the_defaults_run_in_float32(name):
-    assert float_width(named_cohort(load_domain(name), "simple", 1)) == "float32"
+    assert precision_of(named_cohort(load_domain(name), "simple", 1)).tables == "float32"
 
 
 def test_a_fitness_total_past_2_to_the_24_is_exact():
     cohort = cohort_in(certain_mdp([0], 4097.0), SINGLE, 10_001, reward=0.0)
-    assert float_width(cohort) == "float32"
+    assert precision_of(cohort).tables == "float32"
     assert simulate([cohort], EVERYTHING).fitness[0] == 4097 * 10_001
 
 
@@ -81,8 +81,8 @@ def test_values_that_decay_for_a_million_steps_reach_zero(agent):
 def test_adjoints_that_decay_leave_no_subnormal(agent):
     cohort = random_cohort(0, agent, steps=100_000, lifetimes=8)
     out = differentiate([cohort], SweepOptions(initial_q=True, profile_points=100))
-    assert count_subnormals(out.initial_q, float_width(cohort)) == 0
-    assert out.profile[np.isfinite(out.profile)].min() > np.log10(np.finfo(float_width(cohort)).smallest_normal)
+    assert count_subnormals(out.initial_q, precision_of(cohort).tables) == 0
+    assert out.profile[np.isfinite(out.profile)].min() > np.log10(np.finfo(precision_of(cohort).tables).smallest_normal)
     assert np.isfinite(out.profile[:, -1]).all()
 
 

@@ -6,8 +6,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from fastcritic.domains.domain import Domain
-from fastcritic.engine.columns import columns_of
-from fastcritic.kernels import layout
+from fastcritic.engine.columns import columns_of, lay_out
 from fastcritic.kernels.world import draw_outcome
 from fastcritic.mdp import MDP
 from tests.twins.draws import N_DRAWS, alias_columns
@@ -49,12 +48,11 @@ def test_extreme_draws_give_possible_outcomes_of_the_row():
         fitness=range(12),
         start=[1],
     )
-    domain = Domain(name="tenths", environments=[mdp], steps=1)
-    columns = columns_of(domain, domain.features())
+    columns = lay_out(mdp, np.zeros(12, int))
     edges = np.arange(0, 2**32, 2**20)
     bits = np.concatenate([edges, edges + 2**20 - 1]).astype(np.uint32)
     zero = np.zeros_like(bits)
-    start = draw_outcome(columns.words, zero, zero + columns.links[layout.START_PLACE], zero, bits)
+    start = draw_outcome(columns.words, zero, zero + columns.start_place, zero, bits)
     slots = draw_outcome(columns.words, zero, start.place, zero, bits).slot
     assert set(columns.outcome.ravel()[slots]) == set(range(10))
 

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 
 from fastcritic.agents import Decay, ExpectedSarsa, QLearning
 from fastcritic.domains import load_domain
-from fastcritic.engine import simulate
-from fastcritic.engine.precision import float_width
+from fastcritic.engine import columns, simulate
+from fastcritic.engine.precision import MIXED, precision_of
 from tests.twins import examples
 from tests.twins.examples import EVERYTHING, SHAPES, TRAITS, named_cohort, random_cohort, settings_within
 from tests.twins.lifetime import live_all
@@ -22,7 +22,7 @@ TOLERANCES = {"float32": 2e-5, "float64": 1e-11}
 
 
 def assert_equals_twin(cohorts, width):
-    assert {float_width(cohort) for cohort in cohorts} == {width}
+    assert {precision_of(cohort).tables for cohort in cohorts} == {width}
     out = simulate(cohorts, EVERYTHING)
     for at, life in enumerate(live_all(cohorts, out.environment)):
         totals = np.cumsum([step.fitness for step in life.steps])
@@ -58,6 +58,26 @@ def test_traces_of_several_lengths_side_by_side(traits):
     lengths = [(0.3, 0.2), (0.6, 0.05), (0.6, 0.01), (0.7, 0.03), (0.9, 0.01)]
     agents = [SARSA.replace(trace_decay=decay, trace_cutoff=cutoff, precision="float64") for decay, cutoff in lengths]
     assert_equals_twin([random_cohort(1, agent, lifetimes=1, **traits) for agent in agents], "float64")
+
+
+@pytest.mark.parametrize("traits", [{}, {"terminal": 0.1, "jumps": 0.1, "time_limit": 7, "widest": 5}])
+def test_narrow_columns_give_the_lifetimes_of_wide_ones(monkeypatch, traits):
+    narrow, wide = (random_cohort(0, SARSA, steps=2000, **traits) for _ in range(2))
+    expected = simulate([narrow], EVERYTHING)
+    monkeypatch.setattr(columns, "_suits_narrow", lambda mdp: False)
+    assert [columns.columns_of(each.domain, each.features).narrow for each in (narrow, wide)] == [True, False]
+    assert_equal(vars(simulate([wide], EVERYTHING)), vars(expected))
+
+
+def test_a_float32_softmax_over_float64_values_that_float32_could_not_tell_apart():
+    agent = SARSA.replace(initial_q=1e9, gamma=1)
+    cohort = random_cohort(0, agent, jumps=0.1, time_limit=9)
+    assert precision_of(cohort) == MIXED
+    out = simulate([cohort], EVERYTHING)
+    for at, life in enumerate(live_all([cohort], out.environment)):
+        assert_array_equal(out.trajectories[at], [step.outcome for step in life.steps])
+        assert_allclose(out.q[at] - 1e9, life.q - 1e9, atol=1e-5)
+        assert np.ptp(life.q) > 0.1
 
 
 shared = {"alpha": settings_within(0.01, 0.5), "gamma": st.floats(0, 1), "precision": st.just("float64")}

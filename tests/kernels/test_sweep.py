@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from fastcritic.agents import Decay, ExpectedSarsa
 from fastcritic.engine import SweepOptions, differentiate
-from fastcritic.engine.precision import float_width
+from fastcritic.engine.precision import MIXED, precision_of
 from tests.twins import examples
 from tests.twins.examples import SHAPES, TRAITS, certain_mdp, cohort_in, random_cohort, settings_within
 from tests.twins.gradient import complex_step, plain_sweep
@@ -50,8 +50,14 @@ def test_every_kind_of_environment_side_by_side(agent, guide):
 @pytest.mark.parametrize("guide", [False, True], ids=["fitness", "guided"])
 def test_float32_is_close(guide):
     cohorts = every_kind(SINGLE, guide=guide)
-    assert {float_width(cohort) for cohort in cohorts} == {"float32"}
+    assert {precision_of(cohort).tables for cohort in cohorts} == {"float32"}
     assert_matches(cohorts, tolerance=5e-3)
+
+
+def test_a_float32_softmax_over_float64_tables_is_close():
+    cohorts = every_kind(SINGLE.replace(alpha=1e-5))
+    assert {precision_of(cohort) for cohort in cohorts} == {MIXED}
+    assert_matches(cohorts, tolerance=1e-4)
 
 
 agents = st.builds(
@@ -102,7 +108,7 @@ def test_forms_equal_the_plain_sweep(form):
 
 
 def test_exploding_adjoints_keep_their_value_and_profile_through_halvings():
-    cohorts = [random_cohort(seed, DOUBLE.replace(alpha=0.5), steps=1000, lifetimes=1) for seed in range(8)]
+    cohorts = [random_cohort(seed, DOUBLE.replace(alpha=0.5), steps=1500, lifetimes=1) for seed in range(8)]
     out = assert_matches(cohorts, lambda life: plain_sweep(life, "corrected"), form="corrected", profile_points=10)
     assert len(set(out.halvings)) >= 3  # lanes side by side, halved never, once and more often
     for profile, life in zip(out.profile, live_all(cohorts, out.environment), strict=True):

@@ -76,7 +76,7 @@ def test_each_method_finds_the_weight_of_a_signal(maze, method):
     """With the features' weights held at plain fitness, only a signal can make the agent explore."""
     fixed = {"fitness": 1, "step": 0, "slope": 0}
     found = fc.optimize(
-        maze, method=method, signals=FEW, fixed=fixed, bounds={"progress": (-1, 0.001)}, budget=3000, lifetimes=1400
+        maze, method=method, signals=FEW, fixed=fixed, bounds={"progress": (-1, 0.001)}, budget=12_000, lifetimes=1400
     )
     assert (found.critic.signals["slope"], found.critic.weights) == (0, {"fitness": 1, "step": 0})
     assert found.critic.signals["progress"] <= 0.001

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from fastcritic.agents import ExpectedSarsa, QLearning
 from fastcritic.engine import SweepOptions, differentiate, gradient, lanes, simulate
 from fastcritic.engine.packing import pack
-from fastcritic.engine.precision import float_width
+from fastcritic.engine.precision import precision_of
 from fastcritic.engine.tape import TapedGroup
 from fastcritic.errors import InputError
 from fastcritic.kernels.digest import is_ours
@@ -46,15 +46,15 @@ WITH_SETTINGS = [
 
 def taped_and_twin(cohorts):
     """(lifetime, step, signal) from the tape, and from the twin."""
-    [packed] = pack(cohorts)
-    group = TapedGroup(packed, range(len(packed)), 8, packed.steps, lambda steps: None)
-    parts = []
-    for end in (7, packed.steps):  # the statistics must outlast a call
-        group.advance(end)
-        parts.append(group.records.tape_signals[: end - group.tape_start].copy())
-    births = [(cohort, index) for cohort in cohorts for index in cohort.indices]
-    twins = [live(*birth, environment)[1] for birth, environment in zip(births, packed.environment, strict=True)]
-    return np.concatenate(parts).transpose(2, 0, 1)[: len(packed)], np.array(twins)
+    births, taped, twins = [(cohort, index) for cohort in cohorts for index in cohort.indices], [], []
+    for packed in pack(cohorts):
+        group, parts = TapedGroup(packed, range(len(packed)), 8, packed.steps, lambda steps: None), []
+        for end in (7, packed.steps):  # the statistics must outlast a call
+            group.advance(end)
+            parts.append(group.records.tape_signals[: end - group.tape_start].copy())
+        taped.extend(np.concatenate(parts).transpose(2, 0, 1)[: len(packed)])
+        twins += [live(*births[at], born)[1] for at, born in zip(packed.position, packed.environment, strict=True)]
+    return np.array(taped), np.array(twins)
 
 
 @functools.cache
@@ -62,7 +62,7 @@ def all_at_once(width):
     agent = EXACT if width == "float64" else SARSA
     kinds = [{}, TRAITS["all"] | {"n_states": 8}]
     cohorts = [motivated_cohort(3, agent, BUILT_IN, scale=0.002, steps=80, lifetimes=1, **each) for each in kinds]
-    assert {float_width(cohort) for cohort in cohorts} == {width}
+    assert {precision_of(cohort).tables for cohort in cohorts} == {width}
     return (list(cohorts[0].signals), *taped_and_twin(cohorts))
 
 
@@ -136,7 +136,7 @@ def test_float32_only_where_the_statistics_fit_in_it(signal, steps, width):
     channels = cohort.domain.channels | {
         "x": cohort.domain.channels["x"]._replace(values=np.arange(5) * 10, set_point=0)
     }
-    assert float_width(dataclasses.replace(cohort, domain=cohort.domain.replace(channels=channels))) == width
+    assert precision_of(dataclasses.replace(cohort, domain=cohort.domain.replace(channels=channels))).tables == width
 
 
 def objective_at(life, values, weights):

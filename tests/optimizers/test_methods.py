@@ -110,7 +110,7 @@ def test_the_saved_settings_repeat_the_run_and_guard_the_folder(tmp_path):
 
 @pytest.mark.parametrize("method", ["cma", "evolution", "exhaustive"])
 def test_a_search_improves_on_a_poor_start(method):
-    result = run(method, start="naive", steps=20_000, budget=2000)
+    result = run(method, start="naive", steps=20_000, budget=8000)
     assert result.report.difference("optimized", "start").ci_low > 0
 
 

@@ -50,7 +50,7 @@ def run(tmp_path):
     """Sweeps short lifetimes of hunger-thirst into a folder under `tmp_path`."""
 
     def run(out="out", **changes):
-        spec = {"domain": "hunger-thirst", "critic": "singh", "steps": 3000, "lifetimes": 3, "initial_q": 0.0}
+        spec = {"domain": "hunger-thirst", "critic": "singh", "steps": 30_000, "lifetimes": 3, "initial_q": 0.0}
         taken = {key for section in ("grid", "random", "sobol") for key in changes.get(section, {})}
         spec = {key: value for key, value in (spec | changes).items() if key not in taken and value is not None}
         return fc.sweep(spec, tmp_path / out)

@@ -18,7 +18,7 @@ def cells_of(done, *keys):
 
 
 def evaluated(critic="singh", domain="hunger-thirst", **settings):
-    [result] = fc.evaluate(domain, critic, **{"lifetimes": 3, "steps": 3000} | settings).results.values()
+    [result] = fc.evaluate(domain, critic, **{"lifetimes": 3, "steps": 30_000} | settings).results.values()
     return result
 
 
@@ -77,7 +77,7 @@ def test_the_weight_of_a_signal_and_the_setting_of_a_users_learner(run, load_plu
 
 
 def test_curves_on_request(run):
-    done = run(grid={"steps": [3, 3000]}, curve_points=10, alpha=0.9)
+    done = run(grid={"steps": [3, 30_000]}, curve_points=10, alpha=0.9)
     for (steps,), rows in cells_of(done, "steps"):
         report = fc.evaluate("hunger-thirst", "singh", lifetimes=3, steps=steps, curve_points=10, agent={"alpha": 0.9})
         np.testing.assert_array_equal(np.stack(rows["curve"]), report["singh"].curves)
@@ -129,7 +129,7 @@ def test_intervals_heed_the_weights_of_environments(run):
 
 
 def test_a_cell_can_be_a_whole_search(run, monkeypatch):
-    common = {"budget": 64, "features": "fitness", "lifetimes_each": 2, "steps": 3000}
+    common = {"budget": 64, "features": "fitness", "lifetimes_each": 2, "steps": 30_000}
     spec = {"critic": None, "alpha": 0.9, **common, "grid": {"method": ["cma", "evolution"], "population": 8}}
     spec["grid"]["sigma"] = [0.5, 2]
     done = run(**spec)

@@ -26,6 +26,10 @@ def words(seed, index):
         yield word
 
 
+def recast(word):
+    return word * 1812433253 % WORD
+
+
 def alias_columns(probability, widest):
     """(threshold, outcome below it, outcome from it on) for one row, among rows of up to `widest` outcomes.
 
@@ -61,5 +65,9 @@ def pick_first_action(n_actions, word):
     return word // 2**12 * n_actions // 2**20
 
 
-def pick_action(policy, word):
-    return int(np.argmax(np.cumsum(policy) > word // 2**8 / 2**24))
+def pick_action(policy, word, offset=0.0):
+    return int(np.argmax(np.cumsum(policy) > (word // 2**8 + offset) / 2**24))
+
+
+def pick_next_action(policy, word):
+    return pick_action(policy, word, offset=0.25)

@@ -135,16 +135,16 @@ def live(cohort, index, environment, learners=LEARNERS, signal=Twin):
     learner = learners[cohort.agent.name](cohort.agent, first_q(cohort), words)
     twins, weights = [signal(domain, name) for name in cohort.signals], list(cohort.signals.values())
     state = draws.pick_start(domain.environments[environment], next(words))
-    action = draws.pick_first_action(len(domain.actions), next(words))
+    action = draws.pick_first_action(len(domain.actions), luck := next(words))
     for now in range(cohort.steps):
         if now in domain.changes:
             environment += len(domain.environments) // (len(domain.changes) + 1)
         mdp = domain.environments[environment]
-        step, state = _move(mdp, cohort.features.kinds[environment], state, action, age + 1, words)
+        step, state = _move(mdp, cohort.features.kinds[environment], state, action, age + 1, luck)
         age, move = 0 if step.ends_episode else age + 1, move_of(domain, mdp, step.outcome)
         steps.append(step)
         values.append([twin(move) for twin in twins])
         reward = cohort.rewards[step.kind] + np.dot(values[-1], weights)
         policy = learner.learn(now, step, move.arrival, reward, mdp.observation[state])
-        action = draws.pick_action(policy, next(words))
+        action = draws.pick_next_action(policy, luck := next(words))
     return Life(cohort, born_in, steps, learner.q), np.array(values)

@@ -67,13 +67,13 @@ def first_q(cohort):
     return np.full(cohort.domain.q_shape, cohort.agent.initial_q) + table
 
 
-def _move(mdp, kinds, state, action, age, words):
+def _move(mdp, kinds, state, action, age, luck):
     """The step, and the state that life goes on from. This is step number `age` of its episode."""
-    outcome = draws.pick_outcome(mdp, state, action, next(words))
+    outcome = draws.pick_outcome(mdp, state, action, draws.recast(luck))
     terminated, reached = mdp.terminated[outcome], mdp.next_state[outcome]
     leaves = terminated or reached == RESTART
     truncated = age == mdp.time_limit and not leaves
-    following = draws.pick_start(mdp, next(words)) if leaves or truncated else reached
+    following = draws.pick_start(mdp, draws.recast(draws.recast(luck))) if leaves or truncated else reached
     cell, ahead = (mdp.observation[state], action), mdp.observation[following if leaves else reached]
     flags = terminated, terminated or truncated, leaves or truncated
     return Step(state, outcome, cell, ahead, kinds[outcome], mdp.fitness[outcome], *flags), following
@@ -83,9 +83,9 @@ def live(cohort, index, environment):
     agent, mdp, kinds = cohort.agent, cohort.domain.environments[environment], cohort.features.kinds[environment]
     words, q, steps, age = draws.words(cohort.seed, index), first_q(cohort), [], 0
     state = draws.pick_start(mdp, next(words))
-    action = draws.pick_first_action(mdp.n_actions, next(words))
+    action = draws.pick_first_action(mdp.n_actions, luck := next(words))
     for now in range(cohort.steps):
-        step, state = _move(mdp, kinds, state, action, age + 1, words)
+        step, state = _move(mdp, kinds, state, action, age + 1, luck)
         steps.append(step)
         age = 0 if step.ends_episode else age + 1
 
@@ -100,7 +100,7 @@ def live(cohort, index, environment):
             q[cell] += setting_at(agent.alpha, now, cohort.steps) * trace * error
         if not isinstance(agent, ExpectedSarsa):
             policy = epsilon_greedy(q[mdp.observation[state]], setting_at(agent.epsilon, now, cohort.steps))
-        action = draws.pick_action(policy, next(words))
+        action = draws.pick_next_action(policy, luck := next(words))
     return Life(cohort, environment, steps, q)
 
 

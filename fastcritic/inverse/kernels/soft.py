@@ -12,7 +12,7 @@ from fastcritic.kernels.bellman import Model
 from fastcritic.kernels.compiler import inline, kernel
 from fastcritic.kernels.lanes import Array
 from fastcritic.kernels.numerics import LOG2_E
-from fastcritic.kernels.policy import greatest, softmax
+from fastcritic.kernels.policy import exact_weights, measure_gaps, total
 
 _NEGLIGIBLE = 1e-200  # visits, which would otherwise decay into the slow subnormals
 
@@ -26,13 +26,14 @@ def _plan(model: Model, gamma: float, values: Array, policy: Array) -> None:
         for state in range(n_states):
             row = policy[time, state]
             for action in range(n_actions):
-                first, total = state * n_actions + action, 0.0
+                first, onward = state * n_actions + action, 0.0
                 for outcome in range(model.row_start[first], model.row_start[first + 1]):
-                    total += model.probability[outcome] * ahead[model.successor[outcome]]
-                row[action] = model.payoff[state, action] + gamma * total
+                    onward += model.probability[outcome] * ahead[model.successor[outcome]]
+                row[action] = model.payoff[state, action] + gamma * onward
             q = as_row(row, n_actions)
-            top = scalar(greatest(q))
-            mass = scalar(softmax(q, real(LOG2_E), q)[0])
+            top = scalar(measure_gaps(q, real(LOG2_E), q))
+            exact_weights(q, q)
+            mass = scalar(total(q, q[0]))
             for action in range(n_actions):
                 row[action] /= mass
             values[time, state] = top + math.log(mass / n_actions)

@@ -27,6 +27,7 @@ from fastcritic.kernels.lanes.memory import (
     load,
     new_row,
     part_of,
+    prefetch,
     scatter_rows,
     store,
 )
@@ -58,6 +59,7 @@ __all__ = [
     "new_row",
     "new_shelf",
     "part_of",
+    "prefetch",
     "scatter_rows",
     "sqrt",
     "store",

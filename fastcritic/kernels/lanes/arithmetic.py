@@ -56,6 +56,13 @@ def _compare(builder: Any, lanes: LanesType, symbol: str, left: Any, right: Any)
     return (builder.fcmp_unordered if symbol == "!=" else builder.fcmp_ordered)(symbol, left, right)
 
 
+def _select(builder: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
+    """Frozen, or LLVM would write a result that keeps some lanes of its target with a masked store, which is slow."""
+    frozen = ir.Instruction(builder.block, chosen.type, "freeze", [builder.select(mask, chosen, otherwise)])
+    builder._insert(frozen)
+    return frozen
+
+
 def _call_llvm(name: str, lanes: LanesType) -> Emit:
     def emit(builder: Any, *values: Any) -> Any:
         signature = ir.FunctionType(values[0].type, [value.type for value in values])
@@ -84,7 +91,7 @@ def _comparison_form(symbol: str) -> Any:
 def _extreme_form(symbol: str) -> Any:
     def form(*operands: Any) -> Form:
         lanes = _common(*operands)
-        return _elementwise(operands, lambda b, *pair: b.select(_compare(b, lanes, symbol, *pair), *pair))
+        return _elementwise(operands, lambda b, *pair: _select(b, _compare(b, lanes, symbol, *pair), *pair))
 
     return form
 
@@ -127,7 +134,7 @@ def _where_form(_mask: LanesType, *choices: Any) -> Form:
 
     def emit(context: Any, builder: Any, mask: Any, *values: Any) -> Any:
         vectors = [broadcast(context, builder, *pair, lanes) for pair in zip(values, choices, strict=True)]
-        return builder.select(mask, *vectors)
+        return _select(builder, mask, *vectors)
 
     return lanes, emit
 

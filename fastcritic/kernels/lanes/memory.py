@@ -16,7 +16,19 @@ from numba.core import cgutils
 from fastcritic.kernels.compiler import inline
 from fastcritic.kernels.lanes.arithmetic import convert
 from fastcritic.kernels.lanes.transpose import PIECE_BYTES, columns_to_pieces, pieces_to_columns
-from fastcritic.kernels.lanes.types import INT32, Array, Form, Ints, LanesType, Row, RowType, define, primitive, shuffle
+from fastcritic.kernels.lanes.types import (
+    INT32,
+    Array,
+    Form,
+    Ints,
+    LanesType,
+    Row,
+    RowType,
+    define,
+    opaque,
+    primitive,
+    shuffle,
+)
 
 _INT64 = ir.IntType(64)
 _UNROLLED_PIECES = 8
@@ -35,11 +47,9 @@ def _addresses(builder: Any, data: Any, index: Any) -> list[Any]:
     if index.type.count == 1:
         return [builder.gep(data, [builder.zext(builder.extract_element(index, INT32(0)), _INT64)])]
     pairs = builder.bitcast(index, ir.VectorType(_INT64, index.type.count // 2))
-    # An empty statement, on any processor, which keeps LLVM from splitting the pairs again.
-    opaque = ir.InlineAsm(ir.FunctionType(_INT64, [_INT64]), "", "=r,0")
     addresses = []
     for at in range(pairs.type.count):
-        pair = builder.call(opaque, [builder.extract_element(pairs, INT32(at))], attrs=("readnone", "nounwind"))
+        pair = opaque(builder, builder.extract_element(pairs, INT32(at)))  # or LLVM would split the pair again
         halves = builder.and_(pair, _INT64(0xFFFFFFFF)), builder.lshr(pair, _INT64(32))
         addresses += [builder.gep(data, [half]) for half in halves]
     return addresses
@@ -126,6 +136,21 @@ def _store_form(array: Any, _first: Any, lanes: LanesType) -> Form:
 @primitive(_store_form)
 def store(array: Array, first: int, value: Any) -> None:
     array.reshape(-1)[first : first + len(value)] = value
+
+
+def _prefetch_form(array: Any, _index: Any) -> Form:
+    def emit(context: Any, builder: Any, values: Any, index: Any) -> None:
+        address = _as_pointer_to(builder, builder.gep(_data(context, builder, array, values), [index]), ir.IntType(8))
+        signature = ir.FunctionType(ir.VoidType(), [address.type, INT32, INT32, INT32])
+        hint = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+        builder.call(hint, [address, INT32(0), INT32(0), INT32(1)])  # data, to be read once
+
+    return types.none, emit
+
+
+@primitive(_prefetch_form)
+def prefetch(array: Array, index: int) -> None:
+    """A hint that an entry will soon be read. It may lie outside the array."""
 
 
 def _rows_form(move: Callable[[Any, list[Any], list[Any]], None]) -> Any:

@@ -95,6 +95,12 @@ def shuffle(builder: Any, first: Any, second: Any, picks: Iterable[int]) -> Any:
     return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(INT32, len(order)), order))
 
 
+def opaque(builder: Any, word: Any) -> Any:
+    """The same integer, through an empty statement that LLVM cannot see into on any processor."""
+    statement = ir.InlineAsm(ir.FunctionType(word.type, [word.type]), "", "=r,0")
+    return builder.call(statement, [word], attrs=("readnone", "nounwind"))
+
+
 def broadcast(context: Any, builder: Any, value: Any, source: Any, target: LanesType) -> Any:
     """A scalar takes the type of the lanes that it meets, as a Python number does in NumPy."""
     if isinstance(source, LanesType):

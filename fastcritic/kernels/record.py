@@ -1,0 +1,51 @@
+"""What a step leaves in `Records`: counts and slots for a report, and the tape for the backward sweep."""
+
+from typing import NamedTuple
+
+from fastcritic.kernels import layout
+from fastcritic.kernels.compiler import inline
+from fastcritic.kernels.lanes import Array, Row, accumulate, full, gather, store, where
+from fastcritic.kernels.layout import Group, Records, write
+from fastcritic.kernels.life import Step, Walkers
+
+
+class Wanted(NamedTuple):
+    visits: bool
+    events: bool
+    trajectory: bool
+
+
+@inline
+def record_step(records: Records, marks: Array, group: Group, step: Step, nth: int, wanted: Wanted) -> None:
+    """`nth` counts from the start of the call."""
+    if wanted.visits:
+        state = group.lane * records.visits.shape[1] + step.source_state
+        accumulate(records.visits, state, full(state, 1))
+    if wanted.events:
+        mark = (group.lane + (group.first - group.first_lane)) * records.marked.shape[1] + gather(marks, step.slot)
+        accumulate(records.marked, mark, full(mark, 1))
+    if wanted.trajectory:
+        write(records.slots, nth, group, step.slot)
+
+
+@inline
+def tape_word(tape: Array, entry: int, word: int) -> int:
+    return (entry * tape.shape[1] + word) * tape.shape[2]
+
+
+@inline
+def tape_value(tape_values: Array, entry: int, age: int, which: int) -> int:
+    return ((entry * tape_values.shape[1] + age) * 2 + which) * tape_values.shape[3]
+
+
+@inline
+def tape_step(tape: Array, entry: int, walkers: Walkers, at: int) -> None:
+    ahead, terminated = walkers.aheads[at], walkers.endings[at].terminated
+    store(tape, tape_word(tape, entry, layout.TAPE_AHEAD), where(terminated, ahead + 1, ahead))
+    store(tape, tape_word(tape, entry, layout.TAPE_KIND), walkers.steps[at].kind)
+
+
+@inline
+def tape_signals(tape: Array, entry: int, signals: Row) -> None:
+    for signal in range(len(signals)):
+        store(tape, tape_word(tape, entry, signal), signals[signal])
