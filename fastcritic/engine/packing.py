@@ -24,7 +24,7 @@ from fastcritic.kernels.kit import Kit
 from fastcritic.kernels.layout import Lives, Memory, Precision, Records, Variant, World
 from fastcritic.kernels.numerics import LOG2_E
 
-_GROUP_LANES, _MOST_GROUPS = 8, 4
+_GROUP_LANES, _MOST_GROUPS = 8, 6
 _WIDE_ACTIONS = 16  # with more, one group has work enough to overlap, and several would strain the stack
 _SHAPES: dict[str, tuple[int, Callable[[float], float]]] = {
     "linear": (layout.LINEAR, float),

@@ -7,7 +7,7 @@ from fastcritic.kernels.numerics import flush
 
 @inline
 def td_error(old: Reals, payoff: Reals, discount: Reals, value_ahead: Reals) -> Reals:
-    return multiply_add(discount, value_ahead, payoff) - old
+    return multiply_add(discount, value_ahead, payoff - old)
 
 
 @inline
