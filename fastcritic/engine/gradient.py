@@ -2,6 +2,8 @@
 
 import functools
 import math
+import threading
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -18,6 +20,8 @@ from fastcritic.engine.simulate import curve_steps, lifetime_scores
 from fastcritic.engine.tape import (
     Checkpoint,
     TapedGroup,
+    Tapes,
+    blank_tapes,
     checkpoint_bytes,
     take_peaks,
     take_slopes,
@@ -32,7 +36,7 @@ from fastcritic.validation import Settings, Steps, Whole
 
 MEMORY_BUDGET = 2**29  # for the tapes and checkpoints of all workers together
 FORMS = {"exact": layout.EXACT, "corrected": layout.CORRECTED, "printed": layout.PRINTED, "literal": layout.LITERAL}
-_LANES, _MANY_LANES = 8, 16  # with more, the four tables of each lane overflow the cache
+_COSTS = {32: 3.8, 16: 2.0, 8: 1.35}  # of a step in all lanes. With more, the four tables of each overflow the cache
 
 
 class SweepRule(Settings):
@@ -101,13 +105,7 @@ def differentiate(
         *([None] * size * wanted for wanted in (True, True, True, options.initial_q)),
     )
     for each in pack(cohorts):
-        n_lanes, workers, tape_steps = _plan(each, worker_count(jobs), options)
-        if stretch and not stretch.paused:
-            require_memory(checkpoint_bytes(each, len(each) + n_lanes), f"Pausing {len(each):,} lifetimes")
-        spans = (range(first, min(first + n_lanes, len(each))) for first in range(0, len(each), n_lanes))
-        tasks = (functools.partial(_run, each, span, n_lanes, tape_steps, options, stretch, out) for span in spans)
-        with rehearsed([each]):
-            run_tasks(tasks, workers, progress)
+        _run_pack(each, worker_count(jobs), options, stretch, out, progress)
     return out
 
 
@@ -125,8 +123,9 @@ def _plan(pack: Pack, workers: int, options: SweepOptions) -> tuple[int, int, in
     """Lanes, workers and tape length. A tape that does not fit is recomputed in segments, from checkpoints;
     the two take least memory when they take the same."""
     swept = min(options.last_steps or pack.steps, pack.steps)
-    many = len(pack) >= workers * _MANY_LANES and pack.most_lanes >= _MANY_LANES
-    for n_lanes in (_MANY_LANES,) * many + (_LANES, 1):
+    counts = [n_lanes for n_lanes in _COSTS if n_lanes <= pack.most_lanes]
+    quickest = min(counts, key=lambda n_lanes: math.ceil(len(pack) / n_lanes / workers) * _COSTS[n_lanes])
+    for n_lanes in (*counts[counts.index(quickest) :], 1):
         step_bytes, saved_bytes = tape_step_bytes(pack, n_lanes), checkpoint_bytes(pack, n_lanes)
         segment = min(swept, max(1024, round(math.sqrt(swept * saved_bytes / step_bytes))))
         least = segment * step_bytes + (4 + swept // segment) * saved_bytes + 16 * n_lanes * pack.n_kinds
@@ -138,17 +137,25 @@ def _plan(pack: Pack, workers: int, options: SweepOptions) -> tuple[int, int, in
     return n_lanes, workers, whole if workers * whole * step_bytes <= MEMORY_BUDGET // 2 else segment
 
 
-def _run(
-    pack: Pack,
-    span: range,
-    n_lanes: int,
-    tape_steps: int,
-    options: SweepOptions,
-    stretch: Stretch | None,
-    out: Gradients,
-    pulse: Progress,
+def _run_pack(
+    pack: Pack, workers: int, options: SweepOptions, stretch: Stretch | None, out: Gradients, progress: Progress | None
 ) -> None:
-    group, where = TapedGroup(pack, span, n_lanes, tape_steps, pulse), pack.position[span.start : span.stop]
+    n_lanes, workers, tape_steps = _plan(pack, workers, options)
+    if stretch and not stretch.paused:
+        require_memory(checkpoint_bytes(pack, len(pack) + n_lanes), f"Pausing {len(pack):,} lifetimes")
+    tapes: dict[int, Tapes] = defaultdict(lambda: blank_tapes(pack, n_lanes, tape_steps))  # fresh pages are slow
+
+    def run(first: int, pulse: Progress) -> None:
+        span = range(first, min(first + n_lanes, len(pack)))
+        _run(TapedGroup(pack, span, n_lanes, tapes[threading.get_ident()], pulse), options, stretch, out)
+
+    with rehearsed([pack]):
+        run_tasks((functools.partial(run, first) for first in range(0, len(pack), n_lanes)), workers, progress)
+
+
+def _run(group: TapedGroup, options: SweepOptions, stretch: Stretch | None, out: Gradients) -> None:
+    pack, span = group.pack, group.span
+    where = pack.position[span.start : span.stop]
     if stretch and where[0] in stretch.paused:
         group.restore(stretch.paused.pop(where[0]))
     last = min(stretch.end, pack.steps) if stretch else pack.steps
@@ -156,7 +163,7 @@ def _run(
     cell_visits = None if options.form == "exact" else np.zeros(group.q.size, np.int64)
 
     checkpoints = []
-    for end in reversed(range(last, group.step, -tape_steps)):
+    for end in reversed(range(last, group.step, -group.tape_steps)):
         if begin < end < last:
             checkpoints.append(group.checkpoint())
         group.advance(end)

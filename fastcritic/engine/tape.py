@@ -1,7 +1,7 @@
 """One group of lanes that records a tape as it advances, and sweeps back over it."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,7 @@ from fastcritic.kernels.forward import step_loop
 from fastcritic.kernels.layout import Adjoint, Rewind, Span
 from fastcritic.kernels.sweep import backward_loop
 
-_TAPES = ("tape", "tape_values", "tape_signals")
+Tapes: TypeAlias = dict[str, NDArray[Any]]  # fields of `Records`
 
 
 class Checkpoint(NamedTuple):
@@ -36,22 +36,26 @@ def checkpoint_bytes(pack: Pack, n_lanes: int) -> int:
     return 2 * pack.table_bytes(n_lanes) + 4 * pack.depth * n_lanes + 1024
 
 
+def blank_tapes(pack: Pack, n_lanes: int, steps: int) -> Tapes:
+    width = pack.variant(n_lanes).n_lanes
+    entries = steps * n_lanes // width
+    return {
+        "tape": np.empty((entries, _tape_words(pack), width), np.uint32),
+        "tape_values": np.empty((entries, pack.depth, 2, width), pack.width),
+        "tape_signals": np.empty((entries, pack.n_signals, width), pack.width),
+    }
+
+
 class TapedGroup:
-    def __init__(self, pack: Pack, span: range, n_lanes: int, tape_steps: int, pulse: Progress) -> None:
+    def __init__(self, pack: Pack, span: range, n_lanes: int, tapes: Tapes, pulse: Progress) -> None:
         self.pack, self.span, self.n_lanes, self.pulse = pack, span, n_lanes, pulse
         self.variant = pack.variant(n_lanes, tape=True)
         self.lives, self.memory = pack.lives(span, n_lanes), pack.memory(n_lanes, n_tables=2)
         self.kits = pack.kits(span, n_lanes)
         self.q, self.f = self.memory.table[:, 0::2], self.memory.table[:, 1::2]
         self._groups = n_lanes // self.variant.n_lanes
-        entries, width = tape_steps * self._groups, self.variant.n_lanes
-        self.records = blank_records(
-            self.memory,
-            totals=np.empty((1, n_lanes)),
-            tape=np.empty((entries, _tape_words(pack), width), np.uint32),
-            tape_values=np.empty((entries, pack.depth, 2, width), pack.width),
-            tape_signals=np.empty((entries, pack.n_signals, width), pack.width),
-        )
+        self.records = blank_records(self.memory, totals=np.empty((1, n_lanes)), **tapes)
+        self._tapes, self.tape_steps = tapes, len(tapes["tape"]) // self._groups
         self.step = self.tape_start = 0
         self._stride = call_steps(pack, n_lanes)
         pack.write_initial_q(span, self.q)
@@ -74,11 +78,11 @@ class TapedGroup:
 
     def advance(self, end: int, again: bool = False) -> None:
         """Run to step `end`, on a fresh tape. Steps taken `again` are not counted as progress."""
-        assert (end - self.step) * self._groups <= len(self.records.tape)
+        assert end - self.step <= self.tape_steps
         self.tape_start = self.step
         for step, stop in self.pack.calls(self.step, end, self._stride):
             self.pack.change_world(self.span, self.lives, step)
-            tapes = {name: getattr(self.records, name)[(step - self.tape_start) * self._groups :] for name in _TAPES}
+            tapes = {name: tape[(step - self.tape_start) * self._groups :] for name, tape in self._tapes.items()}
             span, records = Span(0, self.n_lanes, step, np.array([stop]), False), self.records._replace(**tapes)
             step_loop(self.variant)(self.pack.world, self.lives, self.memory, records, span, *self.kits)
             self.pulse(0 if again else (stop - self.step) * len(self.span))

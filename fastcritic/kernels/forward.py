@@ -35,7 +35,7 @@ from fastcritic.kernels.life import Ending, Ground, Home, Intent, Step, Walkers
 from fastcritic.kernels.parts import Lesson
 from fastcritic.kernels.policy import choose, mean_value, measure_gaps, weigh_gaps, weighted_sum
 from fastcritic.kernels.random import Stream, draw_bits
-from fastcritic.kernels.record import Wanted, record_step, tape_signals, tape_step
+from fastcritic.kernels.record import Wanted, prefetch_tape, record_step, tape_signals, tape_step
 from fastcritic.kernels.schedule import Rates, any_scheduled, rates_at
 from fastcritic.kernels.tables import Table
 from fastcritic.kernels.update import extend_trace, follow_trace, update_cell
@@ -203,6 +203,7 @@ def step_loop(variant: Variant) -> Callable[[World, Lives, Memory, Records, Span
                         if tape:
                             error = td_error(values[1], convert(fitness, real), discount, f_sum / convert(mass, real))
                             errors[1] = where(read(settings, layout.GUIDED, group) == 0.0, error, 0.0)
+                            prefetch_tape(records, entry, 1)
                             tape_step(records.tape, entry, walkers, at)
                             if motivated:
                                 tape_signals(records.tape_signals, entry, signals[at])

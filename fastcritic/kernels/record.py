@@ -4,9 +4,11 @@ from typing import NamedTuple
 
 from fastcritic.kernels import layout
 from fastcritic.kernels.compiler import inline
-from fastcritic.kernels.lanes import Array, Row, accumulate, full, gather, store, where
+from fastcritic.kernels.lanes import Array, Row, accumulate, full, gather, prefetch, store, where
 from fastcritic.kernels.layout import Group, Records, write
 from fastcritic.kernels.life import Step, Walkers
+
+_ENTRIES_AHEAD = 16
 
 
 class Wanted(NamedTuple):
@@ -36,6 +38,16 @@ def tape_word(tape: Array, entry: int, word: int) -> int:
 @inline
 def tape_value(tape_values: Array, entry: int, age: int, which: int) -> int:
     return ((entry * tape_values.shape[1] + age) * 2 + which) * tape_values.shape[3]
+
+
+@inline
+def prefetch_tape(records: Records, entry: int, direction: int) -> None:
+    """A tape outgrows the cache, and no processor foresees a sweep that takes steps backwards but groups forwards."""
+    soon = entry + direction * _ENTRIES_AHEAD
+    prefetch(records.tape, tape_word(records.tape, soon, layout.TAPE_AHEAD))
+    prefetch(records.tape, tape_word(records.tape, soon, layout.TAPE_CELLS))
+    for which in range(2):
+        prefetch(records.tape_values, tape_value(records.tape_values, soon, 0, which))
 
 
 @inline

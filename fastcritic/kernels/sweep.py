@@ -31,18 +31,16 @@ from fastcritic.kernels.lanes import (
     multiply_add,
     new_row,
     new_shelf,
-    prefetch,
     scatter_rows,
     where,
 )
 from fastcritic.kernels.layout import Adjoint, Group, Lives, Memory, Records, Rewind, Variant, nth_group, read, write
 from fastcritic.kernels.numerics import SMALLEST_DOUBLE, SMALLEST_SINGLE
 from fastcritic.kernels.policy import exact_weights, measure_gaps, total, weighted_sum
-from fastcritic.kernels.record import tape_value, tape_word
+from fastcritic.kernels.record import prefetch_tape, tape_value, tape_word
 from fastcritic.kernels.schedule import Rates, any_scheduled, rates_at
 
 _LN_2 = math.log(2)
-_ENTRIES_AHEAD = 16
 _HALVINGS = 32  # a lane whose adjoints pass 2**_HALVINGS is scaled down by as much
 
 
@@ -73,15 +71,6 @@ def _halved(adjoint: float, like: Reals) -> float:
     """Dropped in time, or one that is never renewed would be halved down into the subnormals."""
     smaller = adjoint * 2.0**-_HALVINGS
     return 0.0 if abs(smaller) < _negligible(like) else smaller
-
-
-@inline
-def _prefetch_tape(records: Records, entry: int) -> None:
-    """Steps are read backwards but their groups forwards, a pattern that processors do not foresee."""
-    prefetch(records.tape, tape_word(records.tape, entry, layout.TAPE_AHEAD))
-    prefetch(records.tape, tape_word(records.tape, entry, layout.TAPE_CELLS))
-    for which in range(2):
-        prefetch(records.tape_values, tape_value(records.tape_values, entry, 0, which))
 
 
 @inline
@@ -228,7 +217,7 @@ def backward_loop(variant: Variant) -> Callable[[Lives, Memory, Records, Adjoint
 
             for at in range(n_groups):  # undo the update
                 group, entry = nth_group(span.first, at, lane), first_entry + at
-                _prefetch_tape(records, entry - _ENTRIES_AHEAD)
+                prefetch_tape(records, entry, -1)
                 for_q = for_f = full(real, -0.0)
                 if traces:
                     decay = read(settings, layout.TRACE_DECAY, group)

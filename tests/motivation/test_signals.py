@@ -11,7 +11,7 @@ from fastcritic.agents import ExpectedSarsa, QLearning
 from fastcritic.engine import SweepOptions, differentiate, gradient, lanes, simulate
 from fastcritic.engine.packing import pack
 from fastcritic.engine.precision import precision_of
-from fastcritic.engine.tape import TapedGroup
+from fastcritic.engine.tape import TapedGroup, blank_tapes
 from fastcritic.errors import InputError
 from fastcritic.kernels.digest import is_ours
 from fastcritic.kernels.parts import SIGNALS
@@ -48,7 +48,10 @@ def taped_and_twin(cohorts):
     """(lifetime, step, signal) from the tape, and from the twin."""
     births, taped, twins = [(cohort, index) for cohort in cohorts for index in cohort.indices], [], []
     for packed in pack(cohorts):
-        group, parts = TapedGroup(packed, range(len(packed)), 8, packed.steps, lambda steps: None), []
+        group, parts = (
+            TapedGroup(packed, range(len(packed)), 8, blank_tapes(packed, 8, packed.steps), lambda steps: None),
+            [],
+        )
         for end in (7, packed.steps):  # the statistics must outlast a call
             group.advance(end)
             parts.append(group.records.tape_signals[: end - group.tape_start].copy())
