@@ -51,7 +51,7 @@ def _addresses(builder: Any, data: Any, index: Any) -> list[Any]:
     for at in range(pairs.type.count):
         pair = opaque(builder, builder.extract_element(pairs, INT32(at)))  # or LLVM would split the pair again
         halves = builder.and_(pair, _INT64(0xFFFFFFFF)), builder.lshr(pair, _INT64(32))
-        addresses += [builder.gep(data, [half]) for half in halves]
+        addresses += [builder.gep(data, [opaque(builder, half)]) for half in halves]
     return addresses
 
 
