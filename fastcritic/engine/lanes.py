@@ -11,7 +11,7 @@ _COSTS = {
     "float32": {1: 1.0, 8: 1.6, 16: 2.3, 24: 3.1, 32: 3.9, 48: 5.6},
     "float64": {1: 1.0, 8: 2.2, 16: 3.6, 24: 5.1, 32: 6.7},
 }
-_CACHE_BYTES = 2**18  # more than 32 lanes gain only while their tables fit
+_CACHE_BYTES = 2**18  # further lanes gain only while their tables fit
 _MAX_TABLE_BYTES = 2**28
 _CALL_WORK = 2**25  # lanes x steps x actions: some tens of milliseconds
 _INLINE_STEPS = 100_000  # below this, waking a thread costs more than it saves
@@ -19,11 +19,12 @@ _INLINE_STEPS = 100_000  # below this, waking a thread costs more than it saves
 
 def choose_lanes(pack: Pack, workers: int) -> int:
     """The count that would finish the pack soonest."""
+    sure_gain = 8 if pack.updates > 1 else 32  # a planner's replays run a group at a time, so more overlap nothing
 
     def fits(n_lanes: int) -> bool:
         needed = pack.table_bytes(n_lanes)
         if n_lanes == 1 or needed <= _MAX_TABLE_BYTES:
-            return n_lanes <= pack.most_lanes and (n_lanes <= 32 or needed <= _CACHE_BYTES)
+            return n_lanes <= pack.most_lanes and (n_lanes <= sure_gain or needed <= _CACHE_BYTES)
         # Tables this large miss the cache on every step, and it takes a group of lanes to overlap the misses.
         return n_lanes == 8 and 4 * workers * needed <= free_memory()
 
