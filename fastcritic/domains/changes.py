@@ -21,7 +21,8 @@ def changing(first: Domain, later: Mapping[int, Domain], **options: Any) -> Doma
     """Life begins in `first`. After so many steps as a key of `later` says, it goes on in that domain: in the
     environment of the same number and the state of the same name. The learner is not told.
 
-    Defaults, features and critics are those of `first`. `options` are as for `fastcritic.domain`.
+    Defaults and critics are those of `first`, unless they need a feature set that a later domain lacks. `options` are
+    as for `fastcritic.domain`. Give `events` here if they should count steps from states that a change cuts off.
     """
     if not isinstance(later, Mapping) or not later:
         raise InputError("Give the later domains by the step at which each begins, as in {1000: domain}.")
@@ -33,10 +34,11 @@ def changing(first: Domain, later: Mapping[int, Domain], **options: Any) -> Doma
     environments = list(whole.environments)
     for at in range(n_born, len(environments)):
         environments[at] = _entered(environments[at - n_born], environments[at], whole)
-    kept = {name: getattr(first, name) for name in ("steps", "agent", "objective", "weights", "default_features")}
-    changed = whole.replace(
-        environments=environments, changes=tuple(step for step, _ in timed), hand_made=first.hand_made, **kept
-    )
+    kept = {name: getattr(first, name) for name in ("steps", "agent", "objective", "weights")}
+    lost = set(first.feature_sets) - set(whole.feature_sets)
+    kept["default_features"] = (whole if first.default_features in lost else first).default_features
+    kept["hand_made"] = {name: critic for name, critic in first.hand_made.items() if critic.features not in lost}
+    changed = whole.replace(environments=environments, changes=tuple(step for step, _ in timed), **kept)
     return customise(changed, **options)
 
 

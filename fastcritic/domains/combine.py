@@ -111,12 +111,21 @@ def _shared_grid(parts: Sequence[Domain]) -> GridMap | None:
 def _joined_features(
     name: str, parts: Sequence[Domain], moved: Sequence[Sequence[_Moved]], whole: Domain
 ) -> FeatureSet:
-    sets = []
+    sets, environments = [], iter(whole.environments)
     for part, own in zip(parts, moved, strict=True):
-        made = part.features(name)
+        made = _with_entries(part, [next(environments).entries for _ in own], whole.states).features(name)
         kinds = tuple(old[each.origin] for old, each in zip(made.kinds, own, strict=True))
         sets.append(dataclasses.replace(made, kinds=kinds))
     return joined(whole, sets)
+
+
+def _with_entries(part: Domain, entries: Sequence[NDArray[np.bool_] | None], states: Sequence[Hashable]) -> Domain:
+    """A change of world may leave the agent where the part alone never would, and those steps need features too."""
+    if all(each is None for each in entries):
+        return part
+    number = {state: index for index, state in enumerate(states)}
+    own, pairs = [number[state] for state in part.states], zip(part.environments, entries, strict=True)
+    return part.replace(environments=[mdp if each is None else mdp.replace(entries=each[own]) for mdp, each in pairs])
 
 
 def _renumbered(mdp: MDP, part: Domain, states: Sequence[Hashable], actions: Sequence[str]) -> _Moved:

@@ -286,3 +286,30 @@ def test_memory_grows_with_the_transitions_whatever_their_shape(use_lanes):
     rows = large.run(quick=True)
     assert max(row["peak_bytes_a_transition"] for row in rows) < 400
     assert min(row["fitness"] for row in rows) > 0
+
+
+def walk_below(wall, **options):
+    """Cells 0 to 2, of which only those below `wall` can be entered."""
+
+    def step(cell, move):
+        return [(1.0, min(max(cell + move, 0), max(cell, wall - 1)))]
+
+    return fc.from_function(step, [-1, 1], {0: 1, 2: 0}, **options)
+
+
+@pytest.mark.parametrize("part", [lambda domain: domain, lambda domain: fc.combine([domain])])
+def test_a_state_that_a_change_cuts_off_keeps_its_features(part):
+    before, after = (part(walk_below(wall, features=lambda step: f"at {step.state}")) for wall in (3, 2))
+    world = fc.changing(before, {5: after})
+    features, mdp = world.features(), world.environments[1]
+    paid = features.rewards(np.array([float(name.removeprefix("at ")) for name in features.names]))
+    assert paid[features.kinds[1]].tolist() == [world.states[row // 2] for row in mdp.row]
+
+
+def test_a_changing_world_drops_what_rests_on_features_that_a_later_phase_lacks():
+    first = walk_below(3, features=lambda step: "any").replace(
+        hand_made={"own": fc.Critic({"any": 1}, features="custom")}
+    )
+    world = fc.changing(first, {5: walk_below(3)})
+    assert world.features().names
+    assert world.baselines == ["naive"]
