@@ -1,6 +1,5 @@
 """Loading and running large sparse MDPs: many states, many actions, and one very wide row."""
 
-import time
 import tracemalloc
 from typing import Any
 
@@ -8,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 import fastcritic as fc
+from bench.timing import seconds_of, timed
 
 _BRANCHES = 3
 
@@ -25,15 +25,12 @@ def sparse_world(n_states: int, n_actions: int, wide_row: int = 0) -> tuple[spar
 
 
 def _load_and_run(arrays: Any, lifetimes: int, steps: int) -> dict[str, float]:
-    began = time.perf_counter()
-    domain = fc.from_arrays(*arrays)
-    loaded = time.perf_counter()
-    fc.evaluate(domain, "naive", lifetimes=lifetimes, steps=1, jobs=1)
-    ready = time.perf_counter()
+    domain, loading = timed(lambda: fc.from_arrays(*arrays))
+    laying_out = seconds_of(lambda: fc.evaluate(domain, "naive", lifetimes=lifetimes, steps=1, jobs=1))
     report = fc.evaluate(domain, "naive", lifetimes=lifetimes, steps=steps, curve_points=0, jobs=1)
     return {
-        "load_seconds": loaded - began,
-        "layout_seconds": ready - loaded,
+        "load_seconds": loading,
+        "layout_seconds": laying_out,
         "million_steps_a_second": lifetimes * steps / report.seconds / 1e6,
         "fitness": report["naive"].estimate.mean,
     }
@@ -50,8 +47,8 @@ def run(quick: bool = False) -> list[dict[str, Any]]:
     }
     rows = []
     for case, (n_states, n_actions, wide_row) in cases.items():
-        _load_and_run(sparse_world(min(n_states, 100), n_actions), lifetimes, steps)  # compiles
         arrays = sparse_world(n_states, n_actions, wide_row)
+        _load_and_run(arrays, lifetimes, steps)  # compiles, and a smaller world might take another kernel
         timings = _load_and_run(arrays, lifetimes, steps)
         tracemalloc.start()  # apart from the timing, which it would slow
         _load_and_run(arrays, lifetimes, 1)

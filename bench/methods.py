@@ -10,6 +10,7 @@ import fastcritic as fc
 from bench.auto import TASKS
 from bench.problems import random_maze, random_mdp
 from fastcritic import plot
+from fastcritic.plot.style import styled
 
 # One lifetime an iteration would leave most lanes idle for thousands of iterations.
 METHODS: dict[str, dict[str, Any]] = {
@@ -73,8 +74,7 @@ def draw(table: pd.DataFrame, figure: Figure) -> None:
             axes.plot(band["median"], color=colour, marker=".", label=method)
             axes.fill_between(band.index, band["min"], band["max"], color=colour, alpha=0.15, linewidth=0)
         axes.axhline(rows["naive"].median(), color="black", linestyle=":", linewidth=1, label="naive")
-        axes.set_title(str(task), size="medium")
-        axes.spines[["top", "right"]].set_visible(False)
+        styled(axes).set_title(str(task), size="medium")
     figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=6, frameon=False)
     figure.supxlabel("lifetimes spent", size="medium")
     figure.supylabel("fitness on fresh lifetimes (median and range over seeds)", size="medium")

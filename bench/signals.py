@@ -1,8 +1,10 @@
 """The step rate with each signal on alone, and of each learner, beside the plain kernel's. One core."""
 
+import functools
 from typing import Any
 
 import fastcritic as fc
+from bench.timing import in_turns
 from fastcritic.signals import catalogue
 
 _REPEATS = 5
@@ -20,13 +22,13 @@ def _world() -> fc.Domain:
 
 
 def _rates(world: fc.Domain, critics: list[fc.Critic], lifetimes: int, steps: int) -> list[float]:
-    """Millions of steps a second. The critics take turns, so that a slow moment costs them alike."""
+    """Millions of steps a second, at best."""
 
     def seconds(critic: fc.Critic) -> float:
         return fc.evaluate(world, critic, lifetimes=lifetimes, steps=steps, curve_points=0, jobs=1).seconds
 
-    turns = [[seconds(critic) for critic in critics] for _ in range(1 + _REPEATS)][1:]
-    return [lifetimes * steps / min(times) / 1e6 for times in zip(*turns, strict=True)]
+    clocks = (functools.partial(seconds, critic) for critic in critics)
+    return [lifetimes * steps / min(times) / 1e6 for times in in_turns(*clocks, repeats=_REPEATS)]
 
 
 def run(quick: bool = False) -> list[dict[str, Any]]:

@@ -1,5 +1,6 @@
 """Sizes, methods and commands, each beside the engine's best rate: where is time lost?"""
 
+import statistics
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -53,16 +54,16 @@ def _cases(shrink: int) -> Iterator[Case]:
     for n_states in (10, 1000, 10_000, 100_000, 1_000_000):
         yield f"{n_states:,} states", _evaluation(_sparse(max(10, n_states // shrink), 6), 64, 10 * steps)
     for n_actions in (2, 4, 8, 12, 16, 32, 200)[: 1 if shrink > 1 else None]:
-        yield f"{n_actions} actions", _evaluation(_sparse(150, n_actions), many // 8, steps)
+        yield f"{n_actions} actions", _evaluation(_sparse(150, n_actions), -(-many // 8), steps)
     learners = {
-        "float64": {"precision": "float64"},
+        "float64 throughout": {"precision": "float64"},
         "a schedule": {"alpha": "0.5:0.05:exponential"},
         "traces, lambda 0.6": {"trace_decay": 0.6},
         "q-learning": "q-learning",
     }
     for name, agent in list(learners.items())[: 1 if shrink > 1 else None]:
         yield name, _evaluation(usual, many, steps, agent)
-    yield "dense fitness, which needs float64", _evaluation(random_mdp(7, 150, 6), many, steps)
+    yield "dense fitness, with float64 tables", _evaluation(random_mdp(7, 150, 6), many, steps)
     maze = random_maze(7, steps=steps // 2)
     yield "a maze with episodes", _evaluation(maze, many, steps)
     for method, options in METHODS.items():
@@ -86,7 +87,7 @@ def run(quick: bool = False) -> list[dict[str, Any]]:
         steps = work()  # it also compiles, and lays out the tables
         with kernel_seconds() as calls:
             times = [seconds_of(work) for _ in range(1 if quick else 3)]
-        seconds = sorted(times)[len(times) // 2]
+        seconds = statistics.median(times)
         rate = steps / seconds / 1e6 if steps else None
         rows.append(
             {"case": name, "seconds": seconds, "million_steps_a_second": rate}

@@ -2,14 +2,13 @@
 
 import math
 import tempfile
-import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
 import fastcritic as fc
-from bench.timing import peak_bytes
+from bench.timing import peak_bytes, seconds_of
 
 _GRIDS: dict[str, dict[str, dict[str, Any]]] = {
     "learners": {"alpha": {"linear": [0.1, 0.5]}, "tau": {"log": [0.02, 0.2]}},
@@ -26,11 +25,8 @@ def _case(grid: str, cells: int, lifetimes: int, steps: int) -> dict[str, Any]:
     total = side**2 * lifetimes
     with tempfile.TemporaryDirectory() as scratch:
         fc.sweep(spec(8, 10), Path(scratch, "warm"))  # imports, builds the domain and compiles
-        began = time.perf_counter()
-        fc.sweep(spec(side, steps), out := Path(scratch, "timed"))
-        seconds = time.perf_counter() - began
-        fc.sweep(spec(side, steps), out)
-        resumed = time.perf_counter() - began - seconds
+        out = Path(scratch, "timed")
+        seconds, resumed = (seconds_of(lambda: fc.sweep(spec(side, steps), out)) for _ in range(2))
         peak = peak_bytes()
         disk = sum(path.stat().st_size for path in out.rglob("*.parquet"))
     alike = min(total, 30_000)  # the engine at its best: one critic and one learner
@@ -56,6 +52,6 @@ def run(quick: bool = False) -> list[dict[str, Any]]:
     ]
     rows = []
     for case in [("learners", 100, 3, 1_000)] if quick else cases:
-        with ProcessPoolExecutor(1, get_context("spawn")) as process:
+        with ProcessPoolExecutor(1, get_context("forkserver")) as process:  # a spawned one inherits our peak memory
             rows.append(process.submit(_case, *case).result())
     return rows

@@ -1,9 +1,6 @@
 """Each experiment beside its plain NumPy twin on one core, and inverse RL beside the irl-maxent package."""
 
 import importlib
-import time
-import timeit
-from collections.abc import Callable
 from importlib.util import find_spec
 from typing import Any
 from unittest import mock
@@ -11,6 +8,7 @@ from unittest import mock
 import numpy as np
 
 import fastcritic as fc
+from bench.timing import least_seconds, seconds_of, timed
 from fastcritic.experiments import experiment_type
 from fastcritic.experiments.base import Birth
 from fastcritic.inverse import infer
@@ -28,10 +26,6 @@ _SYSTEMS: list[tuple[str, dict[str, Any], str]] = [
 ]
 
 
-def _seconds(work: Callable[[], object], repeats: int) -> float:
-    return min(timeit.repeat(work, number=1, repeat=repeats))
-
-
 def _row(system: str, own: float, peer: str, theirs: float) -> dict[str, Any]:
     return {"system": system, "seconds": own, "peer": peer, "peer_seconds": theirs, "speed_up": theirs / own}
 
@@ -42,9 +36,9 @@ def _beside_twin(name: str, given: dict[str, Any], home: str, quick: bool) -> di
     settings: Any = kind(**given, **{key: size for key, size in _QUICK.items() if quick and key in kind.model_fields})
     twin = getattr(importlib.import_module(f"tests.twins.{home}"), name)
     chance = importlib.import_module("tests.twins.chance").Chance(0, 0)
-    own = _seconds(lambda: settings.lives(0, range(1), jobs=1), 2 if quick else 10)  # the first compiles
+    own = least_seconds(lambda: settings.lives(0, range(1), jobs=1), 2 if quick else 10)  # the first compiles
     frozen = [settings.frozen(Birth.of(0, 0))] if name == "behaviours" else []  # its twin is spared the play
-    theirs = _seconds(lambda: list(twin(settings, *frozen, chance)), 1)
+    theirs = seconds_of(lambda: list(twin(settings, *frozen, chance)))
     return _row(" ".join([name, *given.values()]), own, "NumPy twin", theirs)
 
 
@@ -68,15 +62,14 @@ def _beside_irl_maxent(size: int, repeats: int) -> dict[str, Any]:
     state, action, _ = np.concatenate(shown).T
 
     with mock.patch.object(np, "float", float, create=True):  # it predates NumPy 1.24
-        climb, began = optimizer.ExpSga(lr=optimizer.linear_decay(lr0=0.2)), time.perf_counter()
+        climb = optimizer.ExpSga(lr=optimizer.linear_decay(lr0=0.2))
         arguments = np.eye(size * size), [last], episodes, climb, optimizer.Constant(1.0), 0.7
-        found = maxent.irl_causal(world.p_transition, *arguments)
-        theirs = time.perf_counter() - began
+        found, theirs = timed(lambda: maxent.irl_causal(world.p_transition, *arguments))
         their_policy = maxent.local_causal_action_probabilities(world.p_transition, [last], found, 0.7)
 
     transitions = world.p_transition.transpose(0, 2, 1)
     domain = fc.from_arrays(transitions, transitions @ reward, start=[0], terminal=[last])
-    own = _seconds(lambda: infer(domain, shown, features="state", gamma=0.7), repeats)
+    own = least_seconds(lambda: infer(domain, shown, features="state", gamma=0.7), repeats)
     policy = infer(domain, shown, features="state", gamma=0.7).policies[0]
     fits = {"log_likelihood": policy, "peer_log_likelihood": their_policy}
     return _row(system, own, "irl-maxent", theirs) | {

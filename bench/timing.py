@@ -1,6 +1,7 @@
 """Clocks and gauges that several benchmarks share."""
 
 import contextlib
+import functools
 import math
 import resource
 import statistics
@@ -8,19 +9,34 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, TypeVar
+
+Found = TypeVar("Found")
+
+
+def timed(work: Callable[[], Found]) -> tuple[Found, float]:
+    """What the work gave, and the seconds that it took."""
+    began = time.perf_counter()
+    return work(), time.perf_counter() - began
 
 
 def seconds_of(work: Callable[[], object]) -> float:
-    began = time.perf_counter()
-    work()
-    return time.perf_counter() - began
+    return timed(work)[1]
+
+
+def least_seconds(work: Callable[[], object], repeats: int) -> float:
+    return min(seconds_of(work) for _ in range(repeats))
+
+
+def in_turns(*clocks: Callable[[], float], repeats: int) -> list[tuple[float, ...]]:
+    """Each clock's readings, after a turn to warm up. They take turns, so that a slow moment costs them alike."""
+    turns = [[clock() for clock in clocks] for _ in range(1 + repeats)][1:]
+    return list(zip(*turns, strict=True))
 
 
 def median_seconds(*works: Callable[[], object], repeats: int) -> list[float]:
-    """After a turn to warm up. The works take turns, so that a slow moment costs them alike."""
-    turns = [[seconds_of(work) for work in works] for _ in range(1 + repeats)][1:]
-    return [statistics.median(times) for times in zip(*turns, strict=True)]
+    clocks = (functools.partial(seconds_of, work) for work in works)
+    return [statistics.median(times) for times in in_turns(*clocks, repeats=repeats)]
 
 
 def peak_bytes() -> int:
@@ -41,12 +57,12 @@ def kernel_seconds() -> Iterator[list[float]]:
     simulate, tape = (sys.modules[f"fastcritic.engine.{name}"] for name in ("simulate", "tape"))
     calls: list[float] = []
 
-    def timed(factory: Callable[..., Any]) -> Callable[..., Any]:
+    def clocked(factory: Callable[..., Any]) -> Callable[..., Any]:
         return lambda variant: lambda *arguments: calls.append(seconds_of(lambda: factory(variant)(*arguments)))
 
     with contextlib.ExitStack() as patches:
         for module, name in ((simulate, "step_loop"), (tape, "step_loop"), (tape, "backward_loop")):
-            patches.enter_context(mock.patch.object(module, name, timed(getattr(module, name))))
+            patches.enter_context(mock.patch.object(module, name, clocked(getattr(module, name))))
         yield calls
 
 

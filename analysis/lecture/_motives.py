@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 import fastcritic as fc
 from fastcritic.domains.phases import steps_of
+from fastcritic.plot.style import styled
 from fastcritic.stats import estimate
 
 Row = dict[str, Any]
@@ -46,9 +47,8 @@ def windows(values: NDArray[Any], count: int, **labels: Any) -> Iterator[Row]:
 
 def bars(table: pd.DataFrame, axes: Axes, by: str, xlabel: str, colour: Any = "#0072B2") -> None:
     errors = np.nan_to_num([table["mean"] - table["ci_low"], table["ci_high"] - table["mean"]])
-    axes.barh(table[by], table["mean"], xerr=errors, color=colour, height=0.65)
+    styled(axes).barh(table[by], table["mean"], xerr=errors, color=colour, height=0.65)
     axes.set(xlabel=xlabel, ylim=(len(table) - 0.4, -0.6))
-    axes.spines[["top", "right"]].set_visible(False)
 
 
 def mark(axes: Axes, step: float) -> None:

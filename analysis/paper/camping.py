@@ -18,6 +18,7 @@ from analysis.experiment import Tables
 from fastcritic import plot, solvers
 from fastcritic.domains.boxes import CLOSING_CHANCE, HALF_OPEN, State
 from fastcritic.domains.grid import FOUR_ROOMS, MOVES, Cell
+from fastcritic.plot.style import styled
 from fastcritic.stats import estimate
 
 _POLICIES = ("camping", "foraging")
@@ -73,7 +74,7 @@ def run(quick: bool) -> Tables:
 
 def rates(tables: Tables, figure: Figure) -> None:
     """Fitness a step by the distance between the boxes. Lines are exact; points are simulated, with 95% intervals."""
-    axes, table = figure.subplots(), tables["rates"]
+    axes, table = styled(figure.subplots()), tables["rates"]
     for policy, colour in plot.colours(_POLICIES).items():
         own = table[table["policy"] == policy].sort_values("distance")
         axes.plot(own["distance"], own["exact"], color=colour, label=policy)
@@ -81,7 +82,6 @@ def rates(tables: Tables, figure: Figure) -> None:
     best = table[table["policy"] == "optimum"].sort_values("distance")
     axes.plot(best["distance"], best["exact"], "--", color="black", linewidth=1, label="optimum")
     axes.set(xlabel="steps between the boxes", ylabel="fitness a step", xticks=best["distance"].unique(), title="boxes")
-    axes.spines[["top", "right"]].set_visible(False)
     axes.legend(frameon=False)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench.peers.task import Task
-from bench.timing import peak_bytes, seconds_of
+from bench.timing import least_seconds, peak_bytes, seconds_of
 
 
 class Contender(NamedTuple):
@@ -40,7 +40,7 @@ def best_batch(contender: Contender, task: Task, steps: int, core: int | None, c
 
     def seconds_each(batch: int) -> float:
         run = build(task, batch, steps)
-        return min(seconds_of(lambda: run(0)) for _ in range(2)) / batch
+        return least_seconds(lambda: run(0), 2) / batch
 
     return min(contender.batches, key=seconds_each)
 
