@@ -124,7 +124,8 @@ def _suits_narrow(mdp: MDP) -> bool:
     if mdp.n_states * mdp.n_actions >= layout.ROW_MASK or (mdp.observation != np.arange(mdp.n_states)).any():
         return False
     widths = 1 << _width_bits(mdp)[0][:-1]
-    return bool(widths.max() <= _MOST_PADDING * widths.mean())
+    widened = widths.max() * len(widths)
+    return bool(widened <= _MOST_PADDING * widths.sum() and widened < layout.MAX_COLUMNS)
 
 
 def _lay_out_narrow(mdp: MDP, kinds: NDArray[np.int64]) -> Laid:

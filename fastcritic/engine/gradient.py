@@ -171,7 +171,7 @@ def _run(group: TapedGroup, options: SweepOptions, stretch: Stretch | None, out:
             cell_visits += np.bincount(group.taped_cells(), minlength=len(cell_visits))
     if stretch:
         stretch.paused[where[0]] = group.checkpoint()
-    out.fitness[where] = lifetime_scores(pack, span, group.lives, group.q)
+    out.fitness[where] = lifetime_scores(pack, span, group.lives, group.q, last)
     out.environment[where] = pack.environment[span.start : span.stop]
     out.objective[where] = [
         pack.unflatten(lifetime, f).sum(dtype=np.float64) for lifetime, f in zip(span, group.f, strict=False)

@@ -38,7 +38,7 @@ def _rehearse(pack: Pack) -> set[str]:
     if not theirs or variant in _passed:
         return theirs
     advance, span, memory = step_loop(variant), range(1), pack.memory(_LANES)
-    records, work = blank_records(memory, totals=np.empty((1, _LANES))), Span(0, _LANES, 0, np.array([_STEPS]), True)
+    records, work = blank_records(memory, totals=np.empty((1, _LANES))), Span(0, np.array([_STEPS]), True)
     try:
         with np.errstate(all="ignore"):
             in_numpy = getattr(advance, "py_func", advance)

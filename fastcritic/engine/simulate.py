@@ -53,15 +53,15 @@ def curve_steps(steps: int, points: int) -> NDArray[np.int64]:
     return np.arange(1, points + 1) * steps // max(points, 1)
 
 
-def lifetime_scores(pack: Pack, span: range, lives: Lives, q: NDArray[Any]) -> NDArray[np.float64]:
-    """Each finished lifetime's fitness, by its domain's objective. `q` is (lane, cell)."""
+def lifetime_scores(pack: Pack, span: range, lives: Lives, q: NDArray[Any], taken: int) -> NDArray[np.float64]:
+    """Each lifetime's fitness after `taken` steps, by its domain's objective. `q` is (lane, cell)."""
     scores = (lives.sums[layout.TOTAL] + lives.sums[layout.POISON])[: len(span)]
     if pack.objectives == {TOTAL}:
         return scores
     for domain, own in pack.by_domain(span):
         if domain.objective == EPISODE_RETURN:
             # An episode that death cuts short counts too, or stalling for ever would be free.
-            under_way = lives.state[layout.EPISODE_START, own] != pack.steps
+            under_way = lives.state[layout.EPISODE_START, own] != taken
             scores[own] /= lives.state[layout.EPISODES, own] + under_way
         elif domain.objective == POLICY_VALUE:
             for lane in own[np.isfinite(scores[own])]:
@@ -149,14 +149,14 @@ def _run(pack: Pack, span: range, n_lanes: int, record: Recording, out: Lifetime
         slots = np.empty(((end - step) * record.trajectory, n_lanes), np.uint32)
         totals = np.empty((len(stops), padded))
         records = blank_records(memory, totals=totals, visits=visits, slots=slots, marked=marked)
-        work = Span(0, padded, step, stops, step == 0 and not pack.has_tables)
+        work = Span(step, stops, step == 0 and not pack.has_tables)
         advance(pack.world, lives, memory, records, work, *kits)
         out.curves[where, first:last] = records.totals[:-1, : len(span)].T
         for lane, trajectory in enumerate(trajectories):
             trajectory[step:end] = pack.outcomes(span[lane], slots[:, lane])
         pulse((end - step) * len(span))
 
-    out.fitness[where] = lifetime_scores(pack, span, lives, memory.table)
+    out.fitness[where] = lifetime_scores(pack, span, lives, memory.table, pack.steps)
     out.curves[where[np.isnan(out.fitness[where])]] = np.nan
     out.environment[where] = pack.environment[span.start : span.stop]
     out.episodes[where] = lives.state[layout.EPISODES, : len(span)]

@@ -83,7 +83,7 @@ class TapedGroup:
         for step, stop in self.pack.calls(self.step, end, self._stride):
             self.pack.change_world(self.span, self.lives, step)
             tapes = {name: tape[(step - self.tape_start) * self._groups :] for name, tape in self._tapes.items()}
-            span, records = Span(0, self.n_lanes, step, np.array([stop]), False), self.records._replace(**tapes)
+            span, records = Span(step, np.array([stop]), False), self.records._replace(**tapes)
             step_loop(self.variant)(self.pack.world, self.lives, self.memory, records, span, *self.kits)
             self.pulse(0 if again else (stop - self.step) * len(self.span))
             self.step = stop
@@ -111,7 +111,7 @@ class TapedGroup:
         assert begin >= self.tape_start
         while self.step > begin:
             stop = max(self.step - self._stride, begin)
-            span = Rewind(0, self.tape_start, stop, self.step, form)
+            span = Rewind(self.tape_start, stop, self.step, form)
             backward_loop(self.variant)(self.lives, self.memory, self.records, adjoint, span)
             self.pulse(0)
             self.step = stop

@@ -1,7 +1,5 @@
 """Logarithms, powers and the digamma function on lane values, for signals and learners."""
 
-import math
-
 import numpy as np
 
 from fastcritic.kernels.compiler import inline
@@ -19,9 +17,8 @@ from fastcritic.kernels.lanes import (
     multiply_add,
     where,
 )
-from fastcritic.kernels.numerics import LOG2_E, exp2, flush
+from fastcritic.kernels.numerics import LN_2, LOG2_E, exp2, flush
 
-_LN_2 = math.log(2)
 _SINGLE_ROOT_HALF, _DOUBLE_ROOT_HALF = 0x3F3504F3, 0x3FE6A09E667F3BCD  # the bits of sqrt(1/2)
 
 # 2 atanh(s) / s in powers of s**2, and digamma(x + 1/2) - log(x) in powers of 1 / x**2; highest power first.
@@ -45,7 +42,7 @@ def _log(x: Reals, rest: Reals, series: tuple[float, ...], root_half: int, manti
     exponent = convert(convert(shifted >> mantissa_bits, np.uint32), x) - bias
     mantissa = from_bits((shifted & ((1 << mantissa_bits) - 1)) + root_half)
     s = (mantissa - 1.0 + where(exponent == 0.0, rest, 0.0)) / (mantissa + 1.0)
-    return multiply_add(exponent, _LN_2, s * _polynomial(s * s, series))
+    return multiply_add(exponent, LN_2, s * _polynomial(s * s, series))
 
 
 @inline

@@ -30,7 +30,7 @@ from fastcritic.kernels.lanes import (
 )
 from fastcritic.kernels.layout import Lives, Memory, Records, Span, Variant, World, nth_group, read, write
 from fastcritic.kernels.learn import td_error
-from fastcritic.kernels.learners.plain import softmax_value
+from fastcritic.kernels.learners.plain import keep_weights
 from fastcritic.kernels.life import Ending, Ground, Home, Intent, Step, Walkers
 from fastcritic.kernels.parts import Lesson
 from fastcritic.kernels.policy import choose, mean_value, measure_gaps, weigh_gaps, weighted_sum
@@ -86,7 +86,7 @@ def step_loop(variant: Variant) -> Callable[[World, Lives, Memory, Records, Span
     wanted = Wanted(variant.visits, variant.events, variant.trajectory)
     n_tables, n_signals = 2 if tape else 1, len(circuit.outputs) if circuit else 0
     ground, policy_type = Ground(n_tables, variant.narrow, variant.detours), np.dtype(variant.precision.policy).type
-    staged = learner.calls[0].part is softmax_value  # then its three stages go into three phases
+    staged = learner.calls[1].part is keep_weights  # Expected SARSA, whose softmax is spread over three phases
     watched = traces or bool(circuit) or variant.precision.policy == "float64"  # or else Q has a known bound
     appraise, decide = wire_learner(learner)
     locate, recall, sense = wire_signals(circuit) if circuit else (appraise,) * 3  # then they are never called
@@ -125,7 +125,7 @@ def step_loop(variant: Variant) -> Callable[[World, Lives, Memory, Records, Span
             helds, signals = new_shelf(held, most_groups), new_shelf(new_row(real, n_signals), most_groups)
             fetches = new_shelf(Fetched(new_row(lane, motive_regions), new_row(real, n_fetched)), most_groups)
 
-        for first in range(span.first, span.last, table.shape[0]):
+        for first in range(0, settings.shape[1], table.shape[0]):
             if span.fill_table:
                 _fill_table(table, settings, first)
             now, scheduled, any_ended, any_truncated = span.step, False, False, False

@@ -93,7 +93,7 @@ class Lives(NamedTuple):
 
 
 class Memory(NamedTuple):
-    """What one group of lanes has learned."""
+    """What the lanes have learned."""
 
     table: Array  # (lane, cell): Q, or with a tape (lane, cell, 2): Q and the fitness values
     trace: Array  # uint32 (depth, lane): a ring of the cells last updated
@@ -123,7 +123,6 @@ class Adjoint(NamedTuple):
 class Rewind(NamedTuple):
     """The work of one backward call: undo steps `end` - 1 down to `begin`."""
 
-    first: int  # the group's first lifetime
     tape_start: int  # the step that the tape begins with
     begin: int
     end: int
@@ -131,10 +130,8 @@ class Rewind(NamedTuple):
 
 
 class Span(NamedTuple):
-    """The work of one call."""
+    """The work of one call. `Lives` may outnumber the lanes only if they are run from birth to death."""
 
-    first: int  # lifetimes first..last, which must be one group unless they are run from birth to death
-    last: int
     step: int  # steps already taken
     stops: Array  # int64, ascending: where to note the totals; the call ends at the last
     fill_table: bool  # set the table to the initial Q first

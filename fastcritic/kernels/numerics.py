@@ -5,11 +5,11 @@ import math
 from fastcritic.kernels.compiler import inline
 from fastcritic.kernels.lanes import Reals, as_bits, from_bits, full, is_single, multiply_add, where
 
-LOG2_E = math.log2(math.e)
+LN_2, LOG2_E = math.log(2), math.log2(math.e)
 
 # Polynomials for 2**r on [-1/2, 1/2], highest power first and odd, each good to the last bit or two of its width.
 _SINGLE_SERIES = (0.00132647269, 0.00967151266, 0.0555073374, 0.240222421, 0.693146978, 1.0)
-_DOUBLE_SERIES = tuple(math.log(2) ** power / math.factorial(power) for power in range(13, -1, -1))
+_DOUBLE_SERIES = tuple(LN_2**power / math.factorial(power) for power in range(13, -1, -1))
 
 # -u**5 + 0 u**4 + these is _HALF_POWER_SCALE * 2**-(u + 3/2) on [-2, -1], to the last bit or two of float32. Leaving
 # the scale free, and shifting the range, each save one step of Horner's rule.
@@ -20,10 +20,10 @@ SMALLEST_SINGLE, SMALLEST_DOUBLE = 2.0**-100, 2.0**-900
 
 
 @inline
-def _exp2(x: Reals, factor: Reals, series: tuple[float, ...], mantissa_bits: int) -> Reals:
+def _exp2(x: Reals, series: tuple[float, ...], mantissa_bits: int) -> Reals:
     rounder = 1.5 * (1 << mantissa_bits)  # adding it leaves round(x) in the lowest bits
-    shifted = multiply_add(x, factor, rounder)
-    remainder = multiply_add(x, factor, rounder - shifted)
+    shifted = x + rounder
+    remainder = x + (rounder - shifted)
     # Odd and even powers apart, which halves the chain that a processor must wait on.
     square, odd, even = remainder * remainder, full(x, series[0]), full(x, series[1])
     for term in range(2, len(series), 2):
@@ -36,9 +36,9 @@ def _exp2(x: Reals, factor: Reals, series: tuple[float, ...], mantissa_bits: int
 
 
 @inline
-def exp2(x: Reals, factor: Reals | float = 1.0) -> Reals:
-    """2**(x * factor), where that is a normal number."""
-    return _exp2(x, factor, _SINGLE_SERIES, 23) if is_single(x) else _exp2(x, factor, _DOUBLE_SERIES, 52)
+def exp2(x: Reals) -> Reals:
+    """2**x, where that is a normal number."""
+    return _exp2(x, _SINGLE_SERIES, 23) if is_single(x) else _exp2(x, _DOUBLE_SERIES, 52)
 
 
 @inline

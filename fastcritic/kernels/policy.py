@@ -81,7 +81,9 @@ def softmax(q: Row, sharpness: Reals, weights: Row) -> tuple[Reals, Reals]:
     top = measure_gaps(q, sharpness, gaps)
     exact_weights(gaps, weights)
     mass = total(weights, top)
-    return mass, mean_value(top, sharpness, mass, weighted_sum(weights, gaps))
+    flat = sharpness == 0.0  # then the gaps say nothing of q
+    mean = mean_value(top, where(flat, 1.0, sharpness), mass, weighted_sum(weights, gaps))
+    return mass, where(flat, expectation(weights, mass, q), mean)
 
 
 @inline
@@ -101,10 +103,10 @@ def epsilon_greedy(q: Row, epsilon: Reals, weights: Row) -> Reals:
 
 @inline
 def weighted_sum(weights: Row, values: Row) -> Reals:
-    total = full(values[0], -0.0)
+    result = full(values[0], -0.0)
     for action in range(len(weights)):
-        total = multiply_add(convert(weights[action], total), values[action], total)
-    return total
+        result = multiply_add(convert(weights[action], result), values[action], result)
+    return result
 
 
 @inline

@@ -2,7 +2,6 @@
 of a lifetime of Expected SARSA, with the trajectory held fixed. It undoes the forward updates as it goes."""
 
 import functools
-import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -35,12 +34,11 @@ from fastcritic.kernels.lanes import (
     where,
 )
 from fastcritic.kernels.layout import Adjoint, Group, Lives, Memory, Records, Rewind, Variant, nth_group, read, write
-from fastcritic.kernels.numerics import SMALLEST_DOUBLE, SMALLEST_SINGLE
+from fastcritic.kernels.numerics import LN_2, SMALLEST_DOUBLE, SMALLEST_SINGLE
 from fastcritic.kernels.policy import exact_weights, measure_gaps, total, weighted_sum
 from fastcritic.kernels.record import prefetch_tape, tape_value, tape_word
 from fastcritic.kernels.schedule import Rates, any_scheduled, rates_at
 
-_LN_2 = math.log(2)
 _HALVINGS = 32  # a lane whose adjoints pass 2**_HALVINGS is scaled down by as much
 
 
@@ -131,7 +129,7 @@ def _slopes(sums: tuple[Reals, Reals], sharpness: Reals, on_q: Reals, on_f: Real
     """`sums` are of the weights, and of f under them. `on_q` and `on_f` are the derivatives for the means of q and f.
     `into_f` stands for `on_f` in the derivative for f itself, and is 0 where f is a fixed guide."""
     share = 1.0 / sums[0]
-    for_gap, for_f = on_q * (share * -_LN_2), on_f * (share * (sharpness * _LN_2))
+    for_gap, for_f = on_q * (share * -LN_2), on_f * (share * (sharpness * LN_2))
     return Slopes(share, sums[1] * share, for_gap, for_f, on_q, into_f * share)
 
 
@@ -204,7 +202,7 @@ def backward_loop(variant: Variant) -> Callable[[Lives, Memory, Records, Adjoint
         literals, peaks = new_shelf(real, most_groups), new_shelf(real, most_groups)
         guides, kinds, scheduled = new_shelf(real, most_groups), new_shelf(lane, most_groups), False
         for at in range(n_groups):
-            scheduled |= any_scheduled(settings, nth_group(span.first, at, lane))
+            scheduled |= any_scheduled(settings, nth_group(0, at, lane))
             peaks[at] = full(real, 0.0)
 
         rescaled = True
@@ -212,11 +210,11 @@ def backward_loop(variant: Variant) -> Callable[[Lives, Memory, Records, Adjoint
             first_entry, largest = (now - span.tape_start) * n_groups, full(real, 0.0)
             if scheduled or rescaled:
                 for at in range(n_groups):
-                    rates[at] = rates_at(settings, nth_group(span.first, at, lane), now, scheduled)
+                    rates[at] = rates_at(settings, nth_group(0, at, lane), now, scheduled)
                     guides[at] = _drop_negligible(convert(read(gauges, layout.SCALE, nth_group(0, at, lane)), real))
 
             for at in range(n_groups):  # undo the update
-                group, entry = nth_group(span.first, at, lane), first_entry + at
+                group, entry = nth_group(0, at, lane), first_entry + at
                 prefetch_tape(records, entry, -1)
                 for_q = for_f = full(real, -0.0)
                 if traces:
@@ -231,7 +229,7 @@ def backward_loop(variant: Variant) -> Callable[[Lives, Memory, Records, Adjoint
                 errors[at] = error_q, error_f
                 rows[at] = (load(tape, tape_word(tape, entry, layout.TAPE_AHEAD), lane) >> 1) << 1
                 kind = load(tape, tape_word(tape, entry, layout.TAPE_KIND), lane)
-                kinds[at] = 2 * (nth_group(0, at, lane).lane * adjoint.rewards.shape[1] + kind)
+                kinds[at] = 2 * (group.lane * adjoint.rewards.shape[1] + kind)
                 peaks[at] = maximum(peaks[at], abs(own_q))
 
             if span.form != layout.EXACT:
@@ -258,7 +256,7 @@ def backward_loop(variant: Variant) -> Callable[[Lives, Memory, Records, Adjoint
                 exact_weights(gaps, weights)
                 sums[at] = total(weights, real), weighted_sum(weights, values)
             for at in range(n_groups):
-                group, (error_q, error_f) = nth_group(span.first, at, lane), errors[at]
+                group, (error_q, error_f) = nth_group(0, at, lane), errors[at]
                 ahead = load(tape, tape_word(tape, first_entry + at, layout.TAPE_AHEAD), lane)
                 discount = where((ahead & 1) == 1, 0.0, read(settings, layout.GAMMA, group))
                 on_f = where(read(settings, layout.GUIDED, group) == 0.0, discount * error_f, guides[at])

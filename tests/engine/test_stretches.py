@@ -57,6 +57,12 @@ def test_a_paused_life_goes_on_under_its_new_rewards():
     assert 0 < second.min() <= second.max() < 300
 
 
+def test_a_pause_between_episodes_counts_no_episode_under_way():
+    cohort = cohort_in(certain_mdp([0], 1.0, terminated=True), AGENT, 20, 8)
+    cohort = dataclasses.replace(cohort, domain=cohort.domain.replace(objective="episode-return"))
+    assert_array_equal(differentiate([cohort], stretch=Stretch(10)).fitness, 1)
+
+
 def test_changing_rewards_cannot_choose_a_float_width():
     with pytest.raises(InputError, match="float64"):
         differentiate([random_cohort(0, AGENT.replace(precision="auto"))], stretch=Stretch(10))

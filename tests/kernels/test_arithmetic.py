@@ -84,7 +84,8 @@ def test_exp2_is_good_to_the_last_bits(width):
 
 @both_widths
 @pytest.mark.parametrize(
-    ("row", "tau", "first"), [((1000, 999), 1, 0.7310586), ((-1000, -1000), 1, 0.5), ((1, 0), 1e-6, 1.0)]
+    ("row", "tau", "first"),
+    [((1000, 999), 1, 0.7310586), ((-1000, -1000), 1, 0.5), ((1, 0), 1e-6, 1.0), ((1, 0), np.inf, 0.5)],
 )
 def test_softmax_of_extreme_rows(row, tau, first, width):
     q = np.array(row, width)[:, None]
