@@ -94,9 +94,11 @@ def _obstacle(folder: Path, settings: Any) -> str | None:
     if not record.exists():
         taken = _work_in(folder)
         return f"already holds {min(taken)}" if taken else None
-    with contextlib.suppress(ValueError):
-        if json.loads(record.read_bytes()) == json.loads(to_json(settings)):
+    with contextlib.suppress(ValueError, KeyError, TypeError):
+        if (stored := json.loads(record.read_bytes())) == json.loads(to_json(settings)):
             return None
+        if (version := stored["version"]) != __version__:
+            return f"holds a run of fastcritic {version}, which only that version can resume or repeat"
     return "holds a run with other settings"
 
 

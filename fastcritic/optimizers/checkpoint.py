@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastcritic import provenance
+from fastcritic import __version__, provenance
 from fastcritic.engine import Cohort
 from fastcritic.errors import InputError
 
@@ -25,7 +25,7 @@ Arrays = Sequence[NDArray[Any]]
 
 
 def _key(cohorts: Sequence[Cohort], request: str) -> bytes:
-    digest = hashlib.sha256(f"{_FORMAT_VERSION} {request}".encode())
+    digest = hashlib.sha256(f"{_FORMAT_VERSION} {__version__} {request}".encode())
     for cohort in cohorts:
         settings = cohort.domain.fingerprint, cohort.features.fingerprint, cohort.steps, cohort.seed, cohort.indices
         digest.update(f"{settings} {cohort.agent.model_dump_json()}".encode())

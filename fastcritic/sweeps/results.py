@@ -16,7 +16,7 @@ from scipy.special import stdtrit
 
 from fastcritic import tables
 from fastcritic.errors import InputError, resolve_name
-from fastcritic.files import write_csv
+from fastcritic.files import SETTINGS_FILE, write_csv
 from fastcritic.stats import Estimate, estimate
 from fastcritic.sweeps.kinds.base import TEST
 from fastcritic.sweeps.store import MANIFEST, parts_of, read_manifest, read_part
@@ -153,6 +153,8 @@ class Results:
         from fastcritic.sweeps.figures import NAMES
 
         target = self.folder / "report" if folder is None else Path(folder).expanduser()
+        if (target / SETTINGS_FILE).exists():
+            raise InputError(f"{target} holds another run's results. Choose another folder.")
         write_csv(target / "summary.csv", self._summary)
         drawn = self.figures(plot.blank)
         for name, figure in drawn.items():

@@ -13,6 +13,7 @@ import importlib.metadata
 import json
 import os
 import platform
+import sys
 import time
 import uuid
 from collections.abc import Iterator, Mapping
@@ -106,10 +107,13 @@ class Store:
         self._is_uneven = False  # whether some parts lack a column that later cells brought
 
     def _check_folder(self) -> None:
-        if read_manifest(self.folder) is None:
+        if (manifest := read_manifest(self.folder)) is None:
             for name in (SETTINGS_FILE, MANIFEST, ROWS, RETIRED, CELLS, FAILURES, "report"):
                 if (self.folder / name).exists() and not (self.folder / _LOCK).exists():
                     raise InputError(f"{self.folder} holds {name}, which is not a sweep's. Choose another folder.")
+        elif (version := manifest["libraries"]["fastcritic"]) != __version__:
+            notice = f"{self.folder} holds rows of fastcritic {version}, which {__version__} cannot reuse."
+            print(f"{notice} A run moves them to {self.folder / RETIRED}.", file=sys.stderr)
 
     @contextlib.contextmanager
     def opened(self) -> Iterator[None]:

@@ -98,6 +98,28 @@ def test_an_interrupted_search_resumes_to_the_same_result(method, tmp_path, monk
     assert not (tmp_path / "checkpoint.sqlite").exists()
 
 
+def test_another_versions_checkpoint_is_kept_and_never_replayed(tmp_path, monkeypatch):
+    def interrupt(*_, **__):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("fastcritic.optimizers.driver.evaluate", interrupt)
+    with monkeypatch.context() as patch:
+        for module in ("files", "optimizers.checkpoint"):
+            patch.setattr(f"fastcritic.{module}.__version__", "0.0.1")
+        with pytest.raises(KeyboardInterrupt):
+            run("cma", budget=64, out=tmp_path)
+    with pytest.raises(fc.InputError, match=r"holds a run of fastcritic 0\.0\.1"):
+        run("cma", budget=64, out=tmp_path)
+    assert (tmp_path / "checkpoint.sqlite").exists()
+
+    (tmp_path / "settings.json").unlink()
+    computed, simulate = [], search_module.simulate
+    monkeypatch.setattr(search_module, "simulate", lambda *a, **k: computed.append(1) or simulate(*a, **k))
+    with pytest.raises(KeyboardInterrupt):
+        run("cma", budget=64, out=tmp_path)
+    assert computed
+
+
 def test_the_saved_settings_repeat_the_run_and_guard_the_folder(tmp_path):
     first = run("cma", start="simple", bounds=(-1, 2), tune=["alpha"], population=8, budget=200, out=tmp_path)
     assert fc.Critic.load(tmp_path / "critic.json") == first.critic
@@ -110,7 +132,7 @@ def test_the_saved_settings_repeat_the_run_and_guard_the_folder(tmp_path):
 
 @pytest.mark.parametrize("method", ["cma", "evolution", "exhaustive"])
 def test_a_search_improves_on_a_poor_start(method):
-    result = run(method, start="naive", steps=20_000, budget=8000)
+    result = run(method, start="naive", steps=20_000, budget=8000, lifetimes=240)
     assert result.report.difference("optimized", "start").ci_low > 0
 
 

@@ -234,6 +234,25 @@ def test_the_manifest_holds_the_spec_and_the_versions(run):
             use()
 
 
+def test_another_versions_rows_are_read_and_then_retired_with_a_notice(run, monkeypatch, capsys):
+    def run_old():
+        with monkeypatch.context() as patch:
+            for module in ("plan", "store"):
+                patch.setattr(f"fastcritic.sweeps.{module}.__version__", "0.0.1")
+            return run(grid=GRID)
+
+    assert len(fc.load_sweep(run_old().folder)) == 18
+    assert run(grid=GRID).lifetimes_reused == 0
+    assert "holds rows of fastcritic 0.0.1" in capsys.readouterr().err
+    assert run_old().lifetimes_reused == 18
+
+
+def test_a_report_does_not_replace_another_runs_summary(run, tmp_path):
+    fc.evaluate("hunger-thirst", steps=10, lifetimes=3, out=tmp_path / "scores")
+    with pytest.raises(fc.InputError, match="another run's results"):
+        run().results.save(tmp_path / "scores")
+
+
 @pytest.mark.parametrize("name", ["manifest.json", "settings.json", "lifetimes/part-0.parquet", "report/best.png"])
 def test_a_folder_of_other_work_is_left_alone(run, tmp_path, name):
     (path := tmp_path / "out" / name).parent.mkdir(parents=True)
