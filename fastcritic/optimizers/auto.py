@@ -32,6 +32,10 @@ class _Seed(NamedTuple):
     def place(self, moves: Vector) -> Vector:
         return self.chart.place(self.point + np.pad(moves, [(0, 0), (self.chart.n_held, 0)]))
 
+    def refined(self, search: Search, sigma: float, each: int) -> Iterator[tuple[Vector, float]]:
+        size = self.chart.size - self.chart.n_held
+        return generations(search, self.chart.space, self.place, size, sigma, _POPULATION, each)
+
 
 class Auto(Method):
     name: ClassVar[str] = "auto"
@@ -88,19 +92,18 @@ def _explore(search: Search, reserve: int) -> Iterator[Milestone]:
 
     best, budget = candidates[ranked[0]], search.left - reserve
     strategies = [
-        generations(search, seed.chart.space, seed.place, seed.chart.size - seed.chart.n_held, sigma, _POPULATION, each)
-        for seed, sigma in zip((seeds[index] for index in ranked), _SIGMAS, strict=False)
+        (seeds[index], seeds[index].refined(search, sigma, each)) for index, sigma in zip(ranked, _SIGMAS, strict=False)
     ]
     for count, share in _HEATS:
         strategies, centres = strategies[:count], []
         turns = int(budget * share * (1 - _CHECK) / len(strategies) / _POPULATION / each)
         if not turns:
             continue
-        for strategy in strategies:
+        for seed, strategy in strategies:
             for _ in range(turns):
                 centre, fitness = next(strategy)
                 yield Milestone(best, fitness, "refine")
-            centres.append(centre)
+            centres += seed.chart.space.candidates(seed.place(centre))
         field = [*centres, best]
         scores = mean_score(
             search.fitness(field, search.fresh(search.sample_size(budget * share * _CHECK / len(field))))

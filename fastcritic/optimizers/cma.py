@@ -43,7 +43,7 @@ class Cma(Method):
 
         found = generations(search, space, place, int(space.free.sum()), self.sigma, self.population, each)
         for centre, fitness in itertools.islice(found, self.iterations):
-            yield Milestone(centre, fitness, "cma")
+            yield Milestone(Candidate(space, place(centre)[0]), fitness, "cma")
 
 
 def warp(space: Space, vectors: Vector) -> Vector:
@@ -62,9 +62,9 @@ def unwarp(space: Space, coordinates: Vector) -> Vector:
 
 def generations(
     search: Search, space: Space, place: Callable[[Vector], Vector], size: int, sigma: float, population: int, each: int
-) -> Iterator[tuple[Candidate, float]]:
-    """The centre after each generation, and that generation's median fitness, while the budget lasts. The strategy
-    starts at 0 in `size` dimensions, and `place` turns rows of its points into vectors."""
+) -> Iterator[tuple[Vector, float]]:
+    """The centre after each generation, as one row, and that generation's median fitness, while the budget lasts.
+    The strategy starts at 0 in `size` dimensions, and `place` turns rows of its points into vectors."""
     import cmaes
 
     require_memory(64 * population * space.size, f"A population of {population:,}")
@@ -74,4 +74,4 @@ def generations(
         points = np.array([strategy.ask() for _ in range(population)])
         scores = mean_score(search.fitness(space.candidates(place(points)), search.fresh(each)))
         strategy.tell(list(zip(points, np.minimum(-scores, 1e300), strict=True)))
-        yield Candidate(space, place(strategy.mean[None])[0]), float(np.quantile(scores, 0.5, method="higher"))
+        yield np.array([strategy.mean]), float(np.quantile(scores, 0.5, method="higher"))

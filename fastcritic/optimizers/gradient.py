@@ -15,7 +15,7 @@ from fastcritic.optimizers.differentiable import CriticFunction, FunctionAscent
 from fastcritic.optimizers.online import live_and_climb
 from fastcritic.optimizers.racing import race
 from fastcritic.optimizers.search import Method, Milestone, Search, mean_score
-from fastcritic.optimizers.space import Candidate, Space
+from fastcritic.optimizers.space import Space
 from fastcritic.optimizers.synchronous import SynchronousModel
 from fastcritic.validation import Count, Steps
 
@@ -53,7 +53,7 @@ class GradientAscent(Method, SweepRule):
     def check(self, search: Search) -> None:
         super().check(search)
         space = self._space(search)
-        check_differentiable([Candidate(space, space.start).cohort(1, 0, range(0))])
+        check_differentiable(list(space.cohorts(space.start[None], 1, 0, [range(0)])))
         if self.online and search.constraints.tune:
             raise InputError("online changes only the rewards within a life, so nothing else can be tuned.")
         if space.signal_names and (self.horizon or self.function or self.form == "literal"):

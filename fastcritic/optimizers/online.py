@@ -24,8 +24,8 @@ def live_and_climb(
     while stretch.end < search.steps:
         stretch.end += every
         cohorts = [
-            dataclasses.replace(candidate.cohort(search.steps, search.seed, own, guide), agent=learner)
-            for candidate, own in zip(space.candidates(ascent.vectors), indices, strict=True)
+            dataclasses.replace(cohort, agent=learner)
+            for cohort in space.cohorts(ascent.vectors, search.steps, search.seed, indices, guide)
         ]
         slopes = combine(space, differentiate(cohorts, sweep, search.jobs, search.progress, stretch), len(cohorts))
         ascent.climb(slopes)

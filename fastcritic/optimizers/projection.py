@@ -19,21 +19,28 @@ def outcome_rewards(domain: Domain, critic: Critic) -> NDArray[np.float64]:
     return features.rewards(critic.vector(features.names))[outcome_kinds(domain, features)]
 
 
-def project(domain: Domain, features: FeatureSet, rewards: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Least squares over `domain.outcomes`, for which `rewards` are given. Exact if the features can pay them."""
-    from scipy.sparse.linalg import lsmr
+class Projection:
+    """Least squares over `domain.outcomes`, for which rewards are given. Exact if the features can pay them."""
 
-    size = abs(rewards).max()
-    if not size:
-        return np.zeros(len(features.names))
-    kinds, chance = outcome_kinds(domain, features), domain.outcomes.probability
-    root_mass = np.sqrt(np.bincount(kinds, chance, len(features.fitness)))
-    target = np.bincount(kinds, chance * rewards / size, len(root_mass)) / root_mass
-    matrix = features.matrix.multiply(root_mass[:, None]).tocsr()
-    # With columns of unit length, one-hot features are solved in a single iteration.
-    lengths = np.sqrt(matrix.power(2).sum(axis=0))
-    lengths[lengths == 0] = 1
-    weights = lsmr(matrix.multiply(1 / lengths).tocsr(), target, atol=1e-15, btol=1e-15, maxiter=200)[0] / lengths
-    # A greedy learner would follow the solver's rounding errors, where rewards should be tied.
-    grain = 10.0 ** (np.floor(np.log10(abs(weights * size).max() or 1)) - 11)
-    return np.round(weights * size / grain) / (1 / grain)
+    def __init__(self, domain: Domain, features: FeatureSet) -> None:
+        from scipy.sparse.linalg import aslinearoperator
+
+        self.kinds, self._chance = outcome_kinds(domain, features), domain.outcomes.probability
+        self._root_mass = np.sqrt(np.bincount(self.kinds, self._chance, len(features.fitness)))
+        matrix = features.matrix.multiply(self._root_mass[:, None]).tocsr()
+        # With columns of unit length, one-hot features are solved in a single iteration.
+        self._lengths = np.sqrt(matrix.power(2).sum(axis=0))
+        self._lengths[self._lengths == 0] = 1
+        self._matrix = aslinearoperator(matrix.multiply(1 / self._lengths).tocsr())
+
+    def __call__(self, rewards: NDArray[np.float64]) -> NDArray[np.float64]:
+        from scipy.sparse.linalg import lsmr
+
+        size = abs(rewards).max()
+        if not size:
+            return np.zeros(len(self._lengths))
+        target = np.bincount(self.kinds, self._chance * rewards / size, len(self._root_mass)) / self._root_mass
+        weights = lsmr(self._matrix, target, atol=1e-15, btol=1e-15, maxiter=200)[0] / self._lengths
+        # A greedy learner would follow the solver's rounding errors, where rewards should be tied.
+        grain = 10.0 ** (np.floor(np.log10(abs(weights * size).max() or 1)) - 11)
+        return np.round(weights * size / grain) / (1 / grain)

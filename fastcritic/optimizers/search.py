@@ -1,6 +1,7 @@
 """What every method is given: the problem, and lifetimes to spend on it."""
 
 import functools
+import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -87,7 +88,10 @@ class Search:
         at_once = max(1, min(max(_BATCH_STEPS // self.steps, 512) // len(indices), _BATCH_VALUES // widest))
         parts: list[NDArray[np.float64]] = []
         for first in range(0, len(candidates), at_once):
-            cohorts = [each.cohort(self.steps, self.seed, indices) for each in candidates[first : first + at_once]]
+            cohorts: list[Cohort] = []
+            for space, alike in itertools.groupby(candidates[first : first + at_once], lambda each: each.space):
+                vectors = np.array([each.vector for each in alike])
+                cohorts += space.cohorts(vectors, self.steps, self.seed, [indices] * len(vectors))
             parts += self._run(cohorts, "fitness", functools.partial(self._simulate, cohorts))
         return np.concatenate(parts).reshape(len(candidates), len(indices))
 
@@ -104,8 +108,7 @@ class Search:
     ) -> Slopes:
         """Gradients for each vector, on its own equal number of lifetimes."""
         options = (sweep or SweepOptions()).replace(initial_q=space.table.stop > space.table.start)
-        pairs = zip(space.candidates(vectors), indices, strict=True)
-        cohorts = [candidate.cohort(self.steps, self.seed, own, guide) for candidate, own in pairs]
+        cohorts = list(space.cohorts(vectors, self.steps, self.seed, indices, guide))
 
         def compute() -> Arrays:
             return combine(space, differentiate(cohorts, options, self.jobs, self.progress), len(cohorts))

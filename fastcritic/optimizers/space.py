@@ -1,7 +1,7 @@
 """One vector for all that a search may change: features' and signals' weights, initial Q, the learner's settings."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Annotated, Any, NamedTuple, Self
 
@@ -15,7 +15,7 @@ from fastcritic.domains.domain import Domain
 from fastcritic.engine import Cohort
 from fastcritic.engine.plans import plan_signals
 from fastcritic.errors import InputError, plain, resolve_name
-from fastcritic.optimizers.projection import outcome_kinds, outcome_rewards, project
+from fastcritic.optimizers.projection import Projection, outcome_rewards
 from fastcritic.signals import listed, spelling
 from fastcritic.validation import Settings
 
@@ -156,14 +156,15 @@ class Space:
             return np.append(self._start.vector(self.features.names), signals)
         return np.append(self.project(outcome_rewards(self.domain, self._start)), signals)
 
-    def project(self, rewards: Vector) -> Vector:
-        """The weights that come nearest to paying `rewards` for the entries of `domain.outcomes`."""
-        return project(self.domain, self.features, rewards)
+    @cached_property
+    def project(self) -> Projection:
+        """Gives the weights that come nearest to paying rewards for the entries of `domain.outcomes`."""
+        return Projection(self.domain, self.features)
 
     def can_pay(self, rewards: Vector | Critic) -> bool:
         """Whether some weights pay just these rewards, given for each entry of `domain.outcomes` or by a critic."""
         wanted = outcome_rewards(self.domain, rewards) if isinstance(rewards, Critic) else rewards
-        paid = self.features.rewards(self.project(wanted))[outcome_kinds(self.domain, self.features)]
+        paid = self.features.rewards(self.project(wanted))[self.project.kinds]
         return np.allclose(paid, wanted, rtol=0, atol=1e-9 * abs(wanted).max())
 
     def with_weights(self, weights: Vector) -> Vector:
@@ -222,17 +223,19 @@ class Space:
     def candidates(self, vectors: Vector) -> list["Candidate"]:
         return [Candidate(self, vector) for vector in vectors]
 
+    def cohorts(
+        self, vectors: Vector, steps: int, seed: int, indices: Iterable[range], guide: Vector | None = None
+    ) -> Iterator[Cohort]:
+        """For each row of vectors, on its own lifetimes."""
+        paid = np.ascontiguousarray(self.features.rewards(vectors[:, self.weights]))
+        for vector, rewards, own in zip(vectors, paid, indices, strict=True):
+            learner, initial_q, signals = self.learner(vector), self.initial_q(vector), self.signal_weights(vector)
+            yield Cohort(self.domain, self.features, rewards, learner, steps, seed, own, initial_q, guide, signals)
+
 
 class Candidate(NamedTuple):
     space: Space
     vector: Vector
-
-    def cohort(self, steps: int, seed: int, indices: range, guide: Vector | None = None) -> Cohort:
-        space, vector = self
-        rewards = space.features.rewards(vector[space.weights])
-        learner, initial_q = space.learner(vector), space.initial_q(vector)
-        signals = space.signal_weights(vector)
-        return Cohort(space.domain, space.features, rewards, learner, steps, seed, indices, initial_q, guide, signals)
 
     def critic(self) -> Critic:
         space, vector = self

@@ -91,7 +91,7 @@ def test_the_gradient_method_climbs_the_sweeps_derivative():
     search = new_search(world, None, None, start, Constraints(signals=["slope"]), None, 0, 1)
     space, indices = search.space(), search.fresh(1)
     assert (space.names[2:], space.start.tolist()) == (("signal count", "signal slope"), [1, 0, 0.5, 0])
-    [swept] = differentiate([space.candidates(space.start[None])[0].cohort(40, 0, indices)]).signals
+    [swept] = differentiate(list(space.cohorts(space.start[None], 40, 0, [indices]))).signals
     assert_allclose(search.slopes(space, space.start[None], [indices]).gradient[0, 2:], swept)
     found = fc.optimize(world, method="gradient", start=start, signals="slope", iterations=1, lifetimes=1)
     assert np.sign(np.subtract(list(found.critic.signals.values()), [0.5, 0])).tolist() == np.sign(swept).tolist()

@@ -8,7 +8,7 @@ from fastcritic.features import from_function
 from fastcritic.optimizers import auto
 from fastcritic.optimizers.ingredients import Pantry
 from fastcritic.optimizers.objective import new_search
-from fastcritic.optimizers.projection import project
+from fastcritic.optimizers.projection import Projection
 from fastcritic.optimizers.search import Milestone
 from fastcritic.optimizers.space import Candidate, Constraints
 from tests.twins.examples import N_ACTIONS, certain_mdp, random_mdp
@@ -102,6 +102,6 @@ def test_useless_is_what_no_environment_has_a_use_for():
     domain = fc.domain("hunger-thirst")
     features = domain.features("internal-action")
     rewards = Pantry(domain).ingredients(features)["useless"].rewards
-    weights = dict(zip(features.names, project(domain, features, rewards), strict=True))
+    weights = dict(zip(features.names, Projection(domain, features)(rewards), strict=True))
     assert weights["hungry thirsty, eat, unpaid"] == weights["hungry quenched, drink, unpaid"] == -1
     assert weights["hungry thirsty, drink, unpaid"] == weights["hungry quenched, up, unpaid"] == 0
