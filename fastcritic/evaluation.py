@@ -19,12 +19,11 @@ from fastcritic.errors import InputError
 from fastcritic.files import claim_folder, freed_if_refused
 from fastcritic.progress import lifetime_bar
 from fastcritic.report import Report, Result, evaluation_settings
-from fastcritic.trials import cohorts_of, learner_of
+from fastcritic.trials import LIFETIMES, cohorts_of, learner_of
 from fastcritic.validation import Count, Seed, Settings, Steps, Whole
 
 Critics: TypeAlias = CriticLike | Iterable[CriticLike] | Mapping[str, CriticLike] | None
 
-_LIFETIMES = 120
 _CURVE_POINTS = 100
 _CURVE_VALUES = 10**7  # above this many, curves are kept only on request
 
@@ -73,7 +72,7 @@ def evaluate(
     """
     domain, jobs = load_domain(domain), worker_count(jobs)
     request = _Request(
-        lifetimes=domain.whole_rounds(_LIFETIMES) if lifetimes is None else lifetimes,
+        lifetimes=domain.whole_rounds(LIFETIMES) if lifetimes is None else lifetimes,
         steps=domain.steps if steps is None else steps,
         seed=seed,
         curve_points=curve_points,

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
@@ -128,18 +128,19 @@ def from_labels(domain: "Domain", names: Sequence[str], label: NDArray[np.int64]
     return _assemble(domain, names, kind, matrix)
 
 
+def transitions_at(domain: "Domain", entries: NDArray[np.int64]) -> Iterator[Transition]:
+    """Some entries of `domain.outcomes`, as a feature function sees them."""
+    states = [*domain.states, None]
+    rows = zip(*(getattr(domain.outcomes, name)[entries].tolist() for name in Transition._fields), strict=True)
+    return (Transition(states[s], domain.action_values[a], states[ahead], *rest) for s, a, ahead, *rest in rows)
+
+
 def describe_transitions(
     domain: "Domain", describe: Callable[[Transition], Any]
 ) -> tuple[list[Any], NDArray[np.int64]]:
     """What `describe` says of each distinct transition, and which of them each entry of `domain.outcomes` is."""
-    outcomes, states = domain.outcomes, [*domain.states, None]
-    fields = outcomes.state, outcomes.action, outcomes.next_state, outcomes.fitness, outcomes.terminated
-    examples, transition = distinct_rows(*fields)
-    rows = zip(*(field[examples].tolist() for field in fields), strict=True)
-    said = [
-        describe(Transition(states[s], domain.action_values[a], states[ahead], *rest)) for s, a, ahead, *rest in rows
-    ]
-    return said, transition
+    examples, transition = distinct_rows(*(getattr(domain.outcomes, name) for name in Transition._fields))
+    return list(map(describe, transitions_at(domain, examples))), transition
 
 
 def feature_values(found: Described) -> tuple[tuple[str, float], ...]:

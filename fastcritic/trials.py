@@ -10,6 +10,8 @@ from fastcritic.domains.domain import Domain
 from fastcritic.engine import Cohort
 from fastcritic.errors import require_memory
 
+LIFETIMES = 120  # by default, for each critic or cell
+
 
 def learner_of(domain: Domain, critic: Critic | RandomCritic, agent: AgentLike) -> Agent:
     """`agent` replaces or amends the learner that the critic was tuned with, or else the domain's."""

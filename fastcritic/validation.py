@@ -1,6 +1,6 @@
 """Validated settings, with pydantic's errors put in one plain message."""
 
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Self
 
 import pydantic
 from pydantic import BeforeValidator, Field
@@ -28,8 +28,6 @@ Count = Annotated[Whole, Field(ge=1, le=MAX_LIFETIMES)]
 Steps = Annotated[Whole, Field(ge=1, le=MAX_STEPS)]
 Seed = Annotated[Whole, Field(ge=0, lt=2**64)]
 
-Model = TypeVar("Model", bound="Settings")
-
 
 def explain(error: pydantic.ValidationError, fields: Any = ()) -> str:
     problem = error.errors()[0]
@@ -55,6 +53,6 @@ class Settings(pydantic.BaseModel):
         except pydantic.ValidationError as error:
             raise InputError(explain(error, type(self).model_fields)) from None
 
-    def replace(self: Model, **changes: Any) -> Model:
+    def replace(self, **changes: Any) -> Self:
         """A validated copy with some settings changed."""
         return type(self)(**{**{name: getattr(self, name) for name in type(self).model_fields}, **changes})

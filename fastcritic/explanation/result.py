@@ -15,7 +15,6 @@ from fastcritic.domains.objectives import SCORE_NAMES
 from fastcritic.explanation.loops import Loop
 from fastcritic.explanation.robustness import Trial
 from fastcritic.files import claim_folder, write_csv, write_json
-from fastcritic.mdp import RESTART
 from fastcritic.report import Result
 
 if TYPE_CHECKING:
@@ -64,7 +63,7 @@ class Explanation:
         mdp, steps = self.domain.environments[loop.environment], []
         for outcome in loop.cycle:
             state, action = divmod(int(mdp.row[outcome]), mdp.n_actions)
-            restarts = bool(mdp.terminated[outcome] or mdp.next_state[outcome] == RESTART)
+            restarts = bool(mdp.ends_episode[outcome])
             steps.append(
                 {"state": str(self.domain.states[state]), "action": self.domain.actions[action], "restarts": restarts}
             )

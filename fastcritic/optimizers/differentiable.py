@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from fastcritic.domains import DomainLike, load_domain
 from fastcritic.errors import InputError
-from fastcritic.features import Transition, distinct_rows
+from fastcritic.features import Transition, distinct_rows, transitions_at
 from fastcritic.optimizers.ascent import Ascent
 from fastcritic.optimizers.search import Search
 from fastcritic.optimizers.space import Space, Vector
@@ -22,13 +22,8 @@ def transitions(domain: DomainLike) -> list[Transition]:
     """What each weight of the `table` features pays for, in order. Where a transition's fitness can differ,
     this is its first."""
     domain = load_domain(domain)._whole  # the features cover the environments that are held out, too
-    outcomes, states = domain.outcomes, [*domain.states, None]
-    fields = outcomes.state, outcomes.action, outcomes.next_state, outcomes.fitness, outcomes.terminated
-    examples, _ = distinct_rows(*fields[:3])
-    return [
-        Transition(states[state], domain.action_values[action], states[ahead], fitness, ended)
-        for state, action, ahead, fitness, ended in zip(*(field[examples].tolist() for field in fields), strict=True)
-    ]
+    examples, _ = distinct_rows(domain.outcomes.state, domain.outcomes.action, domain.outcomes.next_state)
+    return list(transitions_at(domain, examples))
 
 
 class CriticFunction:

@@ -23,9 +23,8 @@ from fastcritic.errors import suggest
 from fastcritic.signals import in_order
 from fastcritic.sweeps.kinds.base import TEST, Job, Outcome, Setting, Setup
 from fastcritic.sweeps.kinds.worlds import PARTS, InDomain, critic_content
-from fastcritic.trials import cohorts_of, learner_of
+from fastcritic.trials import LIFETIMES, cohorts_of, learner_of
 
-_LIFETIMES = 120
 _TRIAL_STEPS, _TRIAL_LIFETIMES = 2**20, 32
 
 
@@ -38,7 +37,7 @@ def _score_columns(domain: Domain) -> dict[str, pa.DataType]:
 class Life(Setup):
     def __init__(self, domain: Domain, critic: Critic | RandomCritic, agent: Agent, curve_points: int) -> None:
         self.domain, self.critic, self.agent, self.curve_points = domain, critic, agent, curve_points
-        self.lifetimes = domain.whole_rounds(_LIFETIMES)
+        self.lifetimes = domain.whole_rounds(LIFETIMES)
         self.learner = dict(agent)
         self.content = {
             "domain": domain.fingerprint,
