@@ -25,6 +25,7 @@ def _as_number(value: Any) -> Any:
 
 Whole = Annotated[int, BeforeValidator(_as_number)]
 Count = Annotated[Whole, Field(ge=1, le=MAX_LIFETIMES)]
+Chance = Annotated[float, Field(ge=0, le=1)]
 Steps = Annotated[Whole, Field(ge=1, le=MAX_STEPS)]
 Seed = Annotated[Whole, Field(ge=0, lt=2**64)]
 

@@ -70,7 +70,7 @@ steps = click.option("--steps", metavar="N", help="Steps in a lifetime.  [defaul
 seed = click.option("--seed", default="0", metavar="N", show_default=True, help="Picks every random draw.")
 jobs = click.option("--jobs", type=int, metavar="N", help="Threads; it changes no result.  [default: all CPUs]")
 quiet = click.option("--quiet", "-q", is_flag=True, help="Show no progress bar.")
-out = click.option("--out", metavar="DIR", help="A folder for the tables, figures and settings.")
+out = click.option("--out", metavar="DIR", help="A folder for the results and the settings.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object in place of the table.")
 
 

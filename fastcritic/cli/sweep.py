@@ -66,12 +66,12 @@ def sweep(
 @click.argument("folder", metavar="DIR")
 @click.option("--top", default=10, type=click.IntRange(1), metavar="N", show_default=True, help="Cells to list.")
 @click.option("--measure", metavar="COLUMN", help="What to rank and draw.  [default: fitness]")
-@click.option("--lowest", is_flag=True, help="Count the lowest means as the best.")
+@click.option("--lowest/--highest", default=None, help="Which means are best.  [default: as suits the measure]")
 @click.option("--csv", metavar="FILE", help="Also export one row a lifetime.")
 @click.option("--out", metavar="DIR", help="A folder for summary.csv and the figures.  [default: DIR/report]")
 @options.as_json
 def report(
-    folder: str, top: int, measure: str | None, lowest: bool, csv: str | None, out: str | None, as_json: bool
+    folder: str, top: int, measure: str | None, lowest: bool | None, csv: str | None, out: str | None, as_json: bool
 ) -> None:
     """List a sweep's best cells, and write its summary and figures. The sweep may still be running."""
     from fastcritic.files import write_csv

@@ -1,14 +1,13 @@
 """Two agents with a body: one keeps its temperature, and one turns its head after a light."""
 
 import itertools
-from typing import Annotated, NamedTuple
-
-from pydantic import Field
+from typing import NamedTuple
 
 from fastcritic.agents import QLearning
 from fastcritic.domains.channels import Channel
 from fastcritic.domains.domain import Domain
 from fastcritic.domains.explore import Outcome, from_function
+from fastcritic.validation import Chance
 
 CALM, CUE, WARNED = PHASES = ("calm", "cue", "warned")
 HOTTEST, SHOCK, CUE_CHANCE = 5, -4, 0.1
@@ -23,7 +22,7 @@ class Body(NamedTuple):
         return f"{self.temperature:+d} {self.phase}"
 
 
-def cued_shock(shock_chance: Annotated[float, Field(ge=0, le=1)] = 1.0, hidden: bool = False) -> Domain:
+def cued_shock(shock_chance: Chance = 1.0, hidden: bool = False) -> Domain:
     """The step after a cue is followed by a chill. Fitness is minus the square of the temperature.
     With `hidden`, the learner sees only its temperature."""
     warming = {"cool": -1, "rest": 0, "warm": 1}

@@ -13,9 +13,7 @@ from fastcritic.domains.changes import changing
 from fastcritic.domains.domain import Domain
 from fastcritic.domains.explore import Outcome, from_function
 from fastcritic.domains.grid import MOVES, Cell, Grid, GridMap
-from fastcritic.validation import Steps
-
-Chance = Annotated[float, Field(ge=0, le=1)]
+from fastcritic.validation import Chance, Steps
 
 # A digit is a gate, which some phases close. T is the television, and each g is one environment's goal.
 DYNA = """\

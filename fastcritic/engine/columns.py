@@ -55,6 +55,7 @@ def columns_of(domain: Domain, features: FeatureSet) -> Columns:
         )
         laid = list(map(_lay_out_narrow if narrow else lay_out, environments, features.kinds))
         words, outcomes, start_places, shifts, detours, places = zip(*laid, strict=True)
+        check_size(sum(map(len, words)))
         links = np.zeros((layout.N_LINKS, len(environments)), np.uint32)
         links[layout.COLUMNS] = np.cumsum([0, *map(len, words[:-1])])
         links[layout.START_PLACE], links[layout.NARROW_SHIFT] = start_places, shifts

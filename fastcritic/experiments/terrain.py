@@ -11,7 +11,7 @@ from fastcritic.domains import BUILT_IN, load_domain
 from fastcritic.domains.domain import Domain
 from fastcritic.engine.cohort import deal_environments
 from fastcritic.engine.columns import lay_out
-from fastcritic.errors import resolve_name
+from fastcritic.errors import InputError, resolve_name
 from fastcritic.experiments.base import Birth, Experiment, setting
 from fastcritic.experiments.kernels.walking import Terrain
 from fastcritic.kernels import layout
@@ -58,7 +58,9 @@ class InDomain(Experiment):
             source = resolve_name("domain", source, [*self.own_domains, *BUILT_IN])
             if source in self.own_domains:
                 return self.own_domains[source]()
-        return load_domain(source)
+        if (world := load_domain(source)).changes:
+            raise InputError(f"{self.name} needs a world that stays the same, and {world.name} changes within a life.")
+        return world
 
     def environment_of(self, birth: Birth) -> int:
         """The one that a lifetime of `evaluate` is born into, given the same seed and index."""

@@ -19,12 +19,11 @@ from fastcritic.domains import DomainLike, load_domain
 from fastcritic.domains.domain import Domain
 from fastcritic.domains.stored import Separator
 from fastcritic.errors import InputError
-from fastcritic.experiments.base import Chance
 from fastcritic.files import claim_folder, freed_if_refused, run_settings, write_csv
 from fastcritic.inverse.critic import critic_for
 from fastcritic.inverse.demonstrations import Demonstrations, Shown, read_demonstrations
 from fastcritic.inverse.fitting import Evidence, Fit, Horizon, Match, Prior, fit
-from fastcritic.validation import Settings, Steps
+from fastcritic.validation import Chance, Settings, Steps
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

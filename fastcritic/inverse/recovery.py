@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from fastcritic.domains.domain import Domain
 from fastcritic.domains.text_map import from_map
-from fastcritic.experiments.base import Birth, Chance, Life, Tables, setting
+from fastcritic.experiments.base import Birth, Life, Tables, setting
 from fastcritic.experiments.terrain import InDomain, domain_setting, terrain_of
 from fastcritic.features import FeatureSet
 from fastcritic.inverse.fitting import (
@@ -28,7 +28,7 @@ from fastcritic.inverse.fitting import (
 )
 from fastcritic.inverse.kernels.soft import demonstrate
 from fastcritic.mdp import MDP
-from fastcritic.validation import MAX_STEPS, Whole
+from fastcritic.validation import MAX_STEPS, Chance, Whole
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -43,7 +43,8 @@ def frozen(thing: Any, made: dict[int, Any]) -> Any:
     if not (isinstance(thing, FunctionType) and _is_users(thing)):
         return thing
     if id(thing) not in made:
-        scope, cells = {"__name__": thing.__module__}, thing.__closure__ or ()
+        # Numba's cache imports a function's module by name, and the same code may next be loaded under another.
+        scope, cells = {"__name__": "__main__"}, thing.__closure__ or ()
         closure = tuple(CellType() for _ in cells)
         made[id(thing)] = inline(FunctionType(thing.__code__, scope, thing.__name__, thing.__defaults__, closure))
         scope |= {name: frozen(thing.__globals__[name], made) for name in _names(thing) if name in thing.__globals__}

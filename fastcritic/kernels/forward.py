@@ -33,7 +33,7 @@ from fastcritic.kernels.learn import td_error
 from fastcritic.kernels.learners.plain import keep_weights
 from fastcritic.kernels.life import Ending, Ground, Home, Intent, Step, Walkers
 from fastcritic.kernels.parts import Lesson
-from fastcritic.kernels.policy import choose, mean_value, measure_gaps, weigh_gaps, weighted_sum
+from fastcritic.kernels.policy import choose, mean_value, measure_gaps, total, weigh_gaps, weighted_sum
 from fastcritic.kernels.random import Stream, draw_bits
 from fastcritic.kernels.record import Wanted, prefetch_tape, record_step, tape_signals, tape_step
 from fastcritic.kernels.schedule import Rates, any_scheduled, rates_at
@@ -116,7 +116,8 @@ def step_loop(variant: Variant) -> Callable[[World, Lives, Memory, Records, Span
         row, policy_row = new_row(real, n_actions), new_row(weight, n_actions)
         action_rows = new_shelf((row, row, policy_row, policy_row), most_groups)
         tops, masses = new_shelf(real, most_groups), new_shelf(weight, most_groups)
-        appraisals, updates = new_shelf((weight, weight, real), most_groups), new_shelf((real, real, real), most_groups)
+        appraisals, updates = new_shelf((weight, weight), most_groups), new_shelf((real, real, real), most_groups)
+        f_sums = new_shelf((real, real), most_groups)
         values, errors = new_row(real, n_tables), new_row(real, n_tables)
         own = Held(new_row(real, mind_numbers), new_row(real, mind_life), new_row(lane, mind_regions))
         minds = new_shelf(own, most_groups)
@@ -170,7 +171,9 @@ def step_loop(variant: Variant) -> Callable[[World, Lives, Memory, Records, Span
                             mass, worth = weigh_gaps(gaps, weights)
                         else:
                             mass, worth = appraise(mind, minds[at], q, rates[at].exploration, weights, ahead)
-                        masses[at], appraisals[at] = mass, (mass, worth, weighted_sum(weights, f) if tape else real)
+                        masses[at], appraisals[at] = mass, (mass, worth)
+                        if tape:
+                            f_sums[at] = weighted_sum(weights, f), total(weights, real)
                     if any_truncated:  # the next action is chosen in another state than was appraised
                         for at in range(n_groups):
                             (q, f, gaps, weights), here, exploration = action_rows[at], walkers.rows[at], rates[at][1]
@@ -190,10 +193,10 @@ def step_loop(variant: Variant) -> Callable[[World, Lives, Memory, Records, Span
                     for at in range(n_groups):  # learn
                         group, entry = nth_group(first, at, lane), (now - span.step) * n_groups + at
                         cell, (discount, terminated, truncated) = walkers.intents[at].cell, walkers.endings[at]
-                        (alpha, exploration), (mass, worth, f_sum) = rates[at], appraisals[at]
-                        total, poison = sums[at]
+                        (alpha, exploration), (mass, worth) = rates[at], appraisals[at]
+                        earned, poison = sums[at]
                         value_ahead = mean_value(tops[at], exploration, mass, worth) if staged else worth
-                        paid, fitness = payoff(world.payoffs, walkers.steps[at].payoff, total)
+                        paid, fitness = payoff(world.payoffs, walkers.steps[at].payoff, earned)
                         reward = convert(paid, table)
                         if motivated:
                             reward = add_signals(reward, helds[at].numbers, signals[at])
@@ -201,7 +204,7 @@ def step_loop(variant: Variant) -> Callable[[World, Lives, Memory, Records, Span
                         old = values[0]
                         errors[0] = td_error(old, reward, discount, value_ahead)
                         if tape:
-                            error = td_error(values[1], convert(fitness, real), discount, f_sum / convert(mass, real))
+                            error = td_error(values[1], convert(fitness, real), discount, f_sums[at][0] / f_sums[at][1])
                             errors[1] = where(read(settings, layout.GUIDED, group) == 0.0, error, 0.0)
                             prefetch_tape(records, entry, 1)
                             tape_step(records.tape, entry, walkers, at)
@@ -210,7 +213,7 @@ def step_loop(variant: Variant) -> Callable[[World, Lives, Memory, Records, Span
                         update_cell(table, cell, values, alpha, errors, records, entry, 0)
                         updates[at] = reward, old, values[0]
                         # The second sum is NaN from the first value that is not finite.
-                        sums[at] = total + fitness, multiply_add(values[0], 0.0, poison) if watched else poison
+                        sums[at] = earned + fitness, multiply_add(values[0], 0.0, poison) if watched else poison
                         if traces:
                             follow_trace(lives, memory, records, group, (now, entry), alpha, errors, values)
                             extend_trace(lives, memory.trace, group, now, cell, terminated | truncated)
@@ -233,13 +236,13 @@ def step_loop(variant: Variant) -> Callable[[World, Lives, Memory, Records, Span
                     write(records.totals, stop, nth_group(first, at, lane), sums[at][0])
 
             for at in range(n_groups):
-                group, (total, poison) = nth_group(first, at, lane), sums[at]
+                group, (earned, poison) = nth_group(first, at, lane), sums[at]
                 if mindful:
                     put_down(mind, minds[at], group)
                 if motivated:
                     put_down(motives, helds[at], group)
                 life.pause(lives.state, group, walkers, at)
-                write(lives.sums, layout.TOTAL, group, total)
-                write(lives.sums, layout.POISON, group, convert(poison, total))
+                write(lives.sums, layout.TOTAL, group, earned)
+                write(lives.sums, layout.POISON, group, convert(poison, earned))
 
     return kernel(advance, variant)

@@ -10,7 +10,7 @@ from fastcritic.optimizers.chart import Chart
 from fastcritic.optimizers.cma import generations
 from fastcritic.optimizers.ingredients import Pantry
 from fastcritic.optimizers.racing import rounds
-from fastcritic.optimizers.search import Method, Milestone, Search, mean_score
+from fastcritic.optimizers.search import FALLBACK, Method, Milestone, Search, mean_score
 from fastcritic.optimizers.space import Candidate, Space, Vector
 from fastcritic.stats import estimate
 
@@ -143,4 +143,4 @@ def _prove(search: Search, leaders: list[Candidate], baselines: list[Candidate],
         if scores[safe] == -np.inf or estimate(fitness[index] - fitness[safe]).ci_low > 0
     ]
     winner = max([safe, *proven], key=lambda index: scores[index])
-    return Milestone(field[winner], scores[winner], "proof")
+    return Milestone(field[winner], scores[winner], FALLBACK if winner == safe else "proof")

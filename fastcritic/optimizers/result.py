@@ -11,6 +11,7 @@ from fastcritic import tables
 from fastcritic.critics import Critic
 from fastcritic.errors import InputError
 from fastcritic.files import claim_folder, write_csv
+from fastcritic.optimizers.search import FALLBACK
 from fastcritic.optimizers.space import Candidate
 from fastcritic.report import Report
 from fastcritic.stats import Estimate
@@ -87,7 +88,10 @@ class Optimized:
 
     def _heading(self) -> str:
         found = f"{len(self.critic.weights):,} weights on the {self.critic.features} features"
-        return f"{self.method} found {found}, with {self.lifetimes_used:,} lifetimes in {self.seconds:.1f} s."
+        spent = f"with {self.lifetimes_used:,} lifetimes in {self.seconds:.1f} s"
+        if self.entries and self.entries[-1].stage == FALLBACK:
+            return f"{self.method} proved nothing better than a baseline, {spent}, and gives that: {found}."
+        return f"{self.method} found {found}, {spent}."
 
     def _weights(self, as_html: bool) -> str:
         shown = (self.critic.weights if len(self.critic.weights) <= _LISTED_WEIGHTS else {}) | self.critic.signal_rows

@@ -122,6 +122,9 @@ def mean_score(fitness: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.where(np.isnan(means), -np.inf, means)
 
 
+FALLBACK = "fallback"  # the stage of an answer that is only the best baseline
+
+
 class Milestone(NamedTuple):
     """What a method would answer now, and the fitness that it has just seen, which flatters a chosen winner."""
 

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PatchCollection
-from matplotlib.colors import CenteredNorm, LogNorm, Normalize
+from matplotlib.colors import CenteredNorm, LogNorm, Normalize, SymLogNorm
 from matplotlib.patches import Patch, Polygon, Rectangle, Wedge
 from matplotlib.patheffects import withStroke
 from numpy.typing import ArrayLike, NDArray
@@ -20,7 +20,7 @@ from fastcritic.domains import DomainLike, load_domain
 from fastcritic.domains.domain import CriticLike, Domain
 from fastcritic.domains.grid import MOVES, GridMap
 from fastcritic.errors import InputError
-from fastcritic.plot.style import plain, styled
+from fastcritic.plot.style import linear_reach, plain, styled
 
 States: TypeAlias = Callable[[Any], bool] | ArrayLike | None
 
@@ -99,6 +99,8 @@ def _paint(axes: Axes, patches: list[Patch], values: NDArray[np.float64], label:
     known = values[np.isfinite(values)]
     signed = not log and known.min(initial=0) < 0 < known.max(initial=0)
     scale = LogNorm() if log and (known > 0).any() else CenteredNorm() if signed else Normalize()
+    if signed and (reach := linear_reach(known)):
+        scale = SymLogNorm(reach, vmin=-abs(known).max(), vmax=abs(known).max())
     painted = PatchCollection(patches, cmap="RdBu" if signed else "viridis", norm=scale, linewidth=0)
     painted.set_array(values)
     axes.add_collection(painted, autolim=False)

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from fastcritic.critics import Critic
 from fastcritic.plot.results import CEILING_LINE, draw_report, score_label
-from fastcritic.plot.style import THOUSANDS, colours, legend, plain, sized, styled
+from fastcritic.plot.style import THOUSANDS, colours, legend, linear_reach, plain, sized, styled
 
 if TYPE_CHECKING:
     from fastcritic.optimizers.result import Optimized
@@ -44,6 +44,9 @@ def weights(critic: Critic, axes: Axes | None = None) -> Axes:
     axes.set_yticks(range(len(shown)), list(map(plain, shown)), size="small" if len(shown) <= half else "x-small")
     extent = "" if len(ranked) <= _MOST_WEIGHTS else f" (the {half} highest and lowest of {len(ranked):,})"
     axes.set(ylim=(len(shown) - 0.4, -0.6), xlabel=f"weight{extent}")
+    if reach := linear_reach(list(shown.values())):
+        axes.set_xscale("symlog", linthresh=reach)
+        axes.set_xlabel(f"weight{extent}, on a log scale beyond ±{reach:g}")
     axes.use_sticky_edges = False
     axes.margins(x=0.2)
     return axes

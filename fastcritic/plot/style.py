@@ -6,9 +6,11 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
+from numpy.typing import ArrayLike
 
 from fastcritic.files import replacing
 
@@ -73,3 +75,11 @@ def save(figure: Figure, path: str | os.PathLike[str]) -> None:
     """In the format that the file's ending names."""
     with replacing(Path(path)) as scratch:
         figure.savefig(scratch, format=Path(path).suffix[1:], dpi=150)
+
+
+def linear_reach(values: ArrayLike) -> float | None:
+    """Where a few values dwarf the rest, the size up to which a symmetric log scale should be linear."""
+    sizes = abs(np.asarray(values, float))
+    sizes = sizes[np.isfinite(sizes) & (sizes > 0)]
+    usual = 10 ** np.ceil(np.log10(np.median(sizes))) if len(sizes) else 0.0
+    return float(usual) if len(sizes) and sizes.max() > 10 * usual else None

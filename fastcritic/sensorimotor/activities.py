@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, get_args
 
 import numpy as np
 
-from fastcritic.experiments.base import Birth, Chance, Experiment, Life, Rate, Tables, setting
+from fastcritic.experiments.base import Birth, Experiment, Life, Rate, Tables, setting
 from fastcritic.sensorimotor.kernels.activities import Pupil, Rule, practise
-from fastcritic.validation import Steps
+from fastcritic.validation import Chance, Steps
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

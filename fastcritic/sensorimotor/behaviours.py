@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from fastcritic.experiments.base import Birth, Chance, Discount, Experiment, Life, Rate, Size, Tables, setting
+from fastcritic.experiments.base import Birth, Discount, Experiment, Life, Rate, Size, Tables, setting
 from fastcritic.sensorimotor import robots
 from fastcritic.sensorimotor.homeokinesis import Homeokinesis
 from fastcritic.sensorimotor.kernels.behaviours import N_STATES, Frozen, Rule, seek
 from fastcritic.skills.kernels.options import new_skills
-from fastcritic.validation import Steps, Whole
+from fastcritic.validation import Chance, Steps, Whole
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

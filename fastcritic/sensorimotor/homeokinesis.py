@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from fastcritic.errors import InputError
-from fastcritic.experiments.base import Birth, Chance, Experiment, Life, Size, Tables, setting
+from fastcritic.experiments.base import Birth, Experiment, Life, Size, Tables, setting
 from fastcritic.sensorimotor import robots
 from fastcritic.sensorimotor.kernels import bodies
 from fastcritic.sensorimotor.kernels.homeokinesis import Brain, Rule, adapt
 from fastcritic.sensorimotor.robots import Channels, Robot
-from fastcritic.validation import Steps
+from fastcritic.validation import Chance, Steps
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -10,12 +10,12 @@ from pydantic import BeforeValidator, Field
 
 from fastcritic.domains.grid import Cell
 from fastcritic.errors import InputError, require_memory, resolve_name
-from fastcritic.experiments.base import Birth, Chance, Discount, Life, Rate, Tables, setting
+from fastcritic.experiments.base import Birth, Discount, Life, Rate, Tables, setting
 from fastcritic.experiments.terrain import InDomain, domain_setting, terrain_of
 from fastcritic.skills import rooms
 from fastcritic.skills.kernels.competence import Goals, Rule, attempt_goals
 from fastcritic.skills.kernels.options import new_skills
-from fastcritic.validation import Steps
+from fastcritic.validation import Chance, Steps
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

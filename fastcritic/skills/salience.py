@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastcritic.errors import InputError
-from fastcritic.experiments.base import Birth, Chance, Discount, Life, Rate, Size, Tables, setting
+from fastcritic.experiments.base import Birth, Discount, Life, Rate, Size, Tables, setting
 from fastcritic.experiments.terrain import InDomain, domain_setting, terrain_of
 from fastcritic.features import distinct_rows
 from fastcritic.mdp import MDP
 from fastcritic.skills import playroom
 from fastcritic.skills.kernels.options import new_skills
 from fastcritic.skills.kernels.salience import NONE, Events, Models, Record, Rule, play
-from fastcritic.validation import Steps
+from fastcritic.validation import Chance, Steps
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from fastcritic.errors import InputError, require_memory
-from fastcritic.experiments.base import Birth, Chance, Discount, Life, Rate, Size, Tables, setting
+from fastcritic.experiments.base import Birth, Discount, Life, Rate, Size, Tables, setting
 from fastcritic.experiments.terrain import InDomain, domain_setting, terrain_of
 from fastcritic.kernels.bellman import Backup, Model, back_up
 from fastcritic.mdp import MDP
 from fastcritic.skills import geography, rooms
 from fastcritic.skills.kernels.options import BEHAVIOUR, Skills, new_skills
 from fastcritic.skills.kernels.subgoals import NONE, Density, History, Rule, run_episodes
-from fastcritic.validation import Steps, Whole
+from fastcritic.validation import Chance, Steps, Whole
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

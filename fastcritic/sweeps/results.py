@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 
 _ROWS_AT_ONCE, _MOST_SHARES = 2**17, 16
+_COSTS = {"error", "gap", "steps"}  # words in the name of a measure
 _STRATA = ("environment", "round_size")  # the columns that an interval takes into account
 
 
@@ -48,16 +49,19 @@ def load_sweep(folder: str | os.PathLike[str], *, curves: bool = True) -> "pd.Da
 
 
 class Results:
-    """Cells are ranked and drawn by `measure`: fitness, or another column. With `lowest`, less is better."""
+    """Cells are ranked and drawn by `measure`: fitness, or another column. With `lowest`, less is better,
+    as it is by default for an experiment's errors, gaps and steps."""
 
-    def __init__(self, folder: str | os.PathLike[str], measure: str | None = None, lowest: bool = False) -> None:
-        self.folder, self.lowest = Path(folder).expanduser(), lowest
+    def __init__(self, folder: str | os.PathLike[str], measure: str | None = None, lowest: bool | None = None) -> None:
+        self.folder = Path(folder).expanduser()
         if (manifest := read_manifest(self.folder)) is None:
             raise InputError(f"{self.folder} holds no sweep: its {MANIFEST} is missing or damaged.")
         self.manifest, self.axes = manifest, {axis["column"]: axis for axis in manifest["axes"]}
         others = {*manifest["curves"], *_STRATA, *(TEST + name for name in _STRATA)}
         measures = [name for name in manifest["measures"] if name not in others]
         self.measure = resolve_name("measure", measure or measures[0], measures)
+        is_cost = manifest["kind"] == "experiments" and not _COSTS.isdisjoint(self.measure.replace("_", " ").split())
+        self.lowest = is_cost if lowest is None else lowest
 
     def _parts(self, columns: list[str]) -> Iterator[pa.Table]:
         for path in parts_of(self.folder):

@@ -88,3 +88,9 @@ def test_walking_follows_the_chances_of_a_row_far_wider_than_its_neighbours():
     assert terrain_of(mdp).detours
     demonstrate(terrain_of(mdp), policy, 100_000, taken, Birth.of(0, 0).stream)
     np.testing.assert_allclose(taken[1:, :, 5] / 100_000, [chances, chances], atol=0.003)
+
+
+@pytest.mark.parametrize("name", ["playroom", "competence", "inverse", "subgoals"])
+def test_a_world_that_changes_is_refused(name):
+    with pytest.raises(fc.InputError, match="changes within a life"):
+        fc.experiment(name, domain="blocking-maze", lifetimes=1)

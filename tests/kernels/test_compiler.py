@@ -83,3 +83,16 @@ pickle.dump(sample_results(), sys.stdout.buffer)
         assert_array_equal(other_lifetimes.fitness, lifetimes.fitness)
         assert_allclose(other_lifetimes.q, lifetimes.q, atol=1e-5)
         assert_allclose(other_gradients.rewards, gradients.rewards, atol=1e-5)
+
+
+def test_a_cached_plugin_runs_when_its_file_is_renamed(tmp_path):
+    code = (
+        "import fastcritic as fc; fc.plugins.load({!r}); print(fc.SignalMeter('river-swim', 'twice').read(0, 0, 0, 5))"
+    )
+    for name in ("first.py", "second.py"):
+        (tmp_path / name).write_text(
+            "from fastcritic.plugins import signal\n@signal()\ndef twice(step):\n    return 2.0 * step.fitness"
+        )
+        done = python(code.format(name), tmp_path, NUMBA_CACHE_DIR=str(tmp_path))
+        assert b"10." in done.stdout
+    assert b"Compiling" not in done.stderr

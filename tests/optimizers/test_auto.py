@@ -105,3 +105,7 @@ def test_useless_is_what_no_environment_has_a_use_for():
     weights = dict(zip(features.names, Projection(domain, features)(rewards), strict=True))
     assert weights["hungry thirsty, eat, unpaid"] == weights["hungry quenched, drink, unpaid"] == -1
     assert weights["hungry thirsty, drink, unpaid"] == weights["hungry quenched, up, unpaid"] == 0
+
+
+def test_it_says_when_its_answer_is_only_a_baseline():
+    assert "proved nothing better" in repr(fc.optimize("three-rooms", budget=2, steps=10, lifetimes=2))

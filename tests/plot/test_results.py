@@ -44,3 +44,9 @@ def test_what_is_missing_is_named(axes):
         plot.bands(TABLE, axes)
     with pytest.raises(fc.InputError, match="profile_points"):
         plot.adjoints({"exact": np.empty((1, 8, 0))}, 100, axes)
+
+
+@pytest.mark.parametrize(("prize", "scale"), [(1.0, "linear"), (400.0, "symlog")])
+def test_one_great_weight_does_not_hide_the_others(prize, scale):
+    critic = fc.Critic({"goal": prize, "step": -0.1, "bump": -0.3})
+    assert plot.weights(critic, plot.blank().subplots()).get_xscale() == scale

@@ -162,3 +162,11 @@ def test_a_cell_can_be_an_experiment(tmp_path, small_batches):
     again = fc.sweep(spec, tmp_path, grid={"drive": ["random", "max-error"], "steps": [400, 2500]})
     assert (again.reused, again.computed) == (2, 2)
     assert list(fc.load_sweep(tmp_path)) == list(table)
+
+
+def test_an_experiments_error_is_ranked_from_the_lowest(tmp_path):
+    spec = {"experiment": "activities", "lifetimes": 2, "grid": {"steps": [20, 200, 2000]}}
+    results = fc.sweep(spec, tmp_path).results
+    means = results.summary()["mean"]
+    assert (results.measure, results.best(1)["mean"].item()) == ("final_error", means.min())
+    assert Results(tmp_path, lowest=False).best(1)["mean"].item() == means.max() > means.min()
