@@ -254,11 +254,11 @@ def agent_from(data: Any) -> Agent:
 
 def resolve_agent(agent: AgentLike, default: Agent) -> Agent:
     """An agent stands as it is. A name, or a mapping of settings, changes `default` in just those respects."""
-    if isinstance(agent, Agent):
-        return agent
-    if not isinstance(agent, str | Mapping | None):
+    if agent is None or isinstance(agent, Agent):
+        return agent or default
+    if not isinstance(agent, str | Mapping):
         raise InputError(f"agent should be a learner, its name or a mapping of settings, not {agent!r:.60}.")
-    changes = {"name": agent} if isinstance(agent, str) else dict(agent or {})
+    changes = {"name": agent} if isinstance(agent, str) else dict(agent)
     name = resolve_name("agent", changes.pop("name", default.name), AGENTS)
     fields = AGENTS[name].model_fields
     for key in changes.keys() - fields.keys():

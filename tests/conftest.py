@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
-from fastcritic.engine import lanes
+from fastcritic.engine import gradient, lanes
 
 # No deadline, because the first example of a test may compile a kernel.
 settings.register_profile(
@@ -16,13 +16,14 @@ settings.load_profile("seeded")
 
 @pytest.fixture
 def use_lanes(monkeypatch):
-    """Makes `simulate` use one lane count whatever the batch: 8, until it is called with another.
+    """Makes the engine use one lane count whatever the batch: 8, until it is called with another.
 
     Each count costs a compilation, and none changes a result.
     """
 
     def use(count):
         monkeypatch.setattr(lanes, "_COSTS", {width: {count: 1.0} for width in lanes._COSTS})
+        monkeypatch.setattr(gradient, "_COSTS", {count: 1.0})
 
     use(8)
     return use

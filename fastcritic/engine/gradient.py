@@ -36,7 +36,8 @@ from fastcritic.validation import Settings, Steps, Whole
 
 MEMORY_BUDGET = 2**29  # for the tapes and checkpoints of all workers together
 FORMS = {"exact": layout.EXACT, "corrected": layout.CORRECTED, "printed": layout.PRINTED, "literal": layout.LITERAL}
-_COSTS = {32: 3.8, 16: 2.0, 8: 1.35}  # of a step in all lanes. With more, the four tables of each overflow the cache
+_COSTS = {32: 3.8, 16: 2.0, 8: 1.35, 1: 0.7}  # of a step in all lanes. With more, their tables overflow the cache
+_RECOMPUTED = 1.4  # the cost of a tape in segments, against a whole one
 
 
 class SweepRule(Settings):
@@ -120,21 +121,20 @@ def check_differentiable(cohorts: Sequence[Cohort]) -> None:
 
 
 def _plan(pack: Pack, workers: int, options: SweepOptions) -> tuple[int, int, int]:
-    """Lanes, workers and tape length. A tape that does not fit is recomputed in segments, from checkpoints;
-    the two take least memory when they take the same."""
-    swept = min(options.last_steps or pack.steps, pack.steps)
-    counts = [n_lanes for n_lanes in _COSTS if n_lanes <= pack.most_lanes]
-    quickest = min(counts, key=lambda n_lanes: math.ceil(len(pack) / n_lanes / workers) * _COSTS[n_lanes])
-    for n_lanes in (*counts[counts.index(quickest) :], 1):
+    """Lanes, workers and tape length: the quickest that fit the memory. A tape that does not fit is recomputed in
+    segments, from checkpoints; the two take least memory when they take the same."""
+    swept, plans = min(options.last_steps or pack.steps, pack.steps), []
+    whole = max(swept, min(pack.steps, 4096))
+    for n_lanes in (count for count in _COSTS if count <= pack.most_lanes):
         step_bytes, saved_bytes = tape_step_bytes(pack, n_lanes), checkpoint_bytes(pack, n_lanes)
         segment = min(swept, max(1024, round(math.sqrt(swept * saved_bytes / step_bytes))))
         least = segment * step_bytes + (4 + swept // segment) * saved_bytes + 16 * n_lanes * pack.n_kinds
-        if least <= MEMORY_BUDGET:
-            break
-    workers = min(workers, math.ceil(len(pack) / n_lanes), max(1, MEMORY_BUDGET // least))
-    workers = plan_workers([pack], workers, least)
-    whole = max(swept, min(pack.steps, 4096))
-    return n_lanes, workers, whole if workers * whole * step_bytes <= MEMORY_BUDGET // 2 else segment
+        busy = min(workers, math.ceil(len(pack) / n_lanes), max(1, MEMORY_BUDGET // least))
+        tape_steps = whole if busy * whole * step_bytes <= MEMORY_BUDGET // 2 else segment
+        cost = math.ceil(len(pack) / n_lanes / busy) * _COSTS[n_lanes] * (1 if tape_steps >= swept else _RECOMPUTED)
+        plans.append((max(least, MEMORY_BUDGET), cost, n_lanes, busy, tape_steps, least))
+    _, _, n_lanes, busy, tape_steps, least = min(plans)
+    return n_lanes, plan_workers([pack], busy, least), tape_steps
 
 
 def _run_pack(

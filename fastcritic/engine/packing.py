@@ -95,7 +95,7 @@ class Pack:
         self.updates = max(agent.updates for agent in by_agent.values())
         self.changes = [step for step in cohorts[0].domain.changes if step < self.steps]
         self._lay_out_world()
-        if self.steps > self.n_cells:
+        if self.steps > self.n_cells and len(self) > _GROUP_LANES:
             self._seat_by_environment()
 
         self._mind = self._motives = None

@@ -37,9 +37,9 @@ def test_any_number_of_workers(jobs):
 @pytest.mark.parametrize("n_lanes", [1, 32])
 def test_any_number_of_lanes(use_lanes, n_lanes):
     cohorts = busy_cohorts(SINGLE, SCHEDULED, lifetimes=21)
-    expected = simulate(cohorts, EVERYTHING)
+    expected = entries(simulate(cohorts, EVERYTHING)), entries(differentiate(cohorts))
     use_lanes(n_lanes)
-    assert_equal(entries(simulate(cohorts, EVERYTHING)), entries(expected))
+    assert_equal((entries(simulate(cohorts, EVERYTHING)), entries(differentiate(cohorts))), expected)
 
 
 @pytest.mark.parametrize("form", ["exact", "corrected", "literal"])
