@@ -23,7 +23,7 @@ def use_lanes(monkeypatch):
 
     def use(count):
         monkeypatch.setattr(lanes, "_COSTS", {width: {count: 1.0} for width in lanes._COSTS})
-        monkeypatch.setattr(gradient, "_COSTS", {count: 1.0})
+        monkeypatch.setattr(gradient, "_COSTS", {1: 1e9, count: 1.0})  # one lane only to save memory
 
     use(8)
     return use

@@ -69,9 +69,10 @@ def test_other_processes_get_the_same_lifetimes_from_the_cache_and_with_the_jit_
     lifetimes, gradients = sample_results()
     script = """
 import pickle, sys
-from fastcritic.engine import lanes
+from fastcritic.engine import gradient, lanes
 from tests.kernels.test_compiler import sample_results
 lanes._COSTS = {width: {8: 1.0} for width in lanes._COSTS}
+gradient._COSTS = {8: 1.0}
 pickle.dump(sample_results(), sys.stdout.buffer)
 """
     cache = {name: value for name, value in os.environ.items() if name == "NUMBA_CACHE_DIR"}
