@@ -183,6 +183,10 @@ class MDP:
         """For each outcome, whether it is terminal or a jump to a start state."""
         return self.terminated | (self.next_state == RESTART)
 
+    @property
+    def episodic(self) -> bool:
+        return bool(self.time_limit or self.ends_episode.any())
+
     @cached_property
     def possible(self) -> NDArray[np.bool_]:
         """For each outcome, whether it can ever happen."""

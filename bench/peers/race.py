@@ -22,6 +22,7 @@ from bench.peers.tables import task_of
 from bench.peers.task import Task
 from bench.peers.worker import Contender
 from bench.timing import figure_text
+from fastcritic.plot.style import styled
 
 OURS = "fastcritic"
 DOMAINS = ("three-rooms", "hunger-thirst", "boxes")
@@ -118,5 +119,4 @@ def draw(table: pd.DataFrame, figure: Figure) -> None:
         bars = axes.barh(labels, rates, xerr=spread, color=np.where(rows["contender"] == OURS, "#0072B2", "#999999"))
         axes.bar_label(bars, list(rates.map(figure_text)), padding=3, size="small")
         axes.set(title=str(domain), xlabel="million learning steps a second", ylim=(len(rows) - 0.4, -0.6))
-        axes.margins(x=0.15)
-        axes.spines[["top", "right"]].set_visible(False)
+        styled(axes).margins(x=0.15)

@@ -32,7 +32,7 @@ def resolve(name: str, domain: "Domain") -> str:
     name = resolve_name("objective", name, [*MEANINGS, AUTO])
     if name == POLICY_VALUE and domain.agent.gamma == 1:
         raise InputError(f"The objective {name} discounts by the domain's gamma, which must then be below 1.")
-    if name == EPISODE_RETURN and not any(mdp.time_limit or mdp.ends_episode.any() for mdp in domain.environments):
+    if name == EPISODE_RETURN and not any(mdp.episodic for mdp in domain.environments):
         raise InputError(f"The objective {name} needs episodes, but {domain.name} has no terminal step or time limit.")
     return _usual(domain.environments) if name == AUTO else name
 

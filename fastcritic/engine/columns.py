@@ -60,7 +60,7 @@ def columns_of(domain: Domain, features: FeatureSet) -> Columns:
         links[layout.COLUMNS] = np.cumsum([0, *map(len, words[:-1])])
         links[layout.START_PLACE], links[layout.NARROW_SHIFT] = start_places, shifts
         links[layout.TIME_LIMIT] = [mdp.time_limit or 0 for mdp in environments]
-        episodic = any(mdp.time_limit or mdp.ends_episode.any() for mdp in environments)
+        episodic = any(mdp.episodic for mdp in environments)
         rows = [mdp.observation * mdp.n_actions for mdp in environments if domain.changes]
         states = np.stack([places, rows], axis=-1).astype(np.uint32) if rows else np.empty((0, 0, 2), np.uint32)
         joined = (np.concatenate(parts) if len(parts) > 1 else parts[0] for parts in (words, outcomes))

@@ -10,7 +10,15 @@ from fastcritic.kernels.compiler import inline
 from fastcritic.kernels.lanes import Array, Ints, Mask, Reals, Shelf, any_lane, full, where
 from fastcritic.kernels.layout import Group, Lives, nth_group, read, write
 from fastcritic.kernels.random import Stream, draw_bits, new_stream, recast
-from fastcritic.kernels.world import Outcome, follow_detours, narrow_outcome, narrow_throw, outcome_of, throw
+from fastcritic.kernels.world import (
+    Outcome,
+    draw_outcome,
+    follow_detours,
+    narrow_outcome,
+    narrow_throw,
+    outcome_of,
+    throw,
+)
 
 
 class Home(NamedTuple):
@@ -68,7 +76,7 @@ def _draw_start(columns: Array, lives: Lives, group: Group, bits: Ints, narrow: 
     first_column, place = read(lives.links, layout.COLUMNS, group), read(lives.links, layout.START_PLACE, group)
     if narrow:
         return narrow_outcome(columns, throw(first_column, place, full(bits, 0), bits, layout.NARROW_WORDS))
-    return outcome_of(columns, throw(first_column, place, full(bits, 0), bits, layout.COLUMN_WORDS))
+    return draw_outcome(columns, first_column, place, full(bits, 0), bits)
 
 
 @inline

@@ -3,7 +3,7 @@
 import math
 
 from fastcritic.kernels.compiler import inline
-from fastcritic.kernels.lanes import Reals, as_bits, from_bits, full, is_single, multiply_add, where
+from fastcritic.kernels.lanes import Ints, Reals, as_bits, from_bits, full, is_single, multiply_add, where
 
 LN_2, LOG2_E = math.log(2), math.log2(math.e)
 
@@ -20,6 +20,14 @@ SMALLEST_SINGLE, SMALLEST_DOUBLE = 2.0**-100, 2.0**-900
 
 
 @inline
+def _scaled(x: Reals, exponent: Ints) -> Reals:
+    """x times a power of two, whose exponent is already shifted to its place in a float."""
+    if len(x) == 1:  # the same bits, but a lone value need not wait for a trip through an integer register
+        return x * from_bits(as_bits(full(x, 1.0)) + exponent)
+    return from_bits(as_bits(x) + exponent)
+
+
+@inline
 def _exp2(x: Reals, series: tuple[float, ...], mantissa_bits: int) -> Reals:
     rounder = 1.5 * (1 << mantissa_bits)  # adding it leaves round(x) in the lowest bits
     shifted = x + rounder
@@ -29,10 +37,7 @@ def _exp2(x: Reals, series: tuple[float, ...], mantissa_bits: int) -> Reals:
     for term in range(2, len(series), 2):
         odd, even = multiply_add(odd, square, series[term]), multiply_add(even, square, series[term + 1])
     power = multiply_add(odd, remainder, even)
-    exponent = as_bits(shifted) << mantissa_bits
-    if len(x) == 1:  # the same bits, but a lone value need not wait for a trip through an integer register
-        return power * from_bits(as_bits(full(x, 1.0)) + exponent)
-    return from_bits(as_bits(power) + exponent)
+    return _scaled(power, as_bits(shifted) << mantissa_bits)
 
 
 @inline
@@ -56,10 +61,7 @@ def half_power(x: Reals) -> Reals:
     power = -u
     for coefficient in _HALF_POWER_SERIES:
         power = multiply_add(power, u, coefficient)
-    exponent = as_bits(shifted) << 23
-    if len(x) == 1:
-        return power * from_bits(as_bits(full(x, 1.0)) - exponent)
-    return from_bits(as_bits(power) - exponent)
+    return _scaled(power, 0 - (as_bits(shifted) << 23))
 
 
 @inline

@@ -90,15 +90,14 @@ def softmax(q: Row, sharpness: Reals, weights: Row) -> tuple[Reals, Reals]:
 def epsilon_greedy(q: Row, epsilon: Reals, weights: Row) -> Reals:
     """Tied actions share the greedy part equally. Returns the sum of the weights."""
     top = greatest(q)
-    ties = mass = full(top, -0.0)
+    ties = full(top, -0.0)
     for action in range(len(q)):
         ties = where(q[action] == top, ties + 1.0, ties)
     explored = epsilon * ties * (1.0 / len(q))
     exploited = explored + (1.0 - epsilon)
     for action in range(len(q)):
         weights[action] = where(q[action] == top, exploited, explored)
-        mass = mass + weights[action]
-    return mass
+    return total(weights, top)
 
 
 @inline

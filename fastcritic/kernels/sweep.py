@@ -81,6 +81,11 @@ def _undo_update(table: Array, records: Records, entry: int, age: int, pair: Row
 
 
 @inline
+def _terminated(tape: Array, entry: int, like: Ints) -> Mask:
+    return (load(tape, tape_word(tape, entry, layout.TAPE_AHEAD), like) & 1) == 1
+
+
+@inline
 def _undo_trace(
     table: Array, adjoints: Array, records: Records, entry: int, decay: Reals, like: Ints
 ) -> tuple[Reals, Reals]:
@@ -199,7 +204,7 @@ def backward_loop(variant: Variant) -> Callable[[Lives, Memory, Records, Adjoint
         action_rows, rows = new_shelf((f, policy_row, policy_row), most_groups), new_shelf(lane, most_groups)
         mean_tilts = new_shelf(real, most_groups)
         errors, sums = new_shelf((real, real), most_groups), new_shelf((real, real), most_groups)
-        literals, peaks = new_shelf(real, most_groups), new_shelf(real, most_groups)
+        corrections, peaks = new_shelf(real, most_groups), new_shelf(real, most_groups)
         guides, kinds, scheduled = new_shelf(real, most_groups), new_shelf(lane, most_groups), False
         for at in range(n_groups):
             scheduled |= any_scheduled(settings, nth_group(0, at, lane))
@@ -236,7 +241,7 @@ def backward_loop(variant: Variant) -> Callable[[Lives, Memory, Records, Adjoint
                 for at in range(n_groups):
                     cell = load(tape, tape_word(tape, first_entry + at, layout.TAPE_CELLS), lane)
                     ahead = load(tape, tape_word(tape, first_entry + at, layout.TAPE_AHEAD), lane)
-                    literals[at] = correction = gather(adjoint.visits, ahead | 1) / gather(adjoint.visits, cell)
+                    corrections[at] = correction = gather(adjoint.visits, ahead | 1) / gather(adjoint.visits, cell)
                     errors[at] = errors[at][0] * correction, errors[at][1] * correction
 
             for at in range(n_groups):  # credit the reward
@@ -257,8 +262,7 @@ def backward_loop(variant: Variant) -> Callable[[Lives, Memory, Records, Adjoint
                 sums[at] = total(weights, real), weighted_sum(weights, values)
             for at in range(n_groups):
                 group, (error_q, error_f) = nth_group(0, at, lane), errors[at]
-                ahead = load(tape, tape_word(tape, first_entry + at, layout.TAPE_AHEAD), lane)
-                discount = where((ahead & 1) == 1, 0.0, read(settings, layout.GAMMA, group))
+                discount = where(_terminated(tape, first_entry + at, lane), 0.0, read(settings, layout.GAMMA, group))
                 on_f = where(read(settings, layout.GUIDED, group) == 0.0, discount * error_f, guides[at])
                 slopes[at] = _slopes(sums[at], rates[at].exploration, discount * error_q, on_f, discount * error_f)
                 largest = maximum(maximum(abs(error_q), abs(error_f)), largest)
@@ -272,11 +276,10 @@ def backward_loop(variant: Variant) -> Callable[[Lives, Memory, Records, Adjoint
                     add_rows(adjoint.table, rows[at], (q, f))
                     continue
                 entry = first_entry + at
-                terminated = (load(tape, tape_word(tape, entry, layout.TAPE_AHEAD), lane) & 1) == 1
-                _assign_rows(adjoint.table, rows[at], q, f, terminated)
+                _assign_rows(adjoint.table, rows[at], q, f, _terminated(tape, entry, lane))
                 if span.form == layout.LITERAL:
                     cell = load(tape, tape_word(tape, entry, layout.TAPE_CELLS), lane)
-                    _credit_next(adjoint, nth_group(0, at, lane), cell, kinds[at], rates[at].alpha * literals[at])
+                    _credit_next(adjoint, nth_group(0, at, lane), cell, kinds[at], rates[at].alpha * corrections[at])
 
             rescaled = any_lane(largest > 2.0**_HALVINGS)
             if rescaled or now == span.begin:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from fastcritic.kernels import layout
 from fastcritic.kernels.compiler import inline
-from fastcritic.kernels.lanes import Array, Ints, Mask, Reals, full, gather_rows, new_row, where
+from fastcritic.kernels.lanes import Array, Ints, Mask, Reals, Row, full, gather_rows, new_row, where
 from fastcritic.kernels.layout import COLUMN_WORDS, NARROW_WORDS
 
 
@@ -21,17 +21,6 @@ class Throw(NamedTuple):
 
     draw: Ints
     first_word: Ints
-
-
-@inline
-def _is_below(draw: Ints, threshold: Ints) -> Mask:
-    """By the sign of the difference, as many processors cannot compare unsigned vectors."""
-    return draw - threshold >= 1 << layout.DRAW_BITS
-
-
-@inline
-def _slot(first_word: Ints, words: int, below: Mask) -> Ints:
-    return first_word // (words // 2) + where(below, full(first_word, 0), 1)
 
 
 @inline
@@ -52,29 +41,35 @@ def narrow_throw(first_column: Ints, shift: Ints, pair: Ints, bits: Ints) -> Thr
 
 
 @inline
-def narrow_outcome(columns: Array, thrown: Throw) -> Outcome:
+def _read_column(columns: Array, thrown: Throw, words: Row) -> tuple[Mask, Ints]:
+    """Fill `words`. Returns whether the draw takes the first outcome, and the slot of the one that it takes."""
     draw, first_word = thrown
-    words = new_row(draw, NARROW_WORDS)
     gather_rows(columns, first_word, (words,))
-    below = _is_below(draw, words[layout.THRESHOLD])
+    # By the sign of the difference, as many processors cannot compare unsigned vectors.
+    below = draw - words[layout.THRESHOLD] >= 1 << layout.DRAW_BITS
+    return below, first_word // (len(words) // 2) + where(below, full(draw, 0), 1)
+
+
+@inline
+def narrow_outcome(columns: Array, thrown: Throw) -> Outcome:
+    words = new_row(thrown.draw, NARROW_WORDS)
+    below, slot = _read_column(columns, thrown, words)
     packed = where(below, words[layout.NARROW_FIRST], words[layout.NARROW_SECOND])
-    row, slot = packed & layout.ROW_MASK, _slot(first_word, NARROW_WORDS, below)
+    row = packed & layout.ROW_MASK
     return Outcome(row ^ layout.ROW_MASK, row, packed >> layout.ROW_BITS, words[layout.NARROW_SOURCE], slot)
 
 
 @inline
 def outcome_of(columns: Array, thrown: Throw) -> Outcome:
-    draw, first_word = thrown
-    words = new_row(draw, COLUMN_WORDS)
-    gather_rows(columns, first_word, (words,))
-    below = _is_below(draw, words[layout.THRESHOLD])
+    words = new_row(thrown.draw, COLUMN_WORDS)
+    below, slot = _read_column(columns, thrown, words)
     first, second = layout.FIRST_OUTCOME, layout.SECOND_OUTCOME
     return Outcome(
         where(below, words[first + layout.PLACE_WORD], words[second + layout.PLACE_WORD]),
         where(below, words[first + layout.ROW_WORD], words[second + layout.ROW_WORD]),
         where(below, words[first + layout.KIND_WORD], words[second + layout.KIND_WORD]),
         words[layout.SOURCE_STATE],
-        _slot(first_word, COLUMN_WORDS, below),
+        slot,
     )
 
 

@@ -186,12 +186,8 @@ def _rows_form(move: Callable[[Any, list[Any], list[Any]], None]) -> Any:
 def _read_piece(builder: Any, addresses: list[Any], slots: list[Any]) -> None:
     if len(addresses) == 1:  # a lone lane would wait for each entry to leave the piece
         for at, slot in enumerate(slots):
-            builder.store(
-                builder.load(
-                    _as_pointer_to(builder, builder.gep(addresses[0], [_INT64(at)]), slot.type.pointee), align=1
-                ),
-                slot,
-            )
+            entry = _as_pointer_to(builder, builder.gep(addresses[0], [_INT64(at)]), slot.type.pointee)
+            builder.store(builder.load(entry, align=1), slot)
         return
     piece = ir.VectorType(addresses[0].type.pointee, 1 << (len(slots) - 1).bit_length())
     pieces = [builder.load(_as_pointer_to(builder, address, piece), align=1) for address in addresses]
