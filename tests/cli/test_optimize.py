@@ -19,9 +19,9 @@ SHORT = ["optimize", "hunger-thirst", "--steps", "2e3", "--lifetimes", "24", "--
 
 def test_the_main_job_writes_a_critic_a_plot_and_tables(tmp_path, monkeypatch, use_lanes):
     monkeypatch.chdir(tmp_path)
-    shown = CliRunner().invoke(main, [*SHORT, "--budget", "500"])
+    shown = CliRunner().invoke(main, [*SHORT, "--steps", "2e4", "--budget", "2000"])
     assert shown.exit_code == 0
-    assert all(word in shown.stdout for word in ("weights on the", "optimized", "singh", "95% interval", "ceiling"))
+    assert all(word in shown.stdout for word in ("auto found", "optimized", "singh", "95% interval", "ceiling"))
     assert (tmp_path / "runs/hunger-thirst-1/optimization.png").stat().st_size > 10_000
 
     options = ["--method", "cma", "--option", "population=8", "--iterations", "2", "--bounds", "-1:1", "--json"]

@@ -34,7 +34,7 @@ def test_any_number_of_workers(jobs):
     assert_equal(entries(differentiate(cohorts[:2], jobs=jobs)), entries(differentiate(cohorts[:2], jobs=1)))
 
 
-@pytest.mark.parametrize("n_lanes", [1, 32])
+@pytest.mark.parametrize("n_lanes", [1, 32, 48])
 def test_any_number_of_lanes(use_lanes, n_lanes):
     cohorts = busy_cohorts(SINGLE, SCHEDULED, lifetimes=21)
     expected = entries(simulate(cohorts, EVERYTHING)), entries(differentiate(cohorts))
