@@ -3,7 +3,9 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
+# Stored lifetimes are keyed by this: the last version in which a seed gave other lifetimes in every domain.
+LIFETIMES_VERSION = "0.2.0"
 
 # Each name loads on first use, so that `fastcritic --help` waits for neither Numba nor pandas.
 _HOMES = {

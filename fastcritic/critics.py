@@ -82,6 +82,9 @@ class Critic(_Stored):
             raise InputError(f"The critic lacks {len(missing)} of {len(names)} weights, such as {missing[0]!r}.")
         return np.array([self.weights[name] for name in names])
 
+    def renumbered(self, listed_order: Any) -> "Critic":
+        return self
+
     def save(self, path: str | os.PathLike[str]) -> None:
         write_json(Path(path), {"format": FORMAT, "version": FORMAT_VERSION, **self.to_data()})
 

@@ -53,6 +53,7 @@ class MDP:
     time_limit: int | None
     events: dict[str, NDArray[np.bool_]]
     entries: NDArray[np.bool_] | None  # the states in which a change of world may leave the agent
+    stand_ins: NDArray[np.bool_] | None  # by row: an action that the state lacks, and that repeats one which it has
 
     def __init__(
         self,
@@ -68,6 +69,7 @@ class MDP:
         time_limit: int | None = None,
         events: Mapping[str, ArrayLike] | None = None,
         entries: ArrayLike | None = None,
+        stand_ins: ArrayLike | None = None,
     ) -> None:
         if not isinstance(n_actions, int | np.integer) or not 1 <= n_actions <= MAX_ACTIONS:
             raise InputError(f"An environment can have 1 to {MAX_ACTIONS} actions, not {n_actions}.")
@@ -87,6 +89,7 @@ class MDP:
                 "observation", np.arange(n_states) if observation is None else observation, np.int64, n_states
             ),
             entries=None if entries is None else _frozen("entries", entries, bool, n_states),
+            stand_ins=None if stand_ins is None else _frozen("stand_ins", stand_ins, bool, n_states * n_actions),
             time_limit=time_limit and int(time_limit),
             events={
                 str(name): _frozen(f"The event {name!r}", flags, bool, size) for name, flags in (events or {}).items()

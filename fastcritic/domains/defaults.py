@@ -27,7 +27,7 @@ class Changes(Settings):
     time_limit: Steps | None
 
 
-def new_domain(name: str, environments: Sequence[MDP], **fields: Any) -> Domain:
+def new_domain(name: str, environments: Sequence[MDP], inferred: Mapping[str, str] = {}, **fields: Any) -> Domain:
     n_states = np.mean([np.count_nonzero(mdp.reachable) for mdp in environments])
     steps = np.clip(_VISITS * n_states * environments[0].n_actions, *_STEPS)
     paid = np.concatenate([abs(mdp.fitness[mdp.possible & (mdp.fitness != 0)]) for mdp in environments])
@@ -38,6 +38,7 @@ def new_domain(name: str, environments: Sequence[MDP], **fields: Any) -> Domain:
         steps=int(float(f"{steps:.1g}")),
         agent=ExpectedSarsa(alpha=0.1, gamma=0.99, tau=float(f"{_TEMPERATURE * typical:.2g}")),
         objective=AUTO,
+        inferred=dict(inferred),
         default_features="state" if len(environments) == 1 and n_states <= _MOST_STATE_FEATURES else "events",
         **fields,
     )

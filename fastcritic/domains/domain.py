@@ -85,6 +85,8 @@ class Domain:
     channels: Mapping[str, Any] = field(default_factory=dict)  # each a `Channel`, or just its values
     changes: tuple[int, ...] = ()  # steps after which life moves on to the next equal block of `environments`
     parameters: Mapping[str, Any] = field(default_factory=dict)  # those that it was built with
+    inferred: Mapping[str, str] = field(default_factory=dict)  # what its source left unsaid, and what was taken
+    listed_order: tuple[Sequence[int], Sequence[int]] | None = None  # a table's states and actions, as first listed
     deck: NDArray[np.int64] = field(init=False)  # the environments of one round, each as often as its weight asks
     _feature_sets: dict[str, FeatureSet] = field(default_factory=dict, init=False)
 
@@ -333,7 +335,7 @@ class Domain:
             and [len(row) for row in critic.initial_q] != [self.q_shape[1]] * self.q_shape[0]
         ):
             raise InputError(f"The critic's initial_q should have shape {self.q_shape} for {self.name}.")
-        return critic.model_copy(update={"features": name})
+        return critic.renumbered(self.listed_order).model_copy(update={"features": name})
 
     def _named_or_stored(self, source: str | os.PathLike[str]) -> Critic | RandomCritic:
         path = Path(source)
