@@ -16,6 +16,7 @@ MAX_PLANNING_STEPS = 100_000
 
 class Decay(Settings):
     """A setting that goes from `start` to `end` over `steps` steps (by default the lifetime), and then stays.
+    Where a lifetime is counted in episodes, so is a schedule.
 
     On the way it is linear in the setting itself, in its logarithm ("exponential") or in its reciprocal
     ("harmonic"). As text: "START:END", "START:END:SHAPE" or "START:END:SHAPE:STEPS".

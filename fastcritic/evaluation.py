@@ -1,5 +1,6 @@
 """Scoring critics: each one over the same lifetimes."""
 
+import dataclasses
 import numbers
 import os
 import time
@@ -10,15 +11,17 @@ from typing import Annotated, Any, TypeAlias
 import numpy as np
 from pydantic import Field
 
-from fastcritic.agents import AgentLike
+from fastcritic.agents import Agent, AgentLike
 from fastcritic.critics import Critic, RandomCritic
 from fastcritic.domains import DomainLike, load_domain
+from fastcritic.domains.ceilings import lifetimes_needed
 from fastcritic.domains.domain import CriticLike, Domain
-from fastcritic.engine import Recording, simulate, worker_count
+from fastcritic.engine import Recording, kept_bytes, simulate, worker_count
 from fastcritic.errors import InputError
 from fastcritic.files import claim_folder, freed_if_refused
 from fastcritic.progress import lifetime_bar
 from fastcritic.report import Report, Result, evaluation_settings
+from fastcritic.stats import sample_sizes
 from fastcritic.trials import LIFETIMES, cohorts_of, learner_of
 from fastcritic.validation import Count, Seed, Settings, Steps, Whole
 
@@ -26,10 +29,11 @@ Critics: TypeAlias = CriticLike | Iterable[CriticLike] | Mapping[str, CriticLike
 
 _CURVE_POINTS = 100
 _CURVE_VALUES = 10**7  # above this many, curves are kept only on request
+_FURTHER_STEPS, _FURTHER_BYTES = 4e9, 2**28  # the most that further lifetimes may cost, once they are four times as many
 
 
 class _Request(Settings):
-    lifetimes: Count
+    lifetimes: Count | None
     steps: Steps
     seed: Seed
     curve_points: Annotated[Whole, Field(ge=0, le=1_000_000)] | None
@@ -41,6 +45,7 @@ def evaluate(
     *,
     lifetimes: int | None = None,
     steps: int | None = None,
+    episodes: int | None = None,
     agent: AgentLike = None,
     seed: int = 0,
     features: str | None = None,
@@ -60,8 +65,8 @@ def evaluate(
         domain: A domain, or anything that `fastcritic.domain` takes.
         critics: A name, a file, a `Critic` or a vector of weights on `features`; a list of these; or a mapping
             from labels to them. By default, plain fitness and the domain's hand-made critics.
-        lifetimes: For each critic. By default 120, rounded up to whole rounds of the environments.
-        steps: The length of a lifetime. By default, the domain's.
+        lifetimes: For each critic. By default 120, in whole rounds of the environments, and more where scores are skewed.
+        steps, episodes: The length of a lifetime, in one or the other. By default, the domain's.
         agent: A learner; or a learner's name or a mapping of settings, which amend the default one.
         curve_points: How often to note the fitness so far. By default 100 times, or never in a very large run.
         visits, q, trajectories: Also keep each lifetime's state visits, final Q, or every step.
@@ -70,45 +75,73 @@ def evaluate(
         jobs: Threads. By default, one for each CPU that the process may use. It changes no result.
         out: A folder for the tables, the figure and the settings.
     """
-    domain, jobs = load_domain(domain), worker_count(jobs)
+    domain, jobs = load_domain(domain, episodes=episodes), worker_count(jobs)
     request = _Request(
-        lifetimes=domain.whole_rounds(LIFETIMES) if lifetimes is None else lifetimes,
-        steps=domain.steps if steps is None else steps,
-        seed=seed,
-        curve_points=curve_points,
+        lifetimes=lifetimes, steps=domain.steps if steps is None else steps, seed=seed, curve_points=curve_points
     )
     chosen = _labelled(domain, critics, features)
     learners = {label: learner_of(domain, critic, agent) for label, critic in chosen.items()}
-    size, points = request.lifetimes * len(chosen), request.curve_points
+    first, points = request.lifetimes or domain.whole_rounds(LIFETIMES), request.curve_points
     if points is None:
-        points = _CURVE_POINTS if size * _CURVE_POINTS <= _CURVE_VALUES else 0
-    record = Recording(min(points, request.steps), visits, q, trajectories, events)
+        points = _CURVE_POINTS if first * len(chosen) * _CURVE_POINTS <= _CURVE_VALUES else 0
+    record = Recording(min(points, domain.episodes or request.steps), visits, q, trajectories, events)
     sizes = request.lifetimes, request.steps, request.seed
-    folder = None if out is None else claim_folder(out, evaluation_settings(domain, chosen, learners, *sizes))
-
-    def run(part: Domain, label: str, tested: Report | None = None) -> Report:
-        count = request.lifetimes
-        cohorts = [
-            cohort
-            for name, critic in chosen.items()
-            for cohort in cohorts_of(part, critic, learners[name], request.steps, request.seed, range(count))
-        ]
-        began = time.perf_counter()
-        with lifetime_bar(label, count * len(chosen), request.steps, progress) as advance:
-            lived = simulate(cohorts, record, jobs, advance)
-        seconds = time.perf_counter() - began + (tested.seconds if tested else 0)
-        results = {
-            name: Result.cut_from(lived, slice(at * count, (at + 1) * count), part, critic, learners[name])
-            for at, (name, critic) in enumerate(chosen.items())
-        }
-        return Report(part, request.steps, request.seed, results, seconds, tested)
-
+    settings = evaluation_settings(domain, chosen, learners, *sizes)
+    folder = None if out is None else claim_folder(out, settings)
     with freed_if_refused(folder):
-        tested = run(domain.test, "Testing") if test and domain.test else None
-        report = run(domain, "Evaluating", tested)
+        comparison = Comparison(chosen, learners, request.steps, request.seed, record, jobs, progress)
+        report = comparison.report(domain, first, may_add=request.lifetimes is None, test=test)
+    report = dataclasses.replace(report, settings=settings)
     if folder:
         report.save(folder)
     return report
+
+
+@dataclasses.dataclass(frozen=True)
+class Comparison:
+    """Critics, each with its learner, that are to live the same lifetimes."""
+
+    critics: Mapping[str, Critic | RandomCritic]
+    learners: Mapping[str, Agent]
+    steps: int
+    seed: int
+    record: Recording
+    jobs: int | None
+    progress: bool
+
+    def report(self, domain: Domain, lifetimes: int, may_add: bool, test: bool = True) -> Report:
+        """With `may_add`, lifetimes are added until the intervals can be trusted, or they would cost too much."""
+        needed = lifetimes_needed(domain, self.steps, lifetimes)
+        tested = self.report(domain.test, lifetimes, may_add) if test and domain.test else None
+        first = domain.whole_rounds(max(lifetimes, needed)) if may_add else lifetimes
+        report = self._live(domain, range(first))
+        for size in sample_sizes(first, self._most_lifetimes(domain, first)) if may_add else ():
+            if not report.unsettled:
+                break
+            report = report.joined(self._live(domain, range(report.n_lifetimes, size)))
+        return dataclasses.replace(report, test=tested, seconds=report.seconds + (tested.seconds if tested else 0))
+
+    def _most_lifetimes(self, domain: Domain, first: int) -> float:
+        steps = self.steps * sum(learner.updates for learner in self.learners.values())
+        kept = len(self.critics) * kept_bytes(domain, self.steps, self.record)
+        return min(max(4 * first, _FURTHER_STEPS / steps), _FURTHER_BYTES / max(kept, 1))
+
+    def _live(self, domain: Domain, indices: range) -> Report:
+        cohorts = [
+            cohort
+            for label, critic in self.critics.items()
+            for cohort in cohorts_of(domain, critic, self.learners[label], self.steps, self.seed, indices)
+        ]
+        count, doing = len(indices), "Testing" if domain.is_test else "Evaluating"
+        began = time.perf_counter()
+        with lifetime_bar(doing, count * len(self.critics), self.steps, self.progress) as advance:
+            lived = simulate(cohorts, self.record, self.jobs, advance)
+        seconds = time.perf_counter() - began
+        results = {
+            label: Result.cut_from(lived, slice(at * count, (at + 1) * count), domain, critic, self.learners[label])
+            for at, (label, critic) in enumerate(self.critics.items())
+        }
+        return Report(domain, self.steps, self.seed, results, seconds)
 
 
 def _is_one_critic(critics: Any) -> bool:

@@ -14,6 +14,7 @@ from fastcritic.validation import MAX_STEPS
 
 RESTART = -1  # as a next state: jump to a start state, and bootstrap through the jump
 MAX_ACTIONS = 1024
+RARE = 2.0**-16  # a chance below this is drawn in two stages, and a run may well never meet it
 _SUM_TOLERANCE = 1e-6
 
 
@@ -189,6 +190,15 @@ class MDP:
     @property
     def episodic(self) -> bool:
         return bool(self.time_limit or self.ends_episode.any())
+
+    @cached_property
+    def hides_state(self) -> bool:
+        """Whether the learner's observations are other than the states."""
+        return bool((self.observation != np.arange(self.n_states)).any())
+
+    @cached_property
+    def has_rare_outcomes(self) -> bool:
+        return any(((chances < RARE) & (chances > 0)).any() for chances in (self.probability, self.start))
 
     @cached_property
     def possible(self) -> NDArray[np.bool_]:

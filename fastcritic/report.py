@@ -1,11 +1,13 @@
 """What an evaluation found."""
 
+import dataclasses
 import html
 import itertools
 import math
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -21,7 +23,7 @@ from fastcritic.domains.phases import steps_of
 from fastcritic.engine import Lifetimes, curve_steps
 from fastcritic.errors import InputError, resolve_name
 from fastcritic.files import claim_folder, run_settings, write_csv
-from fastcritic.stats import Estimate, estimate
+from fastcritic.stats import Estimate, Estimates, estimate, estimate_rows
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,6 +41,7 @@ class Result:
     fitness: NDArray[np.float64]  # by the domain's objective; NaN where the learner's values stopped being finite
     environment: NDArray[np.int64]
     episodes: NDArray[np.int64]
+    steps: NDArray[np.int64]
     curves: NDArray[np.float64]  # the fitness so far, at each of `Report.curve_steps`
     visits: NDArray[np.uint32]  # steps taken from each state
     q: NDArray[np.float64]  # (lifetime, observation, action), at the end
@@ -50,16 +53,26 @@ class Result:
     def cut_from(
         cls, lived: Lifetimes, part: slice, domain: Domain, critic: Critic | RandomCritic, agent: Agent
     ) -> Self:
-        always = lived.fitness[part], lived.environment[part], lived.episodes[part], lived.curves[part]
+        always = (each[part] for each in (lived.fitness, lived.environment, lived.episodes, lived.steps, lived.curves))
         kept = np.array(lived.visits[part]), np.array(lived.q[part]), lived.trajectories[part]
         events = dict(zip(domain.events, lived.events[part].T, strict=False))
         return cls(critic, agent, *always, *kept, events, domain.round_size)
+
+    def joined(self, more: "Result") -> "Result":
+        """These lifetimes, and then those of `more`."""
+        arrays = {
+            name: np.concatenate([own, getattr(more, name)])
+            for name, own in vars(self).items()
+            if isinstance(own, np.ndarray)
+        }
+        events = {name: np.append(counts, more.events[name]) for name, counts in self.events.items()}
+        return dataclasses.replace(self, **arrays, events=events, trajectories=self.trajectories + more.trajectories)
 
     def mean_of(self, values: NDArray[Any]) -> Estimate:
         """Of any value for each lifetime, such as `events["goal"]`."""
         return estimate(values, self.environment, self.round_size)
 
-    @property
+    @cached_property
     def estimate(self) -> Estimate:
         return self.mean_of(self.fitness)
 
@@ -72,7 +85,7 @@ def evaluation_settings(
     domain: Domain,
     critics: Mapping[str, Critic | RandomCritic],
     learners: Mapping[str, Agent],
-    lifetimes: int,
+    lifetimes: int | None,
     steps: int,
     seed: int,
 ) -> dict[str, Any]:
@@ -90,6 +103,7 @@ class Report:
     results: dict[str, Result]
     seconds: float  # spent simulating
     test: "Report | None" = None  # the same critics in the held-out environments
+    settings: dict[str, Any] | None = None  # of the call to `evaluate`
 
     def __getitem__(self, label: str) -> Result:
         return self.results[resolve_name("critic", label, self.results)]
@@ -104,7 +118,48 @@ class Report:
 
     @property
     def curve_steps(self) -> NDArray[np.int64]:
-        return curve_steps(self.steps, self._first.curves.shape[1])
+        """When the fitness so far was noted: after so many steps, or episodes if a lifetime is counted in those."""
+        return curve_steps(self.length, self._first.curves.shape[1])
+
+    @property
+    def length(self) -> int:
+        """Of a lifetime, in `unit`s."""
+        return self.domain.episodes or self.steps
+
+    @property
+    def unit(self) -> str:
+        return "episode" if self.domain.episodes else "step"
+
+    @property
+    def n_lifetimes(self) -> int:
+        return len(self._first.fitness)
+
+    @property
+    def inferred(self) -> dict[str, str]:
+        """What the domain's source left unsaid, and what was taken for it."""
+        return self.domain.inferences([result.agent for result in self.results.values()])
+
+    def _estimates(self, rows: NDArray[np.float64]) -> Estimates:
+        return estimate_rows(rows, self._first.environment, self._first.round_size)
+
+    @cached_property
+    def _scores(self) -> Estimates:
+        return self._estimates(np.array([result.fitness for result in self.results.values()]))
+
+    @cached_property
+    def _gaps(self) -> Estimates:
+        """From the best critic."""
+        return self._estimates(np.array([each.fitness for each in self.results.values()]) - self[self._best].fitness)
+
+    @property
+    def unsettled(self) -> bool:
+        """Whether an interval that is shown wants more lifetimes."""
+        return bool(self._scores.unsettled.any() or (len(self.results) > 1 and self._gaps.skewed.any()))
+
+    def joined(self, more: "Report") -> "Report":
+        """These lifetimes, and then those of `more`."""
+        results = {label: result.joined(more.results[label]) for label, result in self.results.items()}
+        return dataclasses.replace(self, results=results, seconds=self.seconds + more.seconds)
 
     def difference(self, label: str, other: str) -> Estimate:
         """The first critic's fitness less the other's, lifetime by lifetime."""
@@ -112,20 +167,23 @@ class Report:
 
     def rows(self) -> list[dict[str, Any]]:
         """The summary, as plain data."""
-        ceiling = self.ceiling
         tested = {row.pop("critic"): row for row in self.test.rows()} if self.test else {}
         return [
             {
                 "critic": label,
-                **(found := result.estimate)._asdict(),
-                "share_of_ceiling": found.mean / ceiling if ceiling and ceiling > 0 else math.nan,
+                **(found := self._scores.at(at))._asdict(),
+                "share_of_ceiling": self._share(found.mean),
                 "lifetimes": len(result.fitness),
                 "diverged": result.diverged,
                 **{f"{name}_count": float(counts.mean()) for name, counts in result.events.items()},
                 **{f"test_{key}": value for key, value in tested.get(label, {}).items()},
             }
-            for label, result in self.results.items()
+            for at, (label, result) in enumerate(self.results.items())
         ]
+
+    def _share(self, score: float) -> float:
+        """A ratio means nothing across 0, or between two costs."""
+        return score / self.ceiling if self.ceiling and self.ceiling > 0 and score >= 0 else math.nan
 
     def summary(self) -> "pd.DataFrame":
         """One row a critic: the mean fitness, its 95% interval, its share of the ceiling, and each event's mean count.
@@ -150,7 +208,7 @@ class Report:
         """One row a lifetime."""
         import pandas as pd
 
-        columns = ("environment", "fitness", "episodes")
+        columns = ("environment", "fitness", "steps" if self.domain.episodes else "episodes")
         frames = [
             pd.DataFrame(
                 {"critic": label, "lifetime": range(len(result.fitness))}
@@ -163,21 +221,22 @@ class Report:
 
     def curves(self, window: int | None = None) -> "pd.DataFrame":
         """The mean fitness so far, with its interval and the lifetimes' standard deviation, at each noted step.
-        With `window`, the fitness a step over about that many steps before it."""
+        With `window`, the fitness a step over about that many steps before it. Where a lifetime is counted in episodes,
+        so are these."""
         import pandas as pd
 
         steps = np.append(0, self.curve_steps)
         if len(steps) == 1:
             raise InputError("This evaluation kept no curves: pass curve_points=100, say.")
-        back = len(steps) if window is None else max(1, round(window / self.steps * (len(steps) - 1)))
+        back = len(steps) if window is None else max(1, round(window / self.length * (len(steps) - 1)))
         since = np.maximum(np.arange(1, len(steps)) - back, 0)
         rows = []
         for label, result in self.results.items():
             values = result.curves - np.pad(result.curves, [(0, 0), (1, 0)])[:, since]
             values /= 1 if window is None else steps[1:] - steps[since]
-            for step, column in zip(steps[1:], values.T, strict=True):
-                rows.append((label, step, *result.mean_of(column), column.std()))
-        return pd.DataFrame(rows, columns=["critic", "step", *Estimate._fields, "standard_deviation"])
+            found = self._estimates(values.T)
+            rows += [(label, step, *found.at(at), values[:, at].std()) for at, step in enumerate(steps[1:])]
+        return pd.DataFrame(rows, columns=["critic", self.unit, *Estimate._fields, "standard_deviation"])
 
     def trajectory(self, label: str, lifetime: int = 0) -> "pd.DataFrame":
         """One row a step, with states and actions as numbers. A `next_state` of -1 is a jump to a start state."""
@@ -200,8 +259,8 @@ class Report:
 
         critics = {label: result.critic for label, result in self.results.items()}
         learners = {label: result.agent for label, result in self.results.items()}
-        size = len(self._first.fitness)
-        path = claim_folder(folder, evaluation_settings(self.domain, critics, learners, size, self.steps, self.seed))
+        sizes = self.n_lifetimes, self.steps, self.seed
+        path = claim_folder(folder, self.settings or evaluation_settings(self.domain, critics, learners, *sizes))
         self.write_tables(path)
         plot.save(plot.report(self, plot.blank()), path / "fitness.png")
         if self.test:
@@ -216,41 +275,52 @@ class Report:
         if self.test:
             write_csv(folder / "test-lifetimes.csv", self.test.lifetimes())
 
-    @property
+    @cached_property
     def _best(self) -> str:
         return max(self.results, key=lambda label: np.nan_to_num(self.results[label].fitness.mean(), nan=-math.inf))
 
     def _heading(self) -> str:
         learners = {str(result.agent) for result in self.results.values()}
-        sizes = f"{len(self._first.fitness):,} lifetimes of {self.steps:,} steps, seed {self.seed}"
+        sizes = f"{self.n_lifetimes:,} lifetimes of {self.domain.lifetime_text(self.steps)}, seed {self.seed}"
         return f"{self.domain.name}{' (test environments)' * self.domain.is_test}: {sizes}" + (
             f"; {learners.pop()}" if len(learners) == 1 else ""
         )
 
     def _shown_rows(self) -> list[dict[str, str]]:
-        rows, best, ceiling = self.rows(), self._best, self.ceiling
+        rows, score, shown = self.rows(), SCORE_NAMES[self.domain.objective], []
         size = max((abs(row["mean"]) for row in rows if not row["diverged"]), default=0.0)
-        score, shown = SCORE_NAMES[self.domain.objective], []
-        for row, (label, result) in zip(rows, self.results.items(), strict=True):
+        has_shares = not all(math.isnan(row["share_of_ceiling"]) for row in rows)
+        learners_differ = len({str(result.agent) for result in self.results.values()}) > 1
+        for at, (row, (label, result)) in enumerate(zip(rows, self.results.items(), strict=True)):
             mean = f"{result.diverged} diverged" if result.diverged else tables.number(row["mean"], size)
-            cells = {"critic": label, score: mean, "95% interval": tables.interval(result.estimate, size)}
-            if ceiling and ceiling > 0:
-                cells["of ceiling"] = "n/a" if result.diverged else f"{row['share_of_ceiling']:.1%}"
+            interval = tables.interval(self._scores.at(at), size) + (tables.ROUGH if self._scores.rough[at] else "")
+            cells = {"critic": label, score: mean, "95% interval": interval}
+            if has_shares:
+                cells["of ceiling"] = "" if math.isnan(share := row["share_of_ceiling"]) else f"{share:.1%}"
             if len(rows) > 1:
-                gap = self.difference(label, best)
+                gap = self._gaps.at(at)
                 text = f"{tables.number(gap.mean, size, '+')} ({tables.interval(gap, size, '+')})"
-                cells["paired difference from the best"] = "" if label == best or result.diverged else text
+                cells["paired difference from the best"] = "" if label == self._best or result.diverged else text
             for name, counts in list(result.events.items())[:_SHOWN_EVENTS]:
                 cells[f"{name} count"] = tables.number(counts.mean())
-            if len({str(each.agent) for each in self.results.values()}) > 1:
+            if learners_differ:
                 cells["learner"] = str(result.agent)
             shown.append(cells)
-        return shown + ([] if ceiling is None else [{"critic": "(ceiling)", score: tables.number(ceiling, size)}])
+        if self.ceiling is not None:
+            shown.append({"critic": "(ceiling)", score: tables.number(self.ceiling, size)})
+        return shown
+
+    def _notes(self) -> list[str]:
+        notes = [tables.ROUGH_NOTE] if self._scores.rough.any() else []
+        if self.ceiling is not None and self.domain.ceiling_name != "ceiling":
+            notes.append(f"That is the {self.domain.ceiling_name}, which no learner here does.")
+        return notes + ([tables.inferences(self.inferred)] if self.inferred and not self.test else [])
 
     def __repr__(self) -> str:
-        own = f"{self._heading()}\n\n{tables.table(self._shown_rows())}"
-        return f"{own}\n\n{self.test}" if self.test else own
+        parts = self._heading(), tables.table(self._shown_rows()), "\n".join(self._notes()), str(self.test or "")
+        return "\n\n".join(filter(None, parts))
 
     def _repr_html_(self) -> str:
-        own = f"<p>{html.escape(self._heading())}</p>{tables.table(self._shown_rows(), html=True)}"
+        notes = "".join(f"<p>{html.escape(note)}</p>" for note in self._notes())
+        own = f"<p>{html.escape(self._heading())}</p>{tables.table(self._shown_rows(), html=True)}{notes}"
         return own + (self.test._repr_html_() if self.test else "")

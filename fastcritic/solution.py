@@ -2,8 +2,10 @@
 
 import html
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +16,7 @@ from fastcritic.domains import DomainLike, load_domain
 from fastcritic.domains.domain import Domain
 from fastcritic.domains.objectives import SCORE_NAMES, TOTAL
 from fastcritic.files import claim_folder, run_settings, write_csv, write_json
-from fastcritic.solvers import discounted_values
+from fastcritic.solvers import Values, discounted_values
 from fastcritic.validation import Settings, Steps
 
 if TYPE_CHECKING:
@@ -28,12 +30,17 @@ class _Request(Settings):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Solution:
-    """Optimal discounted values of fitness. They mean nothing in a state that cannot be reached."""
+    """Optimal discounted values of fitness."""
 
     domain: Domain
     gamma: float
     steps: int
-    q: NDArray[np.float64]  # (environment, state, action)
+    solved: Sequence[Values]  # by environment
+
+    @cached_property
+    def q(self) -> NDArray[np.float64]:
+        """(environment, state, action)."""
+        return np.array([each.actions for each in self.solved])
 
     @property
     def values(self) -> NDArray[np.float64]:
@@ -41,7 +48,7 @@ class Solution:
 
     @property
     def policy(self) -> NDArray[np.int64]:
-        return self.q.argmax(axis=2)
+        return np.array([each.policy for each in self.solved])
 
     @property
     def start_value(self) -> float:
@@ -51,9 +58,24 @@ class Solution:
 
     @property
     def ceiling(self) -> float | None:
-        """The best score by the domain's objective: for the total, `steps` times the best long-run fitness a step.
-        None where that would be slow to find."""
+        """The best mean score of a lifetime, by the domain's objective. None where that would be slow to find."""
         return self.domain.ceiling(self.steps)
+
+    @property
+    def inferred(self) -> dict[str, str]:
+        return {name: text for name, text in self.domain.inferred.items() if name != "tau"}
+
+    def to_data(self) -> dict[str, Any]:
+        return {
+            "domain": self.domain.name,
+            "objective": self.domain.objective,
+            "start_value": self.start_value,
+            "ceiling": self.ceiling,
+            "ceiling_name": self.domain.ceiling_name,
+            "gamma": self.gamma,
+            "steps": self.steps,
+            "inferred": self.inferred,
+        }
 
     def table(self) -> "pd.DataFrame":
         """The value and a best action of each state that can be reached."""
@@ -72,17 +94,20 @@ class Solution:
     def save(self, folder: str | os.PathLike[str]) -> None:
         path = claim_folder(folder, run_settings("solve", self.domain, gamma=self.gamma, steps=self.steps))
         write_csv(path / "values.csv", self.table())
-        write_json(path / "solution.json", {"start_value": self.start_value, "ceiling": self.ceiling})
+        write_json(path / "solution.json", self.to_data())
 
     def __repr__(self) -> str:
         ceiling = "left out, as it would be slow to find" if self.ceiling is None else tables.number(self.ceiling)
         objective = self.domain.objective
-        scored = f"a lifetime of {self.steps:,} steps" if objective == TOTAL else f"the {SCORE_NAMES[objective]}"
-        return (
-            f"{self.domain.name}\n"
-            f"optimal start value at gamma {self.gamma:g}: {self.start_value:.6g}\n"
-            f"ceiling for {scored}: {ceiling}"
+        lifetime = f"a lifetime of {self.domain.lifetime_text(self.steps)}"
+        scored = lifetime if objective == TOTAL else f"the {SCORE_NAMES[objective]}"
+        lines = (
+            self.domain.name,
+            f"optimal start value at gamma {self.gamma:g}: {self.start_value:.7g}",
+            f"{self.domain.ceiling_name} for {scored}: {ceiling}",
+            tables.inferences(self.inferred),
         )
+        return "\n".join(filter(None, lines))
 
     def _repr_html_(self) -> str:
         return f"<pre>{html.escape(repr(self))}</pre>{self.table().to_html(index=False, max_rows=20)}"
@@ -100,8 +125,8 @@ def solve(
     request = _Request(
         gamma=domain.agent.gamma if gamma is None else gamma, steps=domain.steps if steps is None else steps
     )
-    q = np.array([discounted_values(mdp, request.gamma).actions for mdp in domain.environments])
-    solution = Solution(domain, request.gamma, request.steps, q)
+    solved = [discounted_values(mdp, request.gamma) for mdp in domain.environments]
+    solution = Solution(domain, request.gamma, request.steps, solved)
     if out is not None:
         solution.save(out)
     return solution

@@ -7,6 +7,9 @@ from tabulate import tabulate
 
 from fastcritic.stats import Estimate
 
+ROUGH = "*"
+ROUGH_NOTE = "* A few lifetimes carry this mean, so its interval is rough: run more."
+
 
 def number(value: float, beside: float | None = None, sign: str = "-") -> str:
     """With the decimals that give four figures to `beside`, which is by default the value itself."""
@@ -23,6 +26,12 @@ def interval(found: Estimate, beside: float | None = None, sign: str = "-") -> s
     if math.isnan(found.ci_low):
         return "n/a"
     return f"{number(found.ci_low, beside, sign)} to {number(found.ci_high, beside, sign)}"
+
+
+def inferences(inferred: Mapping[str, str]) -> str:
+    """One line, or none."""
+    listed = "; ".join(f"{name} {text}" for name, text in inferred.items())
+    return f"Inferred: {listed}." if listed else ""
 
 
 def table(rows: Sequence[Mapping[str, str]], html: bool = False) -> str:

@@ -68,7 +68,7 @@ def run(quick: bool) -> Tables:
                 followed, "naive", steps=steps, lifetimes=lifetimes, seed=environment, agent=domain.agent
             )
             simulated = estimate(lived["naive"].fitness / steps)._asdict()
-            rows.append(place | {"policy": policy, "exact": followed.best_rate} | simulated)
+            rows.append(place | {"policy": policy, "exact": solvers.best_rate(followed.environments[0])} | simulated)
     return {"rates": pd.DataFrame(rows)}
 
 

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     metavar="NAME=WEIGHT",
     help="Also score each critic with this signal added; repeat it for a mix. `fastcritic signals` lists them.",
 )
-@click.option("--lifetimes", metavar="N", help="Lifetimes for each critic.  [default: 120]")
+@click.option("--lifetimes", metavar="N", help="Lifetimes for each critic.  [default: 120, and more if scores are skewed]")
 @options.together(options.domain, options.learner, options.steps, options.seed)
 @options.together(options.jobs, options.out, options.as_json, options.quiet)
 def evaluate(critics: tuple[str, ...], signals: tuple[str, ...], as_json: bool, quiet: bool, **given: Any) -> None:
@@ -72,7 +72,10 @@ def report_data(report: "Report") -> dict[str, Any]:
         "objective": report.domain.objective,
         "steps": report.steps,
         "seed": report.seed,
+        "episodes": report.domain.episodes,
         "ceiling": report.ceiling,
+        "ceiling_name": report.domain.ceiling_name,
+        "inferred": report.inferred,
         "results": [
             row | {"agent": result.agent.model_dump(), "fitness": result.fitness.tolist()}
             for row, result in zip(report.rows(), report.results.values(), strict=True)

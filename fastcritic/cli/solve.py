@@ -16,8 +16,7 @@ def solve(as_json: bool, **given: Any) -> None:
 
     solved = solution.solve(options.take_domain(given), **given)
     if as_json:
-        figures = {name: getattr(solved, name) for name in ("start_value", "ceiling", "gamma", "steps")}
-        options.echo_json({"domain": solved.domain.name, "objective": solved.domain.objective, **figures})
+        options.echo_json(solved.to_data())
     else:
         click.echo(solved)
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from fastcritic import features as feature_sets
 from fastcritic.agents import AgentLike, ExpectedSarsa, resolve_agent
+from fastcritic.domains import objectives
 from fastcritic.domains.domain import Domain
-from fastcritic.domains.objectives import AUTO
 from fastcritic.errors import InputError
 from fastcritic.features import Described, Transition
 from fastcritic.mdp import MDP
@@ -19,29 +19,40 @@ Describe = Callable[[Transition], Described]
 _VISITS = 200  # to each state and action, in a lifetime
 _STEPS = (10_000, 1_000_000)
 _MOST_STATE_FEATURES = 2_000
-_TEMPERATURE = 0.01  # of a typical step's fitness
+_TEMPERATURE = 0.01  # of a small payoff
+_USUAL_EPISODE = 100  # steps, for a guess at the cost of a lifetime
+_EPISODES_AT_THE_LIMIT = 10  # fill the usual lifetime, where a time limit has to be chosen
 
 
 class Changes(Settings):
     steps: Steps | None
+    episodes: Steps | None
     time_limit: Steps | None
 
 
 def new_domain(name: str, environments: Sequence[MDP], inferred: Mapping[str, str] = {}, **fields: Any) -> Domain:
     n_states = np.mean([np.count_nonzero(mdp.reachable) for mdp in environments])
     steps = np.clip(_VISITS * n_states * environments[0].n_actions, *_STEPS)
-    paid = np.concatenate([abs(mdp.fitness[mdp.possible & (mdp.fitness != 0)]) for mdp in environments])
-    typical = np.clip(np.median(paid), 1e-100, 1e100) if len(paid) else 1.0
+    tau, objective = float(f"{_TEMPERATURE * _small_payoff(environments):.2g}"), objectives.usual(environments)
     return Domain(
         name=name,
         environments=environments,
         steps=int(float(f"{steps:.1g}")),
-        agent=ExpectedSarsa(alpha=0.1, gamma=0.99, tau=float(f"{_TEMPERATURE * typical:.2g}")),
-        objective=AUTO,
-        inferred=dict(inferred),
+        agent=ExpectedSarsa(alpha=0.1, gamma=0.99, tau=tau),
+        objective=objective,
+        inferred={**inferred, "objective": objective, "tau": f"{tau:g}"},
         default_features="state" if len(environments) == 1 and n_states <= _MOST_STATE_FEATURES else "events",
         **fields,
     )
+
+
+def _small_payoff(environments: Sequence[MDP]) -> float:
+    """A softmax is blind to payoffs below its temperature, so the small ones set it, however common the large are."""
+    sizes = np.concatenate([abs(mdp.fitness[mdp.possible & (mdp.fitness != 0)]) for mdp in environments])
+    if not len(sizes):
+        return 1.0
+    small = min(np.median(sizes), np.quantile(np.unique(sizes), 0.1, method="lower"))
+    return float(np.clip(small, 1e-100, 1e100))
 
 
 def customise(
@@ -49,15 +60,19 @@ def customise(
     *,
     objective: str | None = None,
     steps: int | None = None,
+    episodes: int | None = None,
     time_limit: int | None = None,
     agent: AgentLike = None,
     features: str | Describe | Mapping[str, Describe] | None = None,
     events: Mapping[str, Callable[[Transition], bool]] | None = None,
 ) -> Domain:
     """The options of `load_domain` that apply to every domain."""
-    sizes = Changes(steps=steps, time_limit=time_limit)
-    changes: dict[str, Any] = {"steps": sizes.steps, "objective": objective}
+    sizes = Changes(steps=steps, episodes=episodes, time_limit=time_limit)
+    if sizes.steps and (sizes.episodes or domain.episodes):
+        raise InputError("A lifetime is counted in steps or in episodes: give only one of them.")
+    changes: dict[str, Any] = {"steps": sizes.steps, "episodes": sizes.episodes, "objective": objective}
     recorded = changes | {"time_limit": sizes.time_limit}
+    limit = sizes.time_limit or (sizes.episodes and _missing_time_limit(domain))
     if agent is not None:
         changes["agent"] = resolve_agent(agent, domain.agent)
         recorded["agent"] = changes["agent"].model_dump()
@@ -67,12 +82,28 @@ def customise(
         named = features if isinstance(features, Mapping) else {"custom": features}
         makers = {name: feature_sets.from_function(_callable(describe)) for name, describe in named.items()}
         changes |= {"feature_makers": {**domain.feature_makers, **makers}, "default_features": next(iter(makers), None)}
-    if sizes.time_limit or events:
+    if limit or events:
         for half in ("environments", "held_out"):
-            changes[half] = [_amended(domain, mdp, sizes.time_limit, events or {}) for mdp in getattr(domain, half)]
+            changes[half] = [_amended(domain, mdp, limit, events or {}) for mdp in getattr(domain, half)]
     if not (changes := _given(changes)):
         return domain
-    return domain.replace(**changes, parameters={**domain.parameters, **_given(recorded)})
+    changed = domain.replace(**changes, parameters={**domain.parameters, **_given(recorded)})
+    if sizes.episodes:
+        changed = changed.replace(steps=min(changed.life_steps(1), sizes.episodes * _USUAL_EPISODE))
+    if not limit:
+        return changed
+    inferred = {name: text for name, text in changed.inferred.items() if name != "time limit"}
+    inferred |= {} if sizes.time_limit else {"time limit": f"{limit:,}"}
+    if "objective" in inferred:  # under a time limit, a slow policy may fail to arrive
+        inferred["objective"] = objectives.usual(changed.environments)
+    return changed.replace(objective=inferred.get("objective", changed.objective), inferred=inferred)
+
+
+def _missing_time_limit(domain: Domain) -> int | None:
+    """Without one, a learner that stalls would never come to its last episode."""
+    if any(mdp.time_limit for mdp in domain.environments) or not any(mdp.episodic for mdp in domain.environments):
+        return None
+    return max(domain.steps // _EPISODES_AT_THE_LIMIT, 1000)
 
 
 def _given(values: Mapping[str, Any]) -> dict[str, Any]:

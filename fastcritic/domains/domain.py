@@ -6,7 +6,7 @@ import hashlib
 import html
 import os
 import textwrap
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -15,13 +15,13 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from fastcritic import features, solvers
+from fastcritic import features
 from fastcritic.agents import Agent, ExpectedSarsa
 from fastcritic.critics import Critic, RandomCritic, critic_from
-from fastcritic.domains import objectives
+from fastcritic.domains import ceilings, objectives
 from fastcritic.domains.channels import Channel, of_grid, tabulated
 from fastcritic.domains.grid import GridMap
-from fastcritic.domains.phases import check_changes, time_shares
+from fastcritic.domains.phases import check_changes, phase_steps
 from fastcritic.domains.shares import deck_of
 from fastcritic.errors import InputError, resolve_name
 from fastcritic.features import FeatureMaker, FeatureSet
@@ -68,6 +68,7 @@ class Domain:
     name: str
     environments: Sequence[MDP]
     steps: int
+    episodes: int | None = None  # if a lifetime is counted in these, `steps` is only a guess at its cost
     weights: Sequence[float] = ()  # of the environments; by default, equal
     held_out: Sequence[MDP] = ()
     held_out_weights: Sequence[float] = ()
@@ -96,6 +97,7 @@ class Domain:
             raise InputError(f"A domain needs environments of one shape (states, actions); it got {sorted(shapes)}.")
         [(n_states, n_actions)] = shapes
         check_changes(self)
+        objectives.check_episodes(self)
         vars(self).update(
             environments=tuple(self.environments),
             held_out=tuple(self.held_out),
@@ -116,6 +118,10 @@ class Domain:
     def replace(self, **changes: Any) -> "Domain":
         if "actions" in changes:
             changes.setdefault("action_values", ())
+        stated = {"objective"} & changes.keys()
+        if getattr(changes.get("agent", self.agent), "tau", None) != getattr(self.agent, "tau", None):
+            stated.add("tau")
+        changes.setdefault("inferred", {name: text for name, text in self.inferred.items() if name not in stated})
         return dataclasses.replace(self, **changes)
 
     def __deepcopy__(self, _memo: Any) -> "Domain":
@@ -166,7 +172,7 @@ class Domain:
     def description(self) -> str:
         sets = [name + " (default)" * (name == self.default_features) for name in self.feature_sets]
         lines = {
-            "lifetime": f"{self.steps:,} steps",
+            "lifetime": self.lifetime_text(self.steps),
             "objective": f"{self.objective} ({objectives.MEANINGS[self.objective]})",
             "learner": str(self.agent),
             "actions": textwrap.shorten(", ".join(self.actions), 100),
@@ -175,6 +181,7 @@ class Domain:
             "channels": ", ".join(self.all_channels),
             "changes": ", ".join(f"after {step:,} steps" for step in self.changes),
             "events": textwrap.shorten(", ".join(self.events), 100),
+            "inferred": "; ".join(f"{name} {text}" for name, text in self.inferred.items()),
         }
         shown = [f"  {key:<9} {text}" for key, text in lines.items() if text]
         return "\n".join([f"{self.name}: {self._sizes()}", *shown])
@@ -195,7 +202,8 @@ class Domain:
     @cached_property
     def shares(self) -> NDArray[np.float64]:
         """The share of lifetimes, or in a changing world of their steps, that each environment gets."""
-        return np.outer(time_shares(self.changes, self.steps), np.bincount(self.deck) / len(self.deck)).ravel()
+        phases = np.array(phase_steps(self.changes, self.steps)) / self.steps
+        return np.outer(phases, np.bincount(self.deck) / len(self.deck)).ravel()
 
     @cached_property
     def all_channels(self) -> dict[str, Channel]:
@@ -266,7 +274,11 @@ class Domain:
             )
         if self.objective == objectives.POLICY_VALUE:
             digest.update(repr(self.agent.gamma).encode())
+        if self.episodes or self.objective == objectives.EPISODE_RETURN:
+            digest.update(f"weighted returns of {self.episodes} episodes".encode())
         for mdp in (*self.environments, *self.held_out):
+            if mdp.has_rare_outcomes or max(np.diff(mdp.row_start).max(), np.count_nonzero(mdp.start)) > 256:
+                digest.update(b"drawn in stages")  # so that lifetimes stored with cruder draws are not taken for these
             digest.update(repr((mdp.n_actions, mdp.time_limit, mdp.n_states, len(mdp.probability))).encode())
             for array in (
                 mdp.row_start,
@@ -354,35 +366,36 @@ class Domain:
                 return name
         return max(shared, key=shared.__getitem__) if any(shared.values()) else self.default_features
 
-    def _mean(self, solve: Callable[[MDP, float], float | None]) -> float | None:
-        """Over the environments, which share the effort that a quick answer may take."""
-        mean = 0.0
-        for share, mdp in zip(self.shares.tolist(), self.environments, strict=True):
-            if (value := solve(mdp, solvers.QUICK / len(self.environments))) is None:
-                return None
-            mean += share * value
-        return mean
+    def life_steps(self, steps: int) -> int:
+        """The most steps in a lifetime: `steps`, unless it is counted in episodes."""
+        if self.episodes is None:
+            return steps
+        return self.episodes * max(mdp.time_limit or 0 for mdp in self.environments)
+
+    def lifetime_text(self, steps: int) -> str:
+        return f"{self.episodes:,} episodes" if self.episodes else f"{steps:,} steps"
+
+    def inferences(self, agents: Iterable[Agent] = ()) -> dict[str, str]:
+        """What was inferred, but for a tau that none of `agents` has."""
+        taus = {getattr(agent, "tau", None) for agent in agents or [self.agent]}
+        kept = getattr(self.agent, "tau", None) in taus
+        return {name: text for name, text in self.inferred.items() if kept or name != "tau"}
 
     @cached_property
-    def best_rate(self) -> float | None:
-        """The best long-run fitness a step, averaged over environments; None where that would be slow to find."""
-        return self._mean(solvers.best_rate)
+    def ceiling_name(self) -> str:
+        hidden = any(mdp.hides_state for mdp in self.environments)
+        return "ceiling of an agent that sees the hidden state" if hidden else "ceiling"
 
     @cached_property
-    def _best_score(self) -> float | None:
-        if self.objective == objectives.EPISODE_RETURN:
-            return self._mean(solvers.best_return)
-        return self._mean(lambda mdp, effort: solvers.best_value(mdp, self.agent.gamma, effort))
+    def _ceilings(self) -> dict[int, float | None]:
+        return {}
 
     def ceiling(self, steps: int | None = None) -> float | None:
-        """The score of an agent which is born knowing its environment; None where that would be slow to find."""
-        if self.changes and (steps or self.steps) != self.steps:
-            return self.replace(steps=steps).ceiling()
-        if self.changes and self.objective != objectives.TOTAL:
-            return None
-        if self.objective != objectives.TOTAL:
-            return self._best_score
-        return None if self.best_rate is None else self.best_rate * (steps or self.steps)
+        """The best mean score in a lifetime of `steps`, by default the domain's: that of an agent which is born knowing
+        its environment. None where that would be slow to find."""
+        if (steps := steps or self.steps) not in self._ceilings:
+            self._ceilings[steps] = ceilings.ceiling(self, steps)
+        return self._ceilings[steps]
 
     def require_fitness(self) -> None:
         """Refuse a domain in which no reward could raise the score."""

@@ -7,6 +7,8 @@ import numpy as np
 
 from fastcritic.errors import InputError, resolve_name
 from fastcritic.mdp import MDP
+from fastcritic.solvers import steps_to
+from fastcritic.validation import MAX_STEPS
 
 if TYPE_CHECKING:
     from fastcritic.domains.domain import Domain
@@ -20,12 +22,46 @@ MEANINGS = {
 SCORE_NAMES = {TOTAL: "fitness", EPISODE_RETURN: "episode return", POLICY_VALUE: "policy value"}
 
 
-def _usual(environments: Sequence[MDP]) -> str:
-    """The total, unless episodes end and no ending pays better than going on. The total is then blind to finishing:
-    where every step costs 1, the last one too, an agent that never arrives scores as well as any."""
+def usual(environments: Sequence[MDP]) -> str:
+    """A task with terminal steps is scored by its own return, unless the total agrees with that and tells more."""
+    if any((mdp.terminated & mdp.possible).any() for mdp in environments):
+        return TOTAL if all(map(_total_ranks_as_return, environments)) else EPISODE_RETURN
+    # Life goes on through a jump, so the total serves unless no jump pays better than going on. It is then blind to
+    # arriving: where every step costs 1, the last one too, an agent that never arrives scores as well as any.
     last = max(mdp.fitness[mdp.ends_episode & mdp.possible].max(initial=-np.inf) for mdp in environments)
     others = max(mdp.fitness[~mdp.ends_episode & mdp.possible].max(initial=0) for mdp in environments)
     return EPISODE_RETURN if -np.inf < last <= others else TOTAL
+
+
+def _total_ranks_as_return(mdp: MDP) -> bool:
+    """Whether, of any two deterministic policies, that with the higher return gains more in the long run. Then a task
+    is a race, such as a maze, and the total also tells a quick win from a slow one."""
+    ends, state = mdp.ends_episode & mdp.possible, mdp.row // mdp.n_actions
+    prizes, costs = np.unique(mdp.fitness[ends]), np.unique(mdp.fitness[mdp.possible & ~ends])
+    if not len(prizes) or prizes[-1] <= 0 or costs.max(initial=0) > 0:
+        return False
+    if len(prizes) == 1 and len(costs) <= 1 and not mdp.time_limit:
+        can_end = steps_to(mdp.model, np.bincount(state[ends], minlength=mdp.n_states) > 0) >= 0
+        return bool(can_end[mdp.reachable].all())
+
+    # Otherwise a policy must have one way to go, on which it may slip, and which pays only at its end.
+    moves = mdp.possible & (ends | (mdp.next_state != state))
+    stays = mdp.possible & ~moves
+    pace = np.bincount(mdp.row, mdp.probability * moves)  # the chance that an action leads on
+    slips = stays & (pace[mdp.row] > 0)
+    first_move = np.searchsorted(mdp.row[moves], mdp.row[moves])
+    if (
+        np.count_nonzero(mdp.start) > 1
+        or any((column[moves] != column[moves][first_move]).any() for column in (mdp.next_state, mdp.fitness, ends))
+        or mdp.fitness[(moves & ~ends) | slips].any()
+        or (mdp.time_limit and slips.any())
+        or (prizes[0] < 0 and mdp.fitness[stays].any())
+    ):
+        return False
+    shortest = np.full(len(prizes), np.inf)
+    np.minimum.at(shortest, np.searchsorted(prizes, mdp.fitness[ends]), mdp.distance[state[ends]] + 1)
+    rates = np.sort([prizes / shortest, prizes * pace[pace > 0].min() / np.count_nonzero(mdp.reachable)], axis=0)
+    return bool((rates[1, :-1] <= rates[0, 1:]).all())
 
 
 def resolve(name: str, domain: "Domain") -> str:
@@ -34,7 +70,21 @@ def resolve(name: str, domain: "Domain") -> str:
         raise InputError(f"The objective {name} discounts by the domain's gamma, which must then be below 1.")
     if name == EPISODE_RETURN and not any(mdp.episodic for mdp in domain.environments):
         raise InputError(f"The objective {name} needs episodes, but {domain.name} has no terminal step or time limit.")
-    return _usual(domain.environments) if name == AUTO else name
+    return usual(domain.environments) if name == AUTO else name
+
+
+def check_episodes(domain: "Domain") -> None:
+    if domain.episodes is None:
+        return
+    if domain.changes:
+        raise InputError(f"{domain.name} changes after so many steps, so its lifetime cannot be counted in episodes.")
+    if not all(mdp.time_limit for mdp in (*domain.environments, *domain.held_out)):
+        raise InputError(f"To count a lifetime in episodes, {domain.name} needs a time_limit that ends them.")
+    if (longest := domain.life_steps(domain.steps)) > MAX_STEPS:
+        raise InputError(
+            f"{domain.episodes:,} episodes could take {longest:,} steps, and the limit is {MAX_STEPS:,}: "
+            "ask for fewer, or lower the time_limit."
+        )
 
 
 def require_fitness(domain: "Domain") -> None:
@@ -61,7 +111,7 @@ def _fault(domain: "Domain", mdp: MDP) -> str | None:
     fitness = mdp.fitness[in_time]
     if not fitness.any():
         return "every step that can be taken from the start states pays 0"
-    if fitness.min() == fitness.max() and (domain.objective == TOTAL or not (ending & in_time).any()):
+    if fitness.min() == fitness.max() and ((domain.objective == TOTAL and not domain.episodes) or not (ending & in_time).any()):
         advice = f"; try the objective {EPISODE_RETURN}" if (ending & in_time).any() else ""
         return f"every step pays {fitness[0]:g}, whatever the agent does{advice}"
     return None

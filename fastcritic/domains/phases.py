@@ -12,9 +12,9 @@ if TYPE_CHECKING:
     from fastcritic.domains.domain import Domain
 
 
-def time_shares(changes: Sequence[int], steps: int) -> NDArray[np.float64]:
-    """The share of a lifetime that each phase of a changing world takes."""
-    return np.diff(np.minimum([0, *changes, steps], steps)) / steps
+def phase_steps(changes: Sequence[int], steps: int) -> list[int]:
+    """How many of a lifetime's steps each phase of a changing world takes."""
+    return np.diff(np.minimum([0, *changes, steps], steps)).tolist()
 
 
 def check_changes(domain: "Domain") -> None:

@@ -6,7 +6,7 @@ and the number of workers change no bit of it.
 
 from fastcritic.engine.cohort import Cohort, deal_environments
 from fastcritic.engine.gradient import Gradients, SweepOptions, differentiate
-from fastcritic.engine.simulate import Lifetimes, Recording, curve_steps, simulate
+from fastcritic.engine.simulate import Lifetimes, Recording, curve_steps, kept_bytes, simulate
 from fastcritic.engine.workers import Progress, worker_count
 
 __all__ = [
@@ -19,6 +19,7 @@ __all__ = [
     "curve_steps",
     "deal_environments",
     "differentiate",
+    "kept_bytes",
     "simulate",
     "worker_count",
 ]

@@ -34,6 +34,8 @@ class Cohort:
     def __post_init__(self) -> None:
         if not 1 <= self.steps <= MAX_STEPS:
             raise InputError(f"steps should be from 1 to {MAX_STEPS:,}, not {self.steps}.")
+        if self.domain.episodes and self.steps != self.domain.steps:
+            raise InputError(f"A life in {self.domain.name} is counted in episodes, so it cannot be given steps too.")
         if not (0 <= self.seed < 2**64 and self.indices.start >= 0 and self.indices.step == 1):
             raise InputError("A seed and a run of consecutive lifetime indices should be 0 or more.")
         if self.plan and not all(map(math.isfinite, self.signals.values())):

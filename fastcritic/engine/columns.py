@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastcritic.domains.domain import Domain
+from fastcritic.engine.rare import with_further_rows
 from fastcritic.errors import InputError, require_memory
 from fastcritic.features import FeatureSet
 from fastcritic.kernels import layout
@@ -20,6 +21,7 @@ class Columns(NamedTuple):
     outcome: NDArray[np.uint32]  # (column, 2): each side's outcome, as its environment numbers them
     links: NDArray[np.uint32]  # (field, environment): COLUMNS, START_PLACE, NARROW_SHIFT and TIME_LIMIT
     detours: bool
+    redraws: bool
     episodic: bool
     states: NDArray[np.uint32]  # (environment, state, 2): the place and the row; kept only if the world changes
 
@@ -36,6 +38,7 @@ class Laid(NamedTuple):
     start_place: int
     narrow_shift: int
     detours: bool
+    redraws: bool
     places: Any  # of each state
 
 
@@ -54,7 +57,7 @@ def columns_of(domain: Domain, features: FeatureSet) -> Columns:
             not domain.changes and len(features.fitness) <= layout.ROW_MASK and all(map(_suits_narrow, environments))
         )
         laid = list(map(_lay_out_narrow if narrow else lay_out, environments, features.kinds))
-        words, outcomes, start_places, shifts, detours, places = zip(*laid, strict=True)
+        words, outcomes, start_places, shifts, detours, redraws, places = zip(*laid, strict=True)
         check_size(sum(map(len, words)))
         links = np.zeros((layout.N_LINKS, len(environments)), np.uint32)
         links[layout.COLUMNS] = np.cumsum([0, *map(len, words[:-1])])
@@ -64,7 +67,8 @@ def columns_of(domain: Domain, features: FeatureSet) -> Columns:
         rows = [mdp.observation * mdp.n_actions for mdp in environments if domain.changes]
         states = np.stack([places, rows], axis=-1).astype(np.uint32) if rows else np.empty((0, 0, 2), np.uint32)
         joined = (np.concatenate(parts) if len(parts) > 1 else parts[0] for parts in (words, outcomes))
-        _built[features] = environments, Columns(next(joined), next(joined), links, any(detours), episodic, states)
+        columns = Columns(next(joined), next(joined), links, any(detours), any(redraws), episodic, states)
+        _built[features] = environments, columns
     return _built[features][1]
 
 
@@ -74,11 +78,15 @@ def check_size(n_columns: int) -> None:
     require_memory(n_columns * 128, "Laying out the transition tables")
 
 
+def _bits_for(outcomes: NDArray[np.int64]) -> NDArray[np.int64]:
+    return np.ceil(np.log2(np.maximum(outcomes - 1, 1))).astype(np.int64)
+
+
 def _width_bits(mdp: MDP) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
     """log2 of the columns of each row, the start distribution last; and the states whose rows keep their own widths.
     The rows of any other state share one, so that an action's columns are found with no look-up."""
     outcomes = np.append(np.diff(mdp.row_start), np.count_nonzero(mdp.start))
-    bits = np.ceil(np.log2(np.maximum(outcomes - 1, 1))).astype(np.int64)
+    bits = _bits_for(outcomes)
     by_state = bits[:-1].reshape(mdp.n_states, mdp.n_actions)
     widest = by_state.max(axis=1)
     ragged = mdp.n_actions << widest > np.maximum(_MOST_PADDING * (1 << by_state).sum(axis=1), _FEW_COLUMNS)
@@ -87,42 +95,50 @@ def _width_bits(mdp: MDP) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
 
 
 def lay_out(mdp: MDP, kinds: NDArray[np.int64]) -> Laid:
-    """The rows come first, then the start distribution, then a signpost to each row of a ragged state."""
+    """The rows come first, then the start distribution, the further rows of rare outcomes, and a signpost to each
+    row of a ragged state."""
     starts, (width_bits, ragged) = np.flatnonzero(mdp.start), _width_bits(mdp)
+    probability = np.append(mdp.probability, mdp.start[starts])
+    rows, n_own = with_further_rows(np.append(mdp.row_start, len(probability)), probability), len(width_bits)
+    width_bits = np.append(width_bits, _bits_for(np.diff(rows.start[n_own:])))
     row_widths = 1 << width_bits
     first_column = np.append(0, np.cumsum(row_widths))
     signposted = np.flatnonzero(np.repeat(ragged, mdp.n_actions))
     n_drawn, n_columns = int(first_column[-1]), int(first_column[-1]) + len(signposted)
     check_size(n_columns)
     row_place = first_column[:-1] << layout.SHIFT_BITS | layout.DRAW_BITS - width_bits
-    place = row_place[:: mdp.n_actions].copy()
+    place = row_place[: n_own : mdp.n_actions].copy()
     place[:-1][ragged] = np.arange(n_drawn, n_columns, mdp.n_actions) << layout.SHIFT_BITS | layout.DRAW_BITS
 
-    probability = np.append(mdp.probability, mdp.start[starts])
     alias = np.zeros((n_columns, 3), np.uint32)
-    row_start = np.append(mdp.row_start, len(probability))
-    fill_columns(row_start, probability, first_column, alias, np.empty((2, len(probability)), np.int64))
+    fill_columns(rows.start, rows.probability, first_column, alias, np.empty((2, len(rows.outcome)), np.int64))
 
     next_state = np.append(mdp.next_state, starts)
-    outcomes = np.zeros((len(next_state), 3), np.uint32)
-    outcomes[:, layout.PLACE_WORD] = np.where(next_state == RESTART, layout.JUMP, place[next_state])
-    outcomes[np.flatnonzero(mdp.terminated), layout.PLACE_WORD] = layout.TERMINAL
-    outcomes[:, layout.ROW_WORD] = mdp.observation[next_state] * mdp.n_actions
-    outcomes[: len(kinds), layout.KIND_WORD] = kinds
+    outcomes = np.zeros((len(rows.outcome), 3), np.uint32)
+    own = outcomes[: len(next_state)]
+    own[:, layout.PLACE_WORD] = np.where(next_state == RESTART, layout.JUMP, place[next_state])
+    own[np.flatnonzero(mdp.terminated), layout.PLACE_WORD] = layout.TERMINAL
+    own[:, layout.ROW_WORD] = mdp.observation[next_state] * mdp.n_actions
+    own[: len(kinds), layout.KIND_WORD] = kinds
+    outcomes[len(own) :] = own[rows.outcome[len(own) :]]
+    redraws = np.flatnonzero(rows.further >= 0)
+    outcomes[redraws, layout.PLACE_WORD] = layout.REDRAW
+    outcomes[redraws, layout.ROW_WORD] = row_place[rows.further[redraws]]
 
     words = np.empty((len(alias), layout.COLUMN_WORDS), np.uint32)
     words[:, layout.THRESHOLD] = alias[:, 0]
-    words[:n_drawn, layout.SOURCE_STATE] = np.repeat(np.arange(len(row_widths)) // mdp.n_actions, row_widths)
+    words[:n_drawn, layout.SOURCE_STATE] = np.repeat(rows.origin // mdp.n_actions, row_widths)
     for side, first in ((1, layout.FIRST_OUTCOME), (2, layout.SECOND_OUTCOME)):
         words[:, first : first + 3] = outcomes[alias[:, side]]
     words[n_drawn:, layout.SOURCE_STATE] = signposted // mdp.n_actions
     words[n_drawn:, layout.SECOND_OUTCOME + layout.PLACE_WORD] = layout.DETOUR
     words[n_drawn:, layout.SECOND_OUTCOME + layout.ROW_WORD] = row_place[signposted]
-    return Laid(words, alias[:, 1:].copy(), int(place[-1]), 0, bool(len(signposted)), place[:-1])
+    by_side = rows.outcome[alias[:, 1:]].astype(np.uint32) if len(redraws) else alias[:, 1:].copy()
+    return Laid(words, by_side, int(place[-1]), 0, bool(len(signposted)), bool(len(redraws)), place[:-1])
 
 
 def _suits_narrow(mdp: MDP) -> bool:
-    if mdp.n_states * mdp.n_actions >= layout.ROW_MASK or (mdp.observation != np.arange(mdp.n_states)).any():
+    if mdp.n_states * mdp.n_actions >= layout.ROW_MASK or mdp.hides_state or mdp.has_rare_outcomes:
         return False
     widths = 1 << _width_bits(mdp)[0][:-1]
     widened = widths.max() * len(widths)
@@ -141,7 +157,7 @@ def _lay_out_narrow(mdp: MDP, kinds: NDArray[np.int64]) -> Laid:
         place, row, kind = wide[:, first : first + 3].T
         words[:, word] = kind << layout.ROW_BITS | np.where(place <= layout.TERMINAL, place ^ layout.ROW_MASK, row)
     start_place = len(bits) - 1 << widest + layout.SHIFT_BITS | layout.DRAW_BITS - int(bits[-1])
-    return Laid(words, laid.outcome[chosen], start_place, layout.DRAW_BITS - widest, False, None)
+    return Laid(words, laid.outcome[chosen], start_place, layout.DRAW_BITS - widest, False, False, None)
 
 
 def by_slot(columns: Columns, values: Sequence[NDArray[np.int64]]) -> NDArray[np.uint32]:

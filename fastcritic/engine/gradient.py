@@ -16,7 +16,7 @@ from fastcritic.engine.cohort import Cohort
 from fastcritic.engine.lanes import plan_workers
 from fastcritic.engine.packing import Pack, pack
 from fastcritic.engine.rehearsal import rehearsed
-from fastcritic.engine.simulate import curve_steps, lifetime_scores
+from fastcritic.engine.simulate import curve_steps
 from fastcritic.engine.tape import (
     Checkpoint,
     TapedGroup,
@@ -114,6 +114,8 @@ def check_differentiable(cohorts: Sequence[Cohort]) -> None:
     for cohort in cohorts:
         if cohort.guide is not None and cohort.domain.changes:
             raise InputError(f"The model gradient needs one model for a whole life, but {cohort.domain.name} changes.")
+        if cohort.domain.episodes:
+            raise InputError("The gradient needs a lifetime that is counted in steps: choose another method.")
         if cohort.agent.name != "expected-sarsa":
             raise InputError(
                 f"The gradient needs the smooth policy of expected-sarsa, but the agent is {cohort.agent.name}."
@@ -171,7 +173,7 @@ def _run(group: TapedGroup, options: SweepOptions, stretch: Stretch | None, out:
             cell_visits += np.bincount(group.taped_cells(), minlength=len(cell_visits))
     if stretch:
         stretch.paused[where[0]] = group.checkpoint()
-    out.fitness[where] = lifetime_scores(pack, span, group.lives, group.q, last)
+    out.fitness[where] = group.scores()
     out.environment[where] = pack.environment[span.start : span.stop]
     out.objective[where] = [
         pack.unflatten(lifetime, f).sum(dtype=np.float64) for lifetime, f in zip(span, group.f, strict=False)

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from fastcritic.agents import Agent, Decay, ExpectedSarsa, ends
 from fastcritic.domains.domain import Domain
+from fastcritic.domains.objectives import EPISODE_RETURN
 from fastcritic.engine.cohort import Cohort, deal_environments
 from fastcritic.engine.columns import check_size, columns_of, marks_of
 from fastcritic.engine.kits import Kits, aligned_zeros, lane_length, slot_tables
@@ -21,7 +22,7 @@ from fastcritic.errors import InputError
 from fastcritic.kernels import layout
 from fastcritic.kernels.circuit import Circuit
 from fastcritic.kernels.kit import Kit
-from fastcritic.kernels.layout import Lives, Memory, Precision, Records, Variant, World
+from fastcritic.kernels.layout import Lifespan, Lives, Memory, Precision, Records, Variant, World
 from fastcritic.kernels.numerics import LOG2_E
 
 _GROUP_LANES, _MOST_GROUPS = 8, 6
@@ -56,6 +57,7 @@ def blank_records(memory: Memory, **wanted: NDArray[Any]) -> Records:
     """Unwanted records keep their types, so that one compiled loop serves every request."""
     blank = Records(
         totals=np.empty((0, 0)),
+        episode_totals=np.empty((0, 0)),
         visits=np.empty((0, 0), np.uint32),
         slots=np.empty((0, 0), np.uint32),
         marked=np.empty((0, 0), np.uint32),
@@ -64,6 +66,12 @@ def blank_records(memory: Memory, **wanted: NDArray[Any]) -> Records:
         tape_signals=np.empty((0, 0, 0), memory.table.dtype),
     )
     return blank._replace(**wanted)
+
+
+def _lifespan(cohort: Cohort) -> Lifespan:
+    if episodes := cohort.domain.episodes:
+        return Lifespan(cohort.domain.life_steps(cohort.steps), episodes, True)
+    return Lifespan(cohort.steps, 0, cohort.domain.objective == EPISODE_RETURN)
 
 
 def _padded(span: range, n_lanes: int) -> NDArray[np.int64]:
@@ -76,7 +84,10 @@ class Pack:
 
     def __init__(self, cohorts: Sequence[Cohort], firsts: Sequence[int], precision: Precision, depth: int) -> None:
         self.cohorts, self.precision, self.depth, self.steps = cohorts, precision, depth, cohorts[0].steps
-        self.width = precision.tables
+        self.width, self.lifespan = precision.tables, _lifespan(cohorts[0])
+        # The episode under way at the end of life is finished, and then one more.
+        runs_on = self.lifespan.sums_returns and not self.lifespan.episodes
+        self.most_steps = self.lifespan.steps * (3 if runs_on else 1)
         sizes = np.array([len(cohort.indices) for cohort in cohorts])
         self.cohort = np.repeat(np.arange(len(cohorts)), sizes)
         rank = np.arange(len(self.cohort)) - (np.cumsum(sizes) - sizes)[self.cohort]
@@ -87,7 +98,7 @@ class Pack:
         self._seeds[1] += rank.astype(np.uint64)
 
         by_agent = {id(cohort.agent): cohort.agent for cohort in cohorts}
-        rows = {key: _settings(agent, self.steps) for key, agent in by_agent.items()}
+        rows = {key: _settings(agent, self.lifespan.episodes or self.steps) for key, agent in by_agent.items()}
         self._settings = np.array([rows[id(cohort.agent)] for cohort in cohorts], self.width).T.copy()
         self._settings[layout.GUIDED] = [cohort.guide is not None for cohort in cohorts]
         self._depths = np.array([cohort.agent.trace_depth for cohort in cohorts])
@@ -138,6 +149,9 @@ class Pack:
         self._links = np.concatenate([part.links for part in parts], axis=1)
         self._parts, self._first_column = parts, np.cumsum([0] + [len(part.words) for part in parts])
         self._links[layout.COLUMNS] += np.repeat(self._first_column[:-1], counts).astype(np.uint32)
+        if self.lifespan.sums_returns and not self.lifespan.episodes:
+            limits = self._links[layout.TIME_LIMIT]
+            limits[(limits == 0) | (limits > self.steps)] = self.steps
         if len(parts) > 1:
             check_size(int(self._first_column[-1]))
 
@@ -148,8 +162,9 @@ class Pack:
         np.concatenate([cohort.rewards for cohort in self.cohorts], out=payoffs[:, 0])
         np.concatenate([cohort.features.fitness for cohort in self.cohorts], out=payoffs[:, 1])
         words = np.concatenate([part.words for part in parts]) if len(parts) > 1 else parts[0].words
-        self.world = World(words, payoffs, np.empty(0, np.uint32), any(part.episodic for part in parts))
-        self.n_marks, self._detours = 0, any(part.detours for part in parts)
+        episodic = any(part.episodic for part in parts)
+        self.world = World(words, payoffs, np.empty(0, np.uint32), episodic, self.lifespan)
+        self.n_marks = 0
 
     def _seat_by_environment(self) -> None:
         """Lanes in one environment share its columns in the cache."""
@@ -193,7 +208,8 @@ class Pack:
             min(n_lanes, _GROUP_LANES),
             1 if n_lanes == 1 else self.most_lanes // _GROUP_LANES,
             self.depth > 1,
-            detours=self._detours,
+            detours=any(part.detours for part in self._parts),
+            redraws=any(part.redraws for part in self._parts),
             narrow=self._parts[0].narrow,
             signals=self._motives.circuit if self._motives else None,
             **switches,
@@ -215,8 +231,9 @@ class Pack:
         return mind, motives
 
     def calls(self, begin: int, end: int, stride: int) -> Iterator[tuple[int, int]]:
-        """Stretches of at most `stride` steps, none of which runs across a change of the world."""
-        for first, last in itertools.pairwise([begin, *(step for step in self.changes if begin < step < end), end]):
+        """Stretches of at most `stride` steps, none of which runs across a change of the world or the end of life."""
+        pauses = (step for step in (*self.changes, self.lifespan.steps) if begin < step < end)
+        for first, last in itertools.pairwise([begin, *pauses, end]):
             yield from ((step, min(step + stride, last)) for step in range(first, last, stride))
 
     def change_world(self, span: range, lives: Lives, step: int) -> None:
@@ -245,6 +262,7 @@ class Pack:
         self._settings.take(cohort, axis=1, out=settings)
         links[layout.PAYOFFS], links[layout.TRACE_DEPTH] = self.first_kind[cohort], self._depths[cohort]
         state, sums = np.zeros((layout.N_STATE, size), np.uint32), np.zeros((layout.N_SUMS, size))
+        sums[layout.WEIGHT] = sums[layout.WEIGHED] = 1
         return Lives(self._seeds.take(chosen, axis=1), links, settings, state, sums)
 
     def memory(self, n_lanes: int, n_tables: int = 1) -> Memory:
@@ -280,7 +298,7 @@ def pack(cohorts: Sequence[Cohort]) -> list[Pack]:
             size_class = (n_observations * n_actions).bit_length() // 4  # tables are padded to the pack's largest
             depth = 1 << (cohort.agent.trace_depth - 1).bit_length()
             plan = cohort.plan
-            shape = rule_of(cohort.agent), plan and (plan.circuit, plan.selections), cohort.domain.changes
+            shape = rule_of(cohort.agent), plan and (plan.circuit, plan.selections), cohort.domain.changes, _lifespan(cohort)
             key = (
                 precision_of(cohort),
                 depth,

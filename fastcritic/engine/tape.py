@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from fastcritic.engine.kits import aligned_zeros
 from fastcritic.engine.lanes import call_steps
 from fastcritic.engine.packing import Pack, blank_records
+from fastcritic.engine.simulate import lifetime_scores
 from fastcritic.engine.workers import Progress
 from fastcritic.kernels import layout
 from fastcritic.kernels.forward import step_loop
@@ -16,6 +17,8 @@ from fastcritic.kernels.layout import Adjoint, Rewind, Span
 from fastcritic.kernels.sweep import backward_loop
 
 Tapes: TypeAlias = dict[str, NDArray[Any]]  # fields of `Records`
+
+_SPARE_STEPS = 512  # of the tape that is written, and never read, after the end of life
 
 
 class Checkpoint(NamedTuple):
@@ -87,6 +90,21 @@ class TapedGroup:
             step_loop(self.variant)(self.pack.world, self.lives, self.memory, records, span, *self.kits)
             self.pulse(0 if again else (stop - self.step) * len(self.span))
             self.step = stop
+
+    def scores(self) -> NDArray[np.float64]:
+        """The lifetimes' fitness. If that takes steps beyond the end of life, they leave no trace here."""
+        pack, lives = self.pack, self.lives
+        if not pack.steps == self.step < pack.most_steps:
+            return lifetime_scores(pack, self.span, lives, self.q) + lives.sums[layout.POISON, : len(self.span)]
+        at_death, spare = self.checkpoint(), self.records._replace(**blank_tapes(pack, self.n_lanes, _SPARE_STEPS))
+        while lives.sums[layout.WEIGHT].any():
+            span = Span(self.step, np.array([self.step + _SPARE_STEPS]), False)
+            step_loop(self.variant)(pack.world, lives, self.memory, spare, span, *self.kits)
+            self.pulse(0)
+            self.step += _SPARE_STEPS
+        scores = lifetime_scores(pack, self.span, lives, self.q)
+        self.restore(at_death)
+        return scores
 
     def taped_cells(self) -> NDArray[np.uint32]:
         """The cell that each lane acted from at each taped step, counted over the whole table."""

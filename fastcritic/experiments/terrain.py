@@ -14,7 +14,6 @@ from fastcritic.engine.columns import lay_out
 from fastcritic.errors import InputError, resolve_name
 from fastcritic.experiments.base import Birth, Experiment, setting
 from fastcritic.experiments.kernels.walking import Terrain
-from fastcritic.kernels import layout
 from fastcritic.mdp import MDP
 
 _built: WeakKeyDictionary[MDP, Terrain] = WeakKeyDictionary()
@@ -31,12 +30,7 @@ def _lay_out(mdp: MDP) -> Terrain:
     outcome_of_slot = columns.outcome.astype(np.int64)
     next_state = np.append(mdp.next_state, starts)
     ends = np.append(mdp.ends_episode, np.zeros(len(starts), bool))
-
-    # Every state that life can go on from is where some slot leads, and that slot holds its place.
-    place = np.full(mdp.n_states + 1, columns.start_place, np.uint32)
-    places = columns.words[:, np.array([layout.FIRST_OUTCOME, layout.SECOND_OUTCOME]) + layout.PLACE_WORD]
-    goes_on = ~ends[outcome_of_slot] & (places != layout.DETOUR)
-    place[next_state[outcome_of_slot][goes_on]] = places[goes_on]
+    place = np.append(columns.places, columns.start_place).astype(np.uint32)
     return Terrain(columns.words, columns.detours, outcome_of_slot.ravel(), place, next_state, mdp.fitness.copy(), ends)
 
 

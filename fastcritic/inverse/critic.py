@@ -39,7 +39,7 @@ def critic_for(
         }
 
     def agreement(weights: NDArray[np.float64]) -> float:
-        best = {index: np.isclose(q, values[:, None]) for index, (values, q) in solved(weights).items()}
+        best = {index: np.isclose(each.actions, each.states[:, None]) for index, each in solved(weights).items()}
         return sum((shown[index] * mask / mask.sum(axis=1, keepdims=True)).sum() for index, mask in best.items())
 
     if domain.agent.gamma < 1 and domain.outcomes.terminated.any() and (one := _one_a_step(features)).any():

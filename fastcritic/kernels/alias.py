@@ -7,12 +7,17 @@ from fastcritic.kernels.layout import DRAW_BITS
 
 @inline
 def _apportion(probability: Array, begin: int, end: int, mass: Array) -> None:
-    """Share out all draws among a row's outcomes, the likeliest taking what rounding leaves."""
+    """Share out all draws among a row's outcomes. The likeliest takes what rounding leaves, up to a tiny part of
+    its own share, and any more goes to the others, a draw each."""
     left, likeliest = 1 << DRAW_BITS, begin
     for outcome in range(begin, end):
         mass[outcome] = int(probability[outcome] * (1 << DRAW_BITS))
         left -= mass[outcome]
         likeliest = outcome if probability[outcome] > probability[likeliest] else likeliest
+    for outcome in range(begin, end):
+        if left > mass[likeliest] >> 15 and mass[outcome] > 0:
+            mass[outcome] += 1
+            left -= 1
     mass[likeliest] += left
 
 

@@ -19,6 +19,8 @@ from fastcritic.kernels.lanes import (
     Ints,
     Reals,
     Row,
+    Shelf,
+    any_lane,
     convert,
     full,
     gather_rows,
@@ -28,7 +30,7 @@ from fastcritic.kernels.lanes import (
     new_shelf,
     where,
 )
-from fastcritic.kernels.layout import Lives, Memory, Records, Span, Variant, World, nth_group, read, write
+from fastcritic.kernels.layout import Group, Lives, Memory, Records, Span, Variant, World, nth_group, read, write
 from fastcritic.kernels.learn import td_error
 from fastcritic.kernels.learners.plain import keep_weights
 from fastcritic.kernels.life import Ending, Ground, Home, Intent, Step, Walkers
@@ -36,6 +38,7 @@ from fastcritic.kernels.parts import Lesson
 from fastcritic.kernels.policy import choose, mean_value, measure_gaps, total, weigh_gaps, weighted_sum
 from fastcritic.kernels.random import Stream, draw_bits
 from fastcritic.kernels.record import Wanted, prefetch_tape, record_step, tape_signals, tape_step
+from fastcritic.kernels.returns import add_return, is_scored, note_returns
 from fastcritic.kernels.schedule import Rates, any_scheduled, rates_at
 from fastcritic.kernels.tables import Table
 from fastcritic.kernels.update import extend_trace, follow_trace, update_cell
@@ -78,6 +81,23 @@ def _lesson(
     return Lesson(full(alpha, now + 1), source, action, ahead, here, reward, discount, old, new, alpha)
 
 
+@inline
+def _sum_returns(
+    world: World, lives: Lives, records: Records, first: Group, n_groups: int, taken: int, sums: Shelf, alive: Shelf
+) -> bool:
+    """Returns whether any lane has an episode left that counts."""
+    left = full(first.lane, 0)
+    for at in range(n_groups):
+        group, (earned, poison) = nth_group(first.first, at, first.lane), sums[at]
+        episode = read(lives.sums, layout.WEIGHED, group)
+        add_return(lives, group, world.lifespan, taken, earned, convert(poison, earned))
+        if len(records.episode_totals):
+            note_returns(records.episode_totals, lives, group, episode, world.lifespan.episodes)
+        alive[at] = is_scored(lives, group)
+        left |= alive[at]
+    return any_lane(left > 0)
+
+
 @functools.cache
 def step_loop(variant: Variant) -> Callable[[World, Lives, Memory, Records, Span, Kit | None, Kit | None], None]:
     """`mind` is the learner's kit and `motives` the signals'. Each is None where there is no need of one."""
@@ -85,7 +105,8 @@ def step_loop(variant: Variant) -> Callable[[World, Lives, Memory, Records, Span
     n_actions, n_lanes, most_groups = variant.n_actions, variant.n_lanes, variant.most_groups
     wanted = Wanted(variant.visits, variant.events, variant.trajectory)
     n_tables, n_signals = 2 if tape else 1, len(circuit.outputs) if circuit else 0
-    ground, policy_type = Ground(n_tables, variant.narrow, variant.detours), np.dtype(variant.precision.policy).type
+    ground = Ground(n_tables, variant.narrow, variant.detours, variant.redraws)
+    policy_type = np.dtype(variant.precision.policy).type
     staged = learner.calls[1].part is keep_weights  # Expected SARSA, whose softmax is spread over three phases
     watched = traces or bool(circuit) or variant.precision.policy == "float64"  # or else Q has a known bound
     appraise, decide = wire_learner(learner)
@@ -117,7 +138,7 @@ def step_loop(variant: Variant) -> Callable[[World, Lives, Memory, Records, Span
         action_rows = new_shelf((row, row, policy_row, policy_row), most_groups)
         tops, masses = new_shelf(real, most_groups), new_shelf(weight, most_groups)
         appraisals, updates = new_shelf((weight, weight), most_groups), new_shelf((real, real, real), most_groups)
-        f_sums = new_shelf((real, real), most_groups)
+        f_sums, alive = new_shelf((real, real), most_groups), new_shelf(lane, most_groups)
         values, errors = new_row(real, n_tables), new_row(real, n_tables)
         own = Held(new_row(real, mind_numbers), new_row(real, mind_life), new_row(lane, mind_regions))
         minds = new_shelf(own, most_groups)
@@ -129,14 +150,14 @@ def step_loop(variant: Variant) -> Callable[[World, Lives, Memory, Records, Span
         for first in range(0, settings.shape[1], table.shape[0]):
             if span.fill_table:
                 _fill_table(table, settings, first)
-            now, scheduled, any_ended, any_truncated = span.step, False, False, False
+            now, scheduled, any_ended, any_truncated, any_alive = span.step, False, False, False, True
             for at in range(n_groups):
                 group = nth_group(first, at, lane)
                 if span.step == 0:
-                    life.be_born(columns, lives, group, n_actions, ground.narrow)
+                    life.be_born(columns, lives, group, n_actions, ground)
                 life.resume(columns, lives, group, group.lane * (table.shape[1] // n_tables), walkers, at, ground)
                 sums[at] = read(lives.sums, layout.TOTAL, group), convert(read(lives.sums, layout.POISON, group), table)
-                rates[at] = rates_at(settings, group, 0, False)
+                rates[at], alive[at] = rates_at(settings, group, 0, False), is_scored(lives, group)
                 scheduled |= any_scheduled(settings, group)
                 if mindful:
                     pick_up(mind, minds[at], group, span.fill_table)
@@ -145,16 +166,19 @@ def step_loop(variant: Variant) -> Callable[[World, Lives, Memory, Records, Span
 
             for stop in range(len(span.stops)):
                 end = span.stops[stop]
-                while now < end:
+                while now < end and any_alive:
                     if scheduled:
                         for at in range(n_groups):
-                            rates[at] = rates_at(settings, nth_group(first, at, lane), now, True)
+                            group, age = nth_group(first, at, lane), full(real, now)
+                            if world.lifespan.episodes:
+                                age = convert(read(lives.state, layout.EPISODES, group), real)
+                            rates[at] = rates_at(settings, group, age, True)
 
                     for at in range(n_groups):
                         life.move(columns, walkers, at, ground)
                     if world.episodic:
                         any_ended, any_truncated = life.end_episodes(
-                            columns, lives, nth_group(first, 0, lane), n_groups, walkers, now + 1, any_ended, ground
+                            world, lives, nth_group(first, 0, lane), n_groups, walkers, now + 1, any_ended, ground
                         )
 
                     for at in range(n_groups):  # look
@@ -217,7 +241,9 @@ def step_loop(variant: Variant) -> Callable[[World, Lives, Memory, Records, Span
                         if traces:
                             follow_trace(lives, memory, records, group, (now, entry), alpha, errors, values)
                             extend_trace(lives, memory.trace, group, now, cell, terminated | truncated)
-                        record_step(records, world.marks, group, walkers.steps[at], now - span.step, wanted)
+                        if now < world.lifespan.steps:
+                            step = walkers.steps[at]
+                            record_step(records, world.marks, group, step, alive[at], now - span.step, wanted)
 
                     for at in range(n_groups):  # decide
                         (q, _, _, weights), (alpha, exploration) = action_rows[at], rates[at]
@@ -232,6 +258,10 @@ def step_loop(variant: Variant) -> Callable[[World, Lives, Memory, Records, Span
                         walkers.streams[at], luck = draw_bits(walkers.streams[at])
                         life.aim(columns, walkers, at, choose(action_rows[at][3], masses[at], luck), luck, ground)
                     now += 1
+                    if any_ended and world.lifespan.sums_returns:
+                        any_alive = _sum_returns(
+                            world, lives, records, nth_group(first, 0, lane), n_groups, now, sums, alive
+                        )
                 for at in range(n_groups):
                     write(records.totals, stop, nth_group(first, at, lane), sums[at][0])
 

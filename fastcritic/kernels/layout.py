@@ -22,16 +22,19 @@ ROW_BITS = 16
 ROW_MASK = (1 << ROW_BITS) - 1
 
 # A place is (a state's first column << SHIFT_BITS) | shift, and a draw of DRAW_BITS bits >> shift is the column
-# within an action's row. No shift is below 3, which leaves two places free to mean "go to a start state", and one
-# to mean "draw again, from the place in ROW_WORD", for a state whose rows differ too much in width to share one.
+# within an action's row. No shift is below 4, which leaves two places free to mean "go to a start state", and two
+# to mean "draw from the place in ROW_WORD": a DETOUR with the same word, for a state whose rows differ too much in
+# width to share one, and a REDRAW with a fresh word, for rare outcomes.
 SHIFT_BITS, DRAW_BITS = 5, 31
-JUMP, TERMINAL, DETOUR = range(3)
+JUMP, TERMINAL, DETOUR, REDRAW = range(4)
 MAX_COLUMNS = 1 << (32 - SHIFT_BITS)
 
 # Fields of `Lives.links`, `Lives.state` and `Lives.sums`.
 COLUMNS, START_PLACE, NARROW_SHIFT, PAYOFFS, TIME_LIMIT, TRACE_DEPTH, N_LINKS = range(7)
 STREAM, PLACE, ROW, ACTION, LUCK, EPISODE_START, TRACE_AGE, EPISODES, N_STATE = 0, *range(4, 12)
-TOTAL, POISON, N_SUMS = range(3)
+# Of episodes: the weighted sum of RETURNS, the TOTAL when this one began, its WEIGHT, the sum of all weights so far,
+# and the steps that had been LIVED when the last one ended.
+TOTAL, POISON, RETURNS, EARNED_BEFORE, WEIGHT, WEIGHED, LIVED, N_SUMS = range(8)
 
 # Fields of a schedule, and of `Lives.settings`, where ALPHA and EXPLORATION each start one.
 START, END, SHAPE, PER_STEP, BENT_START, BENT_END, N_SCHEDULE = range(7)
@@ -71,8 +74,15 @@ class Variant(NamedTuple):
     trajectory: bool = False
     events: bool = False
     detours: bool = False
+    redraws: bool = False
     narrow: bool = False
     signals: "Circuit | None" = None
+
+
+class Lifespan(NamedTuple):
+    steps: int  # after these, nothing more is recorded
+    episodes: int  # or after these, unless it is 0
+    sums_returns: bool  # then lanes run on until the episodes that count are over
 
 
 class World(NamedTuple):
@@ -80,6 +90,7 @@ class World(NamedTuple):
     payoffs: Array  # float64 (kind, 2): reward and fitness, every critic end to end
     marks: Array  # uint32, by slot: which combination of events the outcome is; empty unless they are counted
     episodic: bool  # whether any episode can end
+    lifespan: Lifespan
 
 
 class Lives(NamedTuple):
@@ -103,6 +114,7 @@ class Records(NamedTuple):
     """Outputs. Those that a variant does not write may be empty."""
 
     totals: Array  # float64 (stop, lifetime): fitness so far
+    episode_totals: Array  # float64 (point, lifetime): the same, at evenly spaced counts of episodes
     visits: Array  # uint32 (lane, state)
     slots: Array  # uint32 (step, lane): 2 * column + which of its outcomes
     marked: Array  # uint32 (lifetime, mark): steps taken with each

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from fastcritic.kernels import layout
 from fastcritic.kernels.compiler import inline
 from fastcritic.kernels.lanes import Array, Ints, Mask, Reals, Shelf, any_lane, full, where
-from fastcritic.kernels.layout import Group, Lives, nth_group, read, write
+from fastcritic.kernels.layout import Group, Lives, World, nth_group, read, write
 from fastcritic.kernels.random import Stream, draw_bits, new_stream, recast
 from fastcritic.kernels.world import (
     Outcome,
@@ -17,8 +17,11 @@ from fastcritic.kernels.world import (
     narrow_outcome,
     narrow_throw,
     outcome_of,
+    redrawn,
     throw,
 )
+
+_FOR_OUTCOME, _FOR_START = range(2)  # of a side stream
 
 
 class Home(NamedTuple):
@@ -69,14 +72,16 @@ class Ground(NamedTuple):
     n_tables: int
     narrow: bool
     detours: bool
+    redraws: bool
 
 
 @inline
-def _draw_start(columns: Array, lives: Lives, group: Group, bits: Ints, narrow: bool) -> Outcome:
+def _draw_start(columns: Array, lives: Lives, group: Group, bits: Ints, stream: Stream, on: Ground) -> Outcome:
     first_column, place = read(lives.links, layout.COLUMNS, group), read(lives.links, layout.START_PLACE, group)
-    if narrow:
+    if on.narrow:
         return narrow_outcome(columns, throw(first_column, place, full(bits, 0), bits, layout.NARROW_WORDS))
-    return draw_outcome(columns, first_column, place, full(bits, 0), bits)
+    start = draw_outcome(columns, first_column, place, full(bits, 0), bits)
+    return redrawn(columns, first_column, start, stream, _FOR_START) if on.redraws else start
 
 
 @inline
@@ -90,10 +95,10 @@ def _save(state: Array, group: Group, stream: Stream, place: Ints, row: Ints, ac
 
 
 @inline
-def be_born(columns: Array, lives: Lives, group: Group, n_actions: int, narrow: bool) -> None:
+def be_born(columns: Array, lives: Lives, group: Group, n_actions: int, on: Ground) -> None:
     """Draw a start state, then a uniform first action."""
     stream, bits = draw_bits(new_stream(read(lives.seeds, 0, group), read(lives.seeds, 1, group)))
-    start = _draw_start(columns, lives, group, bits, narrow)
+    start = _draw_start(columns, lives, group, bits, stream, on)
     stream, luck = draw_bits(stream)
     _save(lives.state, group, stream, start.place, start.row, ((luck >> 12) * n_actions) >> 20, luck)
 
@@ -134,6 +139,8 @@ def aim(columns: Array, walkers: Walkers, at: int, action: Ints, luck: Ints, on:
 def move(columns: Array, walkers: Walkers, at: int, on: Ground) -> None:
     home, thrown = walkers.homes[at], walkers.throws[at]
     outcome = narrow_outcome(columns, thrown) if on.narrow else outcome_of(columns, thrown)
+    if on.redraws:
+        outcome = redrawn(columns, home.first_column, outcome, walkers.streams[at], _FOR_OUTCOME)
     if not on.narrow:
         walkers.places[at] = outcome.place
     walkers.rows[at], walkers.aheads[at] = outcome.row, (home.first_cell + outcome.row) * on.n_tables
@@ -161,12 +168,12 @@ def _ends(lives: Lives, group: Group, walkers: Walkers, at: int, taken: int, nar
 
 @inline
 def _restart(
-    columns: Array, lives: Lives, group: Group, walkers: Walkers, at: int, taken: int, on: Ground
+    world: World, lives: Lives, group: Group, walkers: Walkers, at: int, taken: int, on: Ground
 ) -> tuple[Mask, Mask]:
     """Give a new start to the lanes whose episode is over after `taken` steps. Returns those, and those among them
     that a time limit cut short."""
     row, (place, ended) = walkers.rows[at], _ends(lives, group, walkers, at, taken, on.narrow)
-    start = _draw_start(columns, lives, group, recast(recast(walkers.intents[at].luck)), on.narrow)
+    start = _draw_start(world.columns, lives, group, recast(recast(walkers.intents[at].luck)), walkers.streams[at], on)
     leaves, terminated = place <= layout.TERMINAL, place == layout.TERMINAL
     if not on.narrow:
         walkers.places[at] = where(ended, start.place, place)
@@ -175,14 +182,14 @@ def _restart(
     discount = where(terminated, 0.0, read(lives.settings, layout.GAMMA, group))
     walkers.endings[at] = Ending(discount, terminated, ended ^ leaves)
     episodes, began = read(lives.state, layout.EPISODES, group), read(lives.state, layout.EPISODE_START, group)
-    write(lives.state, layout.EPISODES, group, where(ended, episodes + 1, episodes))
+    write(lives.state, layout.EPISODES, group, where(ended, episodes + int(taken <= world.lifespan.steps), episodes))
     write(lives.state, layout.EPISODE_START, group, where(ended, taken, began))
     return ended, ended ^ leaves
 
 
 @inline
 def end_episodes(
-    columns: Array, lives: Lives, first: Group, n_groups: int, walkers: Walkers, taken: int, again: bool, on: Ground
+    world: World, lives: Lives, first: Group, n_groups: int, walkers: Walkers, taken: int, again: bool, on: Ground
 ) -> tuple[bool, bool]:
     """Says whether any episode ended, and whether a time limit cut any short. The step after an end must come here
     `again`, to clear `walkers.endings`. One branch serves all groups, since it is hard to predict."""
@@ -193,6 +200,6 @@ def end_episodes(
         if not any_lane(ended):
             return False, False
     for at in range(n_groups):
-        over, cut = _restart(columns, lives, nth_group(first.first, at, first.lane), walkers, at, taken, on)
+        over, cut = _restart(world, lives, nth_group(first.first, at, first.lane), walkers, at, taken, on)
         ended, truncated = ended | over, truncated | cut
     return any_lane(ended), any_lane(truncated)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from fastcritic.kernels import layout
 from fastcritic.kernels.compiler import inline
-from fastcritic.kernels.lanes import Array, Row, accumulate, full, gather, prefetch, store, where
+from fastcritic.kernels.lanes import Array, Ints, Row, accumulate, gather, prefetch, store, where
 from fastcritic.kernels.layout import Group, Records, write
 from fastcritic.kernels.life import Step, Walkers
 
@@ -18,14 +18,14 @@ class Wanted(NamedTuple):
 
 
 @inline
-def record_step(records: Records, marks: Array, group: Group, step: Step, nth: int, wanted: Wanted) -> None:
-    """`nth` counts from the start of the call."""
+def record_step(records: Records, marks: Array, group: Group, step: Step, alive: Ints, nth: int, wanted: Wanted) -> None:
+    """`alive` is 1 or 0, and `nth` counts from the start of the call."""
     if wanted.visits:
         state = group.lane * records.visits.shape[1] + step.source_state
-        accumulate(records.visits, state, full(state, 1))
+        accumulate(records.visits, state, alive)
     if wanted.events:
         mark = (group.lane + (group.first - group.first_lane)) * records.marked.shape[1] + gather(marks, step.slot)
-        accumulate(records.marked, mark, full(mark, 1))
+        accumulate(records.marked, mark, alive)
     if wanted.trajectory:
         write(records.slots, nth, group, step.slot)
 

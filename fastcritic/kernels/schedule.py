@@ -1,4 +1,4 @@
-"""A learner's settings as a function of the absolute step."""
+"""A learner's settings as a function of its age."""
 
 from typing import NamedTuple
 
@@ -15,10 +15,10 @@ class Rates(NamedTuple):
 
 
 @inline
-def _value_at(settings: Array, schedule: int, group: Group, step: int) -> Reals:
+def _value_at(settings: Array, schedule: int, group: Group, age: Reals | int) -> Reals:
     """Each shape is a straight line between ends that were bent beforehand: by nothing, log2 or a reciprocal."""
     shape = read(settings, schedule + layout.SHAPE, group)
-    progress = minimum(read(settings, schedule + layout.PER_STEP, group) * step, 1.0)
+    progress = minimum(read(settings, schedule + layout.PER_STEP, group) * age, 1.0)
     start, end = read(settings, schedule + layout.BENT_START, group), read(settings, schedule + layout.BENT_END, group)
     line = multiply_add(end, progress, start * (1.0 - progress))
     value = where(shape == layout.LINEAR, line, where(shape == layout.EXPONENTIAL, exp2(line), 1.0 / line))
@@ -33,9 +33,9 @@ def any_scheduled(settings: Array, group: Group) -> bool:
 
 
 @inline
-def rates_at(settings: Array, group: Group, step: int, scheduled: bool) -> Rates:
+def rates_at(settings: Array, group: Group, age: Reals | int, scheduled: bool) -> Rates:
     if scheduled:
         return Rates(
-            _value_at(settings, layout.ALPHA, group, step), _value_at(settings, layout.EXPLORATION, group, step)
+            _value_at(settings, layout.ALPHA, group, age), _value_at(settings, layout.EXPLORATION, group, age)
         )
     return Rates(read(settings, layout.ALPHA, group), read(settings, layout.EXPLORATION, group))

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 from fastcritic.kernels import layout
 from fastcritic.kernels.compiler import inline
-from fastcritic.kernels.lanes import Array, Ints, Mask, Reals, Row, full, gather_rows, new_row, where
+from fastcritic.kernels.lanes import Array, Ints, Mask, Reals, Row, any_lane, full, gather_rows, new_row, where
 from fastcritic.kernels.layout import COLUMN_WORDS, NARROW_WORDS
+from fastcritic.kernels.random import Stream, draw_bits, side_stream
 
 
 class Outcome(NamedTuple):
@@ -84,6 +85,26 @@ def follow_detours(columns: Array, first_column: Ints, place: Ints, action: Ints
     signpost = draw_outcome(columns, first_column, place, action, bits)
     detour = signpost.place == layout.DETOUR
     return where(detour, signpost.row, place), where(detour, 0, action)
+
+
+@inline
+def redrawn(columns: Array, first_column: Ints, outcome: Outcome, stream: Stream, purpose: int) -> Outcome:
+    """`outcome`, or where it stands for rare ones, one of those."""
+    if not any_lane(outcome.place == layout.REDRAW):
+        return outcome
+    side = side_stream(stream, purpose)
+    while any_lane(outcome.place == layout.REDRAW):
+        (side, bits), again = draw_bits(side), outcome.place == layout.REDRAW
+        place = where(again, outcome.row, layout.DRAW_BITS)  # other lanes read the first column, and ignore it
+        new = draw_outcome(columns, first_column, place, full(bits, 0), bits)
+        outcome = Outcome(
+            where(again, new.place, outcome.place),
+            where(again, new.row, outcome.row),
+            where(again, new.kind, outcome.kind),
+            outcome.source_state,
+            where(again, new.slot, outcome.slot),
+        )
+    return outcome
 
 
 @inline

@@ -5,24 +5,35 @@ from numpy.typing import NDArray
 
 from fastcritic import solvers
 from fastcritic.domains.domain import Domain
+from fastcritic.domains.objectives import EPISODE_RETURN, TOTAL
 from fastcritic.mdp import MDP
 
+_SIGHT = 2  # longest episodes. A slight discount makes waiting a mistake, where it is free
 
-def advantages(mdp: MDP, gamma: float, effort: float = solvers.QUICK) -> NDArray[np.float64]:
-    """(state, action), at most 0: the optimal average-reward advantage. Where that is slow to find, or a time
-    limit makes it the wrong question, the discounted one."""
-    solved = None if mdp.time_limit else solvers.average_reward(mdp, effort)
-    if solved:
-        return solved.advantage
-    values = solvers.discounted_values(mdp, min(gamma, 0.999))
-    return values.actions - values.states[:, None]
+
+def advantages(domain: Domain, mdp: MDP, effort: float = solvers.QUICK) -> NDArray[np.float64]:
+    """(state, action), at most 0: the optimal advantage, by the domain's objective. For the total that is the
+    average-reward one, unless it is slow to find or a time limit makes it the wrong question."""
+    by_episode = domain.objective == EPISODE_RETURN or (domain.objective == TOTAL and domain.episodes)
+    if by_episode:
+        gamma, mdp = 1 - 1 / (_SIGHT * min(mdp.time_limit or domain.steps, domain.steps)), _without_jumps(mdp)
+    else:
+        gamma = min(domain.agent.gamma, 0.999)
+        if domain.objective == TOTAL and not mdp.time_limit and (solved := solvers.average_reward(mdp, effort)):
+            return solved.advantage
+    values = solvers.discounted_values(mdp, gamma)
+    return np.where(values.best, 0.0, values.actions - values.states[:, None])
+
+
+def _without_jumps(mdp: MDP) -> MDP:
+    return mdp.replace(terminated=mdp.ends_episode)
 
 
 def outcome_advantages(domain: Domain) -> NDArray[np.float64]:
     """The advantage of the action behind each entry of `domain.outcomes`."""
     effort = solvers.QUICK * min(1, 10 / len(domain.environments))
     return np.concatenate(
-        [advantages(mdp, domain.agent.gamma, effort).ravel()[mdp.row[mdp.possible]] for mdp in domain.environments]
+        [advantages(domain, mdp, effort).ravel()[mdp.row[mdp.possible]] for mdp in domain.environments]
     )
 
 
@@ -31,6 +42,6 @@ def observed_advantages(domain: Domain) -> NDArray[np.float64]:
     tables = np.zeros((len(domain.environments), *domain.q_shape))
     for table, mdp in zip(tables, domain.environments, strict=True):
         seen = mdp.observation[mdp.reachable]
-        np.add.at(table, seen, advantages(mdp, domain.agent.gamma)[mdp.reachable])
+        np.add.at(table, seen, advantages(domain, mdp)[mdp.reachable])
         table /= np.maximum(np.bincount(seen, minlength=len(table)), 1)[:, None]
     return tables / (abs(tables).max() or 1)

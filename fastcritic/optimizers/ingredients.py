@@ -10,7 +10,7 @@ from fastcritic.features import FeatureSet
 from fastcritic.optimizers.advantages import outcome_advantages
 from fastcritic.optimizers.projection import outcome_kinds
 
-_TIED = 1e-7  # of the largest loss
+_TIED = 1e-7  # of the largest of the states' least losses
 
 
 class Ingredient(NamedTuple):
@@ -26,13 +26,20 @@ def _sized(values: NDArray[np.float64]) -> NDArray[np.float64]:
     return values / (abs(values).max() or 1)
 
 
+def _telling_loss(domain: Domain, advantage: NDArray[np.float64]) -> float:
+    """A size beside which a loss may be rounding. One huge fine in every state does not set it."""
+    least = np.full(len(domain.states), np.inf)
+    np.minimum.at(least, domain.outcomes.state[advantage < 0], -advantage[advantage < 0])
+    return float(least[np.isfinite(least)].max(initial=0))
+
+
 class Pantry:
     """Solves the domain once, for all of its feature sets."""
 
     def __init__(self, domain: Domain) -> None:
         self.domain, outcomes = domain, domain.outcomes
         advantage = _sized(outcome_advantages(domain))
-        self._mistaken = advantage < -_TIED
+        self._mistaken = advantage < -_TIED * _telling_loss(domain, advantage)
         values = domain.features("optimal-value")
         _, before, after = values.matrix.toarray()[outcome_kinds(domain, values)].T
         typical_loss = -np.median(advantage[self._mistaken]) if self._mistaken.any() else 1.0

@@ -156,7 +156,8 @@ def policy_map(
         table = _shaped("q", table, domain.q_shape)[domain.environments[environment].observation]
     axes = value_map(domain, table.max(axis=1), axes, environment=environment, states=states, label="best value")
     cells = _by_cell(domain, table, environment, states)
-    best = cells >= cells.max(axis=2, keepdims=True) - _TIED * abs(np.nan_to_num(cells)).max()
+    top = cells.max(axis=2, keepdims=True)
+    best = cells >= top - _TIED * abs(top)
     best &= ~best.all(axis=2, keepdims=True)
     look: dict[str, Any] = {"facecolor": "white", "edgecolor": "black", "linewidth": 0.5, "zorder": 4}
     for row, column in np.argwhere(best.any(axis=2)):

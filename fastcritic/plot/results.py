@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from fastcritic import tables
-from fastcritic.domains.objectives import SCORE_NAMES, TOTAL
+from fastcritic.domains.objectives import EPISODE_RETURN, SCORE_NAMES, TOTAL
 from fastcritic.errors import InputError, resolve_name
 from fastcritic.plot.style import THOUSANDS, colours, legend, plain, sized, styled
 from fastcritic.report import Report
@@ -46,7 +46,8 @@ def fitness(report: Report, axes: Axes | None = None) -> Axes:
         axes.annotate(text, (end, row), (4, 0), textcoords="offset points", va="center", size="small", bbox=backing)
     if report.ceiling is not None:
         axes.axvline(report.ceiling, **CEILING_LINE)
-        axes.text(report.ceiling, 1, "ceiling", transform=axes.get_xaxis_transform(), ha="center", va="bottom")
+        name = report.domain.ceiling_name
+        axes.text(report.ceiling, 1, name, transform=axes.get_xaxis_transform(), ha="right", va="bottom")
     axes.set_yticks(range(len(shown)), list(map(plain, shown)))
     axes.set(ylim=(len(shown) - 0.4, -0.6), xlabel=f"{score_label(report)} (mean and 95% interval)")
     if len(shown) < len(report.results):
@@ -65,6 +66,7 @@ def bands(
     by: str = "critic",
     band: Literal["interval", "spread"] = "interval",
     ceiling: ArrayLike | None = None,
+    ceiling_name: str = "ceiling",
     log: bool = False,
 ) -> Axes:
     """A line of the column "mean" for each label in `by`, from a table such as `Report.curves` gives. The band runs
@@ -85,7 +87,7 @@ def bands(
         axes.fill_between(curve[x], low, high, color=colour, alpha=0.2, linewidth=0)
     if ceiling is not None:
         along = np.unique(table[x])
-        [lines["ceiling"]] = axes.plot(along, np.broadcast_to(ceiling, along.shape), **CEILING_LINE)
+        [lines[ceiling_name]] = axes.plot(along, np.broadcast_to(ceiling, along.shape), **CEILING_LINE)
     axes.set(xlabel=plain(x), xlim=(min(0, table[x].min()), table[x].max()))
     if log:
         axes.set_yscale("log")
@@ -109,10 +111,16 @@ def curves(
 ) -> Axes:
     """The fitness so far, or with `window` the fitness a step over that many steps. The band is the mean's 95%
     interval, or the "spread" of one standard deviation between lifetimes."""
-    table, rate = report.curves(window), None if report.domain.changes else report.domain.best_rate
-    ceiling = rate if window or rate is None else rate * report.curve_steps
-    axes = bands(table[table["critic"].isin(_shown(report))], axes, band=band, ceiling=ceiling, log=log)
-    axes.set_ylabel(f"fitness a step (last {window:,} steps)" if window else "fitness so far")
+    table, unit = report.curves(window), report.unit
+    ceiling, name = None, "ceiling"
+    if report.domain.objective == EPISODE_RETURN and report.domain.episodes and window:
+        ceiling = report.ceiling
+    elif report.domain.objective == TOTAL and report.ceiling is not None:
+        ceiling = report.ceiling / (report.length if window else 1)
+        name = "ceiling, as a\nmean over life" if window else "ceiling of\nthe whole life"
+    shown = table[table["critic"].isin(_shown(report))]
+    axes = bands(shown, axes, x=unit, band=band, ceiling=ceiling, ceiling_name=name, log=log)
+    axes.set_ylabel(f"fitness per {unit} (last {window:,} {unit}s)" if window else "fitness so far")
     return axes
 
 
@@ -138,7 +146,7 @@ def adjoints(profiles: Mapping[str, ArrayLike], steps: int, axes: Axes | None = 
 def draw_report(report: Report, left: Axes, right: Axes) -> None:
     fitness(report, left)
     if points := len(report.curve_steps):
-        curves(report, right, window=max(1, report.steps // min(points, 25)))
+        curves(report, right, window=max(1, report.length // min(points, 25)))
     else:
         right.set_visible(False)
 

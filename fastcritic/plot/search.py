@@ -1,5 +1,6 @@
 """Figures of a search."""
 
+import textwrap
 from typing import TYPE_CHECKING
 
 from matplotlib.axes import Axes
@@ -23,7 +24,7 @@ def history(result: "Optimized", axes: Axes | None = None) -> Axes:
     for label, colour in colours(report.results).items():
         lines[label] = axes.axhline(report[label].fitness.mean(), color=colour, linewidth=1.2, zorder=1)
     if report.ceiling is not None:
-        lines["ceiling"] = axes.axhline(report.ceiling, **CEILING_LINE)
+        lines[textwrap.fill(report.domain.ceiling_name, 20)] = axes.axhline(report.ceiling, **CEILING_LINE)
     axes.set(xlabel="lifetimes spent", ylabel=score_label(report))
     axes.set_xlim(left=0)
     axes.locator_params(axis="x", nbins=5)

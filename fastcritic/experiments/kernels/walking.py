@@ -6,6 +6,7 @@ from fastcritic.experiments.kernels.draws import draw_word
 from fastcritic.experiments.kernels.single import scalar, word
 from fastcritic.kernels.compiler import inline
 from fastcritic.kernels.lanes import Array
+from fastcritic.kernels.layout import REDRAW
 from fastcritic.kernels.world import draw_outcome, follow_detours
 
 
@@ -28,6 +29,8 @@ def walk(terrain: Terrain, state: int, action: int, stream: Array) -> int:
     if terrain.detours:
         place, chosen = follow_detours(terrain.columns, word(0), place, chosen, bits)
     drawn = draw_outcome(terrain.columns, word(0), place, chosen, bits)
+    while scalar(drawn.place) == REDRAW:
+        drawn = draw_outcome(terrain.columns, word(0), drawn.row, word(0), word(draw_word(stream)))
     return terrain.outcome_of_slot[scalar(drawn.slot)]
 
 

@@ -38,7 +38,7 @@ def _agent(value: Any) -> Any:
     return resolve_name("agent", value, AGENTS) if isinstance(value, str) else value
 
 
-_COMMON_PARAMETERS = {"objective": str, "time_limit": Steps, "split": str}
+_COMMON_PARAMETERS = {"objective": str, "episodes": Steps, "time_limit": Steps, "split": str}
 
 
 def _maker(source: Any) -> Any:
