@@ -29,7 +29,10 @@ Critics: TypeAlias = CriticLike | Iterable[CriticLike] | Mapping[str, CriticLike
 
 _CURVE_POINTS = 100
 _CURVE_VALUES = 10**7  # above this many, curves are kept only on request
-_FURTHER_STEPS, _FURTHER_BYTES = 4e9, 2**28  # the most that further lifetimes may cost, once they are four times as many
+_FURTHER_STEPS, _FURTHER_BYTES = (
+    4e9,
+    2**28,
+)  # the most that further lifetimes may cost, once they are four times as many
 
 
 class _Request(Settings):
@@ -65,7 +68,7 @@ def evaluate(
         domain: A domain, or anything that `fastcritic.domain` takes.
         critics: A name, a file, a `Critic` or a vector of weights on `features`; a list of these; or a mapping
             from labels to them. By default, plain fitness and the domain's hand-made critics.
-        lifetimes: For each critic. By default 120, in whole rounds of the environments, and more where scores are skewed.
+        lifetimes: For each critic. By default 120 in whole rounds of the environments, or more if scores are skewed.
         steps, episodes: The length of a lifetime, in one or the other. By default, the domain's.
         agent: A learner; or a learner's name or a mapping of settings, which amend the default one.
         curve_points: How often to note the fitness so far. By default 100 times, or never in a very large run.

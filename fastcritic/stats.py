@@ -56,7 +56,9 @@ def estimate_rows(rows: NDArray[Any], environment: NDArray[np.int64] | None = No
     """For each row of values of the same lifetimes."""
     count, size = rows.shape
     strata = np.zeros(size, np.int64) if environment is None else environment
-    return estimates(rows.ravel(), np.repeat(np.arange(count), size), np.tile(strata, count), np.full(count, round_size))
+    return estimates(
+        rows.ravel(), np.repeat(np.arange(count), size), np.tile(strata, count), np.full(count, round_size)
+    )
 
 
 def estimates(
@@ -77,7 +79,7 @@ def estimates(
     with np.errstate(all="ignore"):
         mean = np.bincount(sample, values, n_samples) / size
         mean = np.where(np.isfinite(mean), mean, np.nan)
-        # From one of the sample's own values, so that equal values have no spread; and scaled, so that cubes are finite.
+        # From one of the sample's own values, so that equal ones have no spread; and scaled, so that cubes are finite.
         origin, scale = np.zeros(n_samples), np.zeros(n_samples)
         origin[sample] = values
         shifted = values - origin[sample]

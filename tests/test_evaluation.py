@@ -142,3 +142,34 @@ def test_a_mistake_is_one_line_and_status_2(run, line, message):
     result = run(line)
     assert (result.exit_code, result.stdout, result.stderr.count("\n")) == (2, "", 1)
     assert message in result.stderr
+
+
+def test_skewed_scores_get_more_lifetimes_and_others_do_not():
+    report = fc.evaluate("hunger-thirst", ["naive", "singh"], steps=20_000)
+    again = fc.evaluate("hunger-thirst", ["naive", "singh"], steps=20_000, lifetimes=report.n_lifetimes)
+    assert report.n_lifetimes in (480, 1_920, 7_680)
+    assert report.lifetimes().equals(again.lifetimes())
+    assert report.curves().equals(again.curves())
+    assert report["naive"].estimate.ci_low > 0
+    assert fc.evaluate("three-rooms", "simple").n_lifetimes == 120
+
+
+def test_a_report_of_many_critics_looks_at_each_a_few_times(monkeypatch):
+    report = fc.evaluate("three-rooms", np.ones((300, 2)), features="fitness", steps=10, lifetimes=4)
+    looks = []
+    monkeypatch.setattr(fc.ExpectedSarsa, "__str__", lambda agent: looks.append(1) or "a learner")
+    assert len(str(report).splitlines()) > 300
+    assert len(looks) <= 3 * 300
+
+
+def test_a_lifetime_in_episodes():
+    report = fc.evaluate(fc.from_map("HS..G", step_fitness=-0.1), episodes=30, lifetimes=4)
+    assert "4 lifetimes of 30 episodes" in str(report)
+    assert report.inferred["time limit"] == "1,000"
+    assert report.curves()["episode"].tolist() == list(range(1, 31))
+    assert report.curves()["mean"].iloc[-1] == pytest.approx(30 * report["naive"].estimate.mean)
+    for wrong, message in (({"steps": 9}, "counted in episodes"), ({"episodes": 10**7}, "could take")):
+        with pytest.raises(fc.InputError, match=message):
+            fc.evaluate(report.domain, **wrong)
+    with pytest.raises(fc.InputError, match="needs a time_limit"):
+        fc.evaluate("hunger-thirst", episodes=5)

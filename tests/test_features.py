@@ -83,6 +83,7 @@ def test_delta_v_pays_the_optimal_advantage_on_average(seed, traits):
     domain = examples.random_cohort(seed, ExpectedSarsa(), **traits).domain
     cohort = examples.named_cohort(domain, "delta-v", 1)
     for mdp, kinds in zip(domain.environments, cohort.features.kinds, strict=True):
-        states, actions = discounted_values(mdp, domain.agent.gamma)
+        solved = discounted_values(mdp, domain.agent.gamma)
+        states, actions = solved.states, solved.actions
         advantage = actions - states[:, None]
         assert_allclose(mdp.expected(cohort.rewards[kinds])[mdp.reachable], advantage[mdp.reachable], atol=1e-7)

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from fastcritic.engine import deal_environments
-from fastcritic.stats import estimate
+from fastcritic.stats import estimate, estimate_rows, estimates, sample_sizes
 
 TRIALS = 1000  # so that a coverage of 95% is measured to about 0.7%
 
@@ -37,10 +37,39 @@ def test_whole_rounds_take_the_spread_between_environments_out():
 
 
 @pytest.mark.parametrize("environment", [None, np.zeros(9, int), np.arange(9), np.arange(9) % 6])
-def test_one_environment_or_under_two_rounds_gives_the_ordinary_t_interval(environment):
-    values = np.random.default_rng(0).exponential(size=9)
-    low, high = stats.ttest_1samp(values, 0).confidence_interval()
-    assert estimate(values, environment) == pytest.approx((values.mean(), low, high, stats.sem(values)))
+def test_one_environment_or_under_two_rounds_is_one_sample(environment):
+    values = np.arange(9.0) ** 2 * np.sign(np.arange(9) - 4.0)
+    symmetric = values - values[::-1]
+    low, high = stats.ttest_1samp(symmetric, 0).confidence_interval()
+    assert estimate(symmetric, environment) == pytest.approx((0, low, high, stats.sem(symmetric)))
+
+    found, skew = estimate(values, environment), stats.skew(values, bias=False) / 3
+    t = (found.mean - np.array([found.ci_low, found.ci_high])) / stats.sem(values)
+    assert t + skew * t**2 / 3 + skew**2 * t**3 / 27 + skew / 6 == pytest.approx(stats.t.ppf([0.975, 0.025], 8))
+
+
+def test_a_partial_round_heeds_the_weights():
+    deck, means = np.repeat(np.arange(7), [8, 7, 1, 1, 1, 1, 1]), np.array([0, 100, 40, 45, 50, 55, 60])
+    rng = np.random.default_rng(0)
+    environment = rng.permuted(np.tile(deck, (TRIALS, 6, 1)), axis=2).reshape(TRIALS, -1)[:, :110].ravel()
+    sample = np.repeat(np.arange(TRIALS), 110)
+    found = estimates(rng.normal(means[environment], 8), sample, environment, np.full(TRIALS, 20))
+    assert 0.93 < np.mean((found.ci_low <= means[deck].mean()) & (means[deck].mean() <= found.ci_high)) < 0.97
+
+
+def test_going_on_while_unsettled_covers_a_mean_that_rare_lifetimes_carry():
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(400):
+        values = rng.exponential(size=7_680) ** 2 + 2_000 * (rng.random(7_680) < 0.004)
+        samples = (estimate_rows(values[None, :size]) for size in (120, *sample_sizes(120)))
+        found = next((each for each in samples if not each.unsettled), None) or estimate_rows(values[None])
+        covered.append(found.ci_low <= 10 <= found.ci_high)
+    assert 0.92 < np.mean(covered) < 0.98
+
+
+def test_huge_values_have_an_interval_in_proportion():
+    values = np.random.default_rng(0).exponential(size=20)
+    assert estimate(1e200 * values) == pytest.approx([1e200 * figure for figure in estimate(values)])
 
 
 def test_equal_values_give_an_interval_of_no_width():

@@ -55,7 +55,9 @@ class Study:
         return {
             "cumulative": curves.curves(),
             "windowed": curves.curves(window).assign(window=window),
-            "ceiling": pd.DataFrame({"steps": [self.steps], "rate": (self.domain.ceiling(self.steps) or np.nan) / self.steps}),
+            "ceiling": pd.DataFrame(
+                {"steps": [self.steps], "rate": (self.domain.ceiling(self.steps) or np.nan) / self.steps}
+            ),
             "scores": self._scores(),
             "searches": pd.DataFrame(
                 (found.method, seed, found.critic.features, found.lifetimes_used, found.seconds)

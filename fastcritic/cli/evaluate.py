@@ -27,7 +27,9 @@ if TYPE_CHECKING:
     metavar="NAME=WEIGHT",
     help="Also score each critic with this signal added; repeat it for a mix. `fastcritic signals` lists them.",
 )
-@click.option("--lifetimes", metavar="N", help="Lifetimes for each critic.  [default: 120, and more if scores are skewed]")
+@click.option(
+    "--lifetimes", metavar="N", help="Lifetimes for each critic.  [default: 120, and more if scores are skewed]"
+)
 @options.together(options.domain, options.learner, options.steps, options.seed)
 @options.together(options.jobs, options.out, options.as_json, options.quiet)
 def evaluate(critics: tuple[str, ...], signals: tuple[str, ...], as_json: bool, quiet: bool, **given: Any) -> None:

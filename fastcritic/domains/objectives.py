@@ -111,7 +111,9 @@ def _fault(domain: "Domain", mdp: MDP) -> str | None:
     fitness = mdp.fitness[in_time]
     if not fitness.any():
         return "every step that can be taken from the start states pays 0"
-    if fitness.min() == fitness.max() and ((domain.objective == TOTAL and not domain.episodes) or not (ending & in_time).any()):
+    if fitness.min() == fitness.max() and (
+        (domain.objective == TOTAL and not domain.episodes) or not (ending & in_time).any()
+    ):
         advice = f"; try the objective {EPISODE_RETURN}" if (ending & in_time).any() else ""
         return f"every step pays {fitness[0]:g}, whatever the agent does{advice}"
     return None

@@ -298,7 +298,12 @@ def pack(cohorts: Sequence[Cohort]) -> list[Pack]:
             size_class = (n_observations * n_actions).bit_length() // 4  # tables are padded to the pack's largest
             depth = 1 << (cohort.agent.trace_depth - 1).bit_length()
             plan = cohort.plan
-            shape = rule_of(cohort.agent), plan and (plan.circuit, plan.selections), cohort.domain.changes, _lifespan(cohort)
+            shape = (
+                rule_of(cohort.agent),
+                plan and (plan.circuit, plan.selections),
+                cohort.domain.changes,
+                _lifespan(cohort),
+            )
             key = (
                 precision_of(cohort),
                 depth,

@@ -81,7 +81,9 @@ def simulate(
     record, workers = record or Recording(), worker_count(jobs)
     size = sum(len(cohort.indices) for cohort in cohorts)
     n_events = max((len(cohort.domain.events) for cohort in cohorts), default=0) if record.events else 0
-    kept = sum(16 * len(each.rewards) + len(each.indices) * kept_bytes(each.domain, each.steps, record) for each in cohorts)
+    kept = sum(
+        16 * len(each.rewards) + len(each.indices) * kept_bytes(each.domain, each.steps, record) for each in cohorts
+    )
     require_memory(size * (_BYTES_A_LIFETIME + 8 * n_events) + kept, f"Running {size:,} lifetimes")
     out = Lifetimes(
         np.empty(size),

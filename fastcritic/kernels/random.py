@@ -41,7 +41,9 @@ def side_stream(stream: Stream, purpose: int) -> Stream:
     """Fresh words that spend none of the lifetime's own, so two critics' lifetimes keep the same draws."""
     a, b, c, counter = stream
     long = np.uint64
-    return new_stream(convert(a, long) << 32 | convert(b + purpose, long), convert(c, long) << 32 | convert(counter, long))
+    return new_stream(
+        convert(a, long) << 32 | convert(b + purpose, long), convert(c, long) << 32 | convert(counter, long)
+    )
 
 
 @inline

@@ -18,7 +18,9 @@ class Wanted(NamedTuple):
 
 
 @inline
-def record_step(records: Records, marks: Array, group: Group, step: Step, alive: Ints, nth: int, wanted: Wanted) -> None:
+def record_step(
+    records: Records, marks: Array, group: Group, step: Step, alive: Ints, nth: int, wanted: Wanted
+) -> None:
     """`alive` is 1 or 0, and `nth` counts from the start of the call."""
     if wanted.visits:
         state = group.lane * records.visits.shape[1] + step.source_state

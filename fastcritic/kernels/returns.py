@@ -8,7 +8,7 @@ on until that episode is over.
 from fastcritic.kernels import layout
 from fastcritic.kernels.compiler import inline
 from fastcritic.kernels.lanes import Array, Ints, Reals, convert, full, minimum, new_row, scatter_rows, where
-from fastcritic.kernels.layout import Group, Lives, Lifespan, read, write
+from fastcritic.kernels.layout import Group, Lifespan, Lives, read, write
 
 
 @inline

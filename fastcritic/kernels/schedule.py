@@ -35,7 +35,5 @@ def any_scheduled(settings: Array, group: Group) -> bool:
 @inline
 def rates_at(settings: Array, group: Group, age: Reals | int, scheduled: bool) -> Rates:
     if scheduled:
-        return Rates(
-            _value_at(settings, layout.ALPHA, group, age), _value_at(settings, layout.EXPLORATION, group, age)
-        )
+        return Rates(_value_at(settings, layout.ALPHA, group, age), _value_at(settings, layout.EXPLORATION, group, age))
     return Rates(read(settings, layout.ALPHA, group), read(settings, layout.EXPLORATION, group))

@@ -1,17 +1,18 @@
 """Objectives, counts of events, weighted environments and very wide rows, against what trajectories show."""
 
 import dataclasses
+import itertools
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fastcritic.agents import ExpectedSarsa
-from fastcritic.engine import Recording, simulate
+from fastcritic.agents import ExpectedSarsa, QLearning
+from fastcritic.engine import Recording, differentiate, simulate
 from fastcritic.engine.columns import columns_of
 from fastcritic.mdp import RESTART
 from tests.twins.examples import EVERYTHING, certain_mdp, cohort_in, random_cohort, random_mdp
-from tests.twins.lifetime import live_all
+from tests.twins.lifetime import live, live_all
 
 pytestmark = pytest.mark.usefixtures("use_lanes")
 
@@ -23,16 +24,60 @@ def changed(cohort, **changes):
     return dataclasses.replace(cohort, domain=cohort.domain.replace(**changes))
 
 
-@pytest.mark.parametrize("time_limit", [None, 7])
-def test_the_episode_return_counts_an_unfinished_episode_only_once_it_has_a_step(time_limit):
-    cohort = changed(
-        random_cohort(1, AGENT, 40, 24, **EPISODIC | {"time_limit": time_limit}), objective="episode-return"
+def under_time_limit(cohort, limit, **changes):
+    return changed(
+        cohort, environments=[mdp.replace(time_limit=limit) for mdp in cohort.domain.environments], **changes
     )
-    out = simulate([cohort])
-    lives = [life.steps for life in live_all([cohort], out.environment)]
-    assert {steps[-1].ends_episode for steps in lives} == {False, True}
-    expected = [sum(s.fitness for s in steps) / (1 + sum(s.ends_episode for s in steps[:-1])) for steps in lives]
+
+
+def episodes_of(steps):
+    """The first step of each whole episode, and its return."""
+    ends = [at + 1 for at, step in enumerate(steps) if step.ends_episode]
+    return [(first, sum(step.fitness for step in steps[first:end])) for first, end in itertools.pairwise([0, *ends])]
+
+
+@pytest.mark.parametrize(
+    "traits", [{}, {"time_limit": None}, {"time_limit": None, "terminal": 0.02, "jumps": 0}], ids=str
+)
+def test_each_step_counts_for_the_return_of_the_next_episode_to_begin(traits):
+    plain = random_cohort(1, AGENT, 40, 24, **EPISODIC | traits)
+    cohort = changed(plain, objective="episode-return")
+    out, alone = simulate([cohort], EVERYTHING), simulate([plain], EVERYTHING)
+    longer = dataclasses.replace(under_time_limit(plain, plain.domain.environments[0].time_limit or 40), steps=120)
+    lives = [episodes_of(life.steps) for life in live_all([longer], out.environment)]
+    expected = [np.mean([next(paid for first, paid in life if first >= step) for step in range(40)]) for life in lives]
     assert_allclose(out.fitness, expected)
+    assert_array_equal(simulate([cohort]).fitness, out.fitness)
+    assert_allclose(differentiate([cohort]).fitness, out.fitness)
+    assert_array_equal(differentiate([cohort]).rewards, differentiate([plain]).rewards)
+    for kept in ("curves", "visits", "q", "trajectories"):  # the steps after the end of life leave no trace
+        assert_array_equal(getattr(out, kept), getattr(alone, kept))
+
+
+@pytest.mark.parametrize("record", [EVERYTHING, EVERYTHING._replace(q=False)], ids=["alone", "side by side"])
+def test_a_lifetime_of_so_many_episodes(record):
+    plain = random_cohort(1, AGENT, 98, 24, **EPISODIC)
+    cohort = changed(plain, objective="episode-return", episodes=14)
+    out = simulate([cohort], record)
+    assert len(set(out.steps)) > 5
+    for index, life in enumerate(live_all([plain], out.environment)):
+        returns = [paid for _, paid in episodes_of(life.steps)[:14]]
+        lived = life.steps[: np.flatnonzero([step.ends_episode for step in life.steps])[13] + 1]
+        assert out.fitness[index] == pytest.approx(np.mean(returns))
+        assert_allclose(out.curves[index], np.cumsum(returns)[1::2])
+        assert out.trajectories[index].tolist() == [step.outcome for step in lived]
+        assert out.visits[index].sum() == out.steps[index] == len(lived)
+        if record.q:
+            shorter = dataclasses.replace(plain, steps=len(lived))
+            assert_allclose(out.q[index], live(shorter, plain.indices[index], life.environment).q, atol=1e-5)
+    assert_array_equal(simulate([cohort]).fitness, out.fitness)
+    assert_allclose(simulate([changed(cohort, objective="total")]).fitness, 14 * out.fitness)
+
+
+def test_in_a_lifetime_of_episodes_a_schedule_counts_those():
+    cohort = cohort_in(certain_mdp([0], 1.0, time_limit=3), QLearning(alpha="1:0.5", gamma=0, epsilon=0), steps=6)
+    [q] = simulate([changed(dataclasses.replace(cohort, rewards=-cohort.rewards), episodes=2)], Recording(q=True)).q
+    assert sorted(q[0]) == pytest.approx([-1, -1, -1, -(1 - 0.25**3)])
 
 
 def test_an_agent_that_never_arrives_pays_for_its_whole_life():

@@ -4,9 +4,12 @@ import numpy as np
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from numpy.testing import assert_allclose
 
+import fastcritic as fc
 from fastcritic.domains.domain import Domain
 from fastcritic.engine.columns import columns_of, lay_out
+from fastcritic.kernels import layout
 from fastcritic.kernels.world import draw_outcome
 from fastcritic.mdp import MDP
 from tests.twins.draws import N_DRAWS, alias_columns
@@ -71,3 +74,63 @@ def test_a_wide_row_widens_no_other_state():
         return len(columns_of(domain, domain.features()).words)
 
     assert n_columns(92) - n_columns(1) == 127
+
+
+def one_row(probability, fitness=0.0):
+    """In one state, with a second action so that the word is shared with a choice."""
+    size = len(probability)
+    paid = np.append(np.broadcast_to(fitness, size), 0.0)
+    tables = {"probability": [*probability, 1], "next_state": [0] * (size + 1), "fitness": paid}
+    return MDP(n_actions=2, row_start=[0, size, size + 1], start=[1], **tables)
+
+
+def chances_in(laid, place):
+    """Of each outcome of a place's first row, from the words that the kernel reads."""
+    first, chances = place >> layout.SHIFT_BITS, Counter()
+    columns = np.arange(first, first + (N_DRAWS >> (place & 31)))
+    for slot, draws in draws_of_each(np.column_stack([laid.words[columns, 0], 2 * columns, 2 * columns + 1])).items():
+        word = (layout.FIRST_OUTCOME, layout.SECOND_OUTCOME)[slot % 2]
+        ahead, further = laid.words[slot // 2, word : word + 2].tolist()
+        onward = chances_in(laid, further) if ahead == layout.REDRAW and draws else {laid.outcome.flat[slot]: 1}
+        for outcome, chance in onward.items():
+            chances[outcome] += chance * draws / N_DRAWS
+    return chances
+
+
+@pytest.mark.parametrize(
+    "weights",
+    [
+        [1, 4e-10],
+        [1] + [9e-10] * 20_000,
+        [1.0] * 70_000,
+        0.1 ** np.arange(22),
+        np.random.default_rng(0).random(3_000) ** 4,
+    ],
+    ids=["one rare", "many rare", "all rare", "of every size", "wide"],
+)
+def test_each_outcome_gets_its_chance_however_rare(weights):
+    probability = np.array(weights) / np.sum(weights)
+    laid = lay_out(one_row(probability), np.zeros(len(weights) + 1, int))
+    chances = chances_in(laid, int(laid.places[0]))
+    assert_allclose([chances[outcome] for outcome in range(len(weights))], probability, rtol=1e-4)
+
+
+@pytest.mark.parametrize("chance", [9e-10, 4e-10])
+def test_many_rare_outcomes_pay_their_mean(chance):
+    mdp = one_row([1 - 20_000 * chance] + [chance] * 20_000, np.arange(20_001) > 0)
+    report = fc.evaluate(mdp, {"fitness": 0.0, "step": 0.0}, lifetimes=96, steps=10**6, curve_points=0)
+    assert report["critic"].estimate.mean == pytest.approx(10**10 * chance, abs=4 * (10**10 * chance / 96) ** 0.5)
+
+
+def test_a_rare_start_is_drawn_at_its_rate():
+    mdp = one_row([1.0]).replace(
+        row_start=range(5),
+        probability=[1] * 4,
+        next_state=[0] * 4,
+        fitness=[0, 0, 1, 1],
+        terminated=[True] * 4,
+        start=[1 - 1e-5, 1e-5],
+        observation=[0, 1],
+    )
+    report = fc.evaluate(fc.domain(mdp, objective="total"), lifetimes=96, steps=10**6, curve_points=0)
+    assert report["naive"].estimate.mean == pytest.approx(10, abs=4 * (10 / 96) ** 0.5)

@@ -4,6 +4,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 from fastcritic.agents import Decay
+from fastcritic.domains import load_domain
 from fastcritic.domains.domain import Domain
 from fastcritic.engine import Cohort, Recording
 from fastcritic.mdp import MDP, RESTART
@@ -120,3 +121,33 @@ def settings_within(low, high):
     return ends | st.builds(
         Decay, start=ends, end=ends, shape=st.sampled_from(SHAPES), steps=st.sampled_from([None, 40])
     )
+
+
+def awkward_world(seed, steps=300):
+    """Small, episodic or not, with free waits, traps, one-off prizes and payoffs from 1e-6 to 1e12. State 0 starts."""
+    rng = np.random.default_rng(seed)
+    n_states, episodic = int(rng.integers(2, 8)), seed % 2 == 0
+    sizes = 10.0 ** rng.uniform(-6, 12, rng.integers(1, 4))
+    rows = []
+    for state in range(n_states):
+        is_trap, is_one_off = state > 0 and rng.random() < 0.15, rng.random() < 0.25
+        for action in range(N_ACTIONS):
+            if is_trap or (action == 0 and rng.random() < 0.6):
+                rows.append([(1.0, state, rng.choice([0.0, 0.0, -sizes.min()]) * is_trap, False)])
+                continue
+            ahead = rng.integers(min(state + 1, n_states - 1) if is_one_off else 0, n_states, rng.integers(1, 4))
+            paid = rng.choice(sizes, len(ahead)) * rng.choice([0, 0, 1, 1, -1], len(ahead))
+            ends = rng.random(len(ahead)) < 0.25 * episodic
+            rows.append(list(zip(rng.dirichlet(np.full(len(ahead), 2.0)), ahead, paid, ends, strict=True)))
+    probability, next_state, fitness, terminated = zip(*(outcome for row in rows for outcome in row), strict=True)
+    mdp = MDP(
+        n_actions=N_ACTIONS,
+        row_start=np.cumsum([0, *map(len, rows)]),
+        probability=probability,
+        next_state=next_state,
+        fitness=fitness,
+        terminated=terminated,
+        start=np.eye(n_states)[0],
+        time_limit=int(rng.integers(2, steps)) if episodic and rng.random() < 0.4 else None,
+    )
+    return load_domain(mdp, steps=steps)

@@ -1,6 +1,7 @@
 """Optimal values by trying every deterministic policy, with dense linear algebra."""
 
 import itertools
+from fractions import Fraction
 
 import numpy as np
 
@@ -63,3 +64,47 @@ def gain_under_time_limit(mdp):
             fitness, length, alive = fitness + alive @ pay[policy], length + alive.sum(), alive @ step[policy]
         rates.append(fitness / length)
     return max(rates)
+
+
+def _solved(matrix):
+    """Gauss-Jordan on rows that end in their right-hand side."""
+    for at, pivot in enumerate(matrix):
+        pivot[:] = [entry / pivot[at] for entry in pivot]
+        for row in matrix:
+            if row is not pivot:
+                row[:] = [entry - row[at] * other for entry, other in zip(row, pivot, strict=True)]
+    return np.array([row[-1] for row in matrix])
+
+
+def exact_action_values(mdp, gamma):
+    """Policy iteration in rational numbers. Also the same values with every payoff counted as a gain, for a scale."""
+    exact = np.vectorize(Fraction, otypes=[object])
+    pay, step, jump, _ = dense(mdp)
+    pay, ahead = exact(pay), exact(gamma) * exact(step + jump)
+    states, policy = np.arange(mdp.n_states), np.zeros(mdp.n_states, int)
+    while True:
+        system = np.eye(mdp.n_states, dtype=int) - ahead[states, policy]
+        q = pay + ahead @ _solved(np.column_stack([system, pay[states, policy]]).tolist())
+        if not (better := q.max(axis=1) > q[states, policy]).any():
+            sizes = abs(pay) + ahead @ _solved(np.column_stack([system, abs(pay[states, policy])]).tolist())
+            return q.astype(float), sizes.astype(float)
+        policy = np.where(better, q.argmax(axis=1), policy)
+
+
+def best_total(phases):
+    """Backward induction over every step of life, and every age of an episode. `phases` has (environment, steps)."""
+    limit = phases[0][0].time_limit
+    values = np.zeros((limit or 1, phases[0][0].n_states))  # (age, state)
+    for mdp, steps in reversed(phases):
+        pay, step, jump, restart = dense(mdp)
+        for _ in range(steps):
+            onward = np.vstack([values[1:], np.full(mdp.n_states, mdp.start @ values[0])]) if limit else values
+            values = (pay + (jump + restart) @ values[0] + np.einsum("san,kn->ksa", step, onward)).max(axis=2)
+    return phases[0][0].start @ values[0]
+
+
+def best_return(mdp, steps):
+    (pay, step, _, _), values = dense(mdp), np.zeros(mdp.n_states)
+    for _ in range(min(mdp.time_limit or steps, steps)):
+        values = (pay + step @ values).max(axis=1)
+    return mdp.start @ values
