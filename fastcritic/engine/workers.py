@@ -1,6 +1,7 @@
 """Spreading tasks over cores, on one reused pool of joblib threads. Kernels release the GIL."""
 
 import atexit
+import contextlib
 import functools
 import os
 import threading
@@ -9,6 +10,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
 
 from fastcritic.errors import InputError
+from fastcritic.kernels.compiler import held_interrupt
 
 Progress: TypeAlias = Callable[[int], object]  # told of each batch of steps as it is done
 Task: TypeAlias = Callable[[Progress], None]  # calls its argument between kernel calls, which may cancel it
@@ -52,6 +54,7 @@ def run_tasks(tasks: Iterable[Task], workers: int, progress: Progress | None = N
     waiting, failures, lock = deque(tasks), list[BaseException](), threading.Lock()
 
     def pulse(steps: int) -> None:
+        held_interrupt.check()
         if failures:
             raise _Cancelled
         if progress:
@@ -61,6 +64,7 @@ def run_tasks(tasks: Iterable[Task], workers: int, progress: Progress | None = N
     def work() -> None:
         try:
             while not failures:
+                held_interrupt.check()
                 with lock:
                     if not waiting:
                         return
@@ -69,13 +73,16 @@ def run_tasks(tasks: Iterable[Task], workers: int, progress: Progress | None = N
         except BaseException as failure:
             failures.append(failure)
 
-    helpers = [_pool(workers - 1, os.getpid()).submit(work) for _ in range(min(workers, len(waiting)) - 1)]
-    work()
-    for helper in helpers:
-        while not helper.ready():
-            try:
-                helper.wait()
-            except KeyboardInterrupt as interrupt:
-                failures.append(interrupt)
+    n_helpers = min(workers, len(waiting)) - 1
+    # While a helper compiles, this thread's garbage collector runs llvmlite's finalisers, which would lose a Ctrl-C.
+    with held_interrupt if n_helpers > 0 else contextlib.nullcontext():
+        helpers = [_pool(workers - 1, os.getpid()).submit(work) for _ in range(n_helpers)]
+        work()
+        for helper in helpers:
+            while not helper.ready():
+                try:
+                    helper.wait()
+                except KeyboardInterrupt as interrupt:  # from a handler of the caller's own
+                    failures.append(interrupt)
     if failures:
         raise failures[0]

@@ -1,12 +1,13 @@
-"""Compile options and the disk cache, in one place.
+"""Compile options, and what happens around a compilation, in one place.
 
 Compiled code, with its helpers and constants, lives here or in a folder `kernels` of another package.
 """
 
-import contextlib
 import functools
 import hashlib
+import signal
 import sys
+import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,6 +15,8 @@ from typing import Any, TypeVar
 import numba
 from numba.core import event
 from numba.extending import register_jitable
+
+from fastcritic.kernels.cache import keep_on_disk
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -29,8 +32,7 @@ def inline(function: Function) -> Function:
 
 def kernel(function: Function, *variant: object) -> Function:
     """Compile `function` on its first call. `variant` is everything that it closes over."""
-    # Numba watches only the kernel's own file, and closures share one cache index that processes race to
-    # write. A name for each variant and each state of the sources avoids both stale and mixed-up code.
+    # The cache knows a kernel by its name, so each variant and each state of the sources has its own.
     sources = [_sources_digest("kernels")]
     if not function.__module__.startswith(f"{__package__}."):  # another package's, which may use any other's helpers
         sources.append(_sources_digest("*/kernels"))
@@ -38,8 +40,7 @@ def kernel(function: Function, *variant: object) -> Function:
     function.__qualname__ = f"{function.__name__}_{digest}"
     compiled = numba.njit(nogil=True, **_OPTIONS)(function)
     if not numba.config.DISABLE_JIT:
-        with contextlib.suppress(RuntimeError):  # no folder is writable: compile in each process
-            compiled.enable_caching()
+        keep_on_disk(compiled)
     return compiled
 
 
@@ -63,4 +64,61 @@ class _CompileNotice(event.Listener):
         pass
 
 
+class _HeldInterrupt:
+    """While the main thread is inside this context, Ctrl-C is raised only by `check` and on leaving.
+
+    Python would raise it anywhere. In one of llvmlite's callbacks or finalisers it is lost, or breaks the compilation.
+    """
+
+    def __init__(self) -> None:
+        self._depth, self._is_pending = 0, False
+
+    def _note(self, *_: object) -> None:
+        self._is_pending = True
+
+    def check(self) -> None:
+        """For any thread, at a point where it is safe to stop."""
+        if self._is_pending:
+            raise KeyboardInterrupt
+
+    def __enter__(self) -> None:
+        if threading.current_thread() is threading.main_thread():
+            if not self._depth and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+                signal.signal(signal.SIGINT, self._note)
+            self._depth += 1
+
+    def __exit__(self, *_: object) -> None:
+        if threading.current_thread() is threading.main_thread():
+            self._depth -= 1
+            if not self._depth and signal.getsignal(signal.SIGINT) == self._note:
+                try:
+                    signal.signal(signal.SIGINT, signal.default_int_handler)
+                    self.check()
+                finally:
+                    self._is_pending = False
+
+
+held_interrupt = _HeldInterrupt()
+
+
+class _HoldWhileCompiling(event.Listener):
+    """Numba also takes its compiler's lock to load from the cache."""
+
+    def on_start(self, _: Any) -> None:
+        held_interrupt.__enter__()
+
+    def on_end(self, _: Any) -> None:
+        held_interrupt.__exit__()
+
+
+class _StopBetweenPasses(event.Listener):
+    def on_start(self, _: Any) -> None:
+        held_interrupt.check()
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+
 event.register("numba:compile", _CompileNotice())
+event.register("numba:compiler_lock", _HoldWhileCompiling())
+event.register("numba:run_pass", _StopBetweenPasses())
