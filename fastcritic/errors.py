@@ -3,6 +3,8 @@
 import difflib
 from collections.abc import Collection
 
+from fastcritic.memory import free_memory
+
 
 class InputError(ValueError):
     """A user's mistake. Its message names the cause, and is fit to show without a traceback."""
@@ -29,12 +31,6 @@ def resolve_name(what: str, name: str, known: Collection[str]) -> str:
         if plain(candidate) == plain(str(name)):
             return candidate
     raise InputError(f"Unknown {what} {name!r}. {suggest(plain(str(name)), known)}")
-
-
-def free_memory() -> int:
-    import psutil
-
-    return psutil.virtual_memory().available
 
 
 def require_memory(needed: float, purpose: str) -> None:
