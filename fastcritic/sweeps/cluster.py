@@ -1,24 +1,23 @@
-"""Running batches on a Dask cluster, through joblib. Batches carry all that they need, and rows come back here."""
+"""Running batches on a Dask cluster. Batches carry all that they need, and rows come back here."""
 
 import asyncio
 import contextlib
 import functools
 import importlib.util
 import io
+import itertools
 import pickle
+import queue
 import sys
-import threading
 import types
 import zlib
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError, Future, InvalidStateError, ThreadPoolExecutor
-from typing import Any
+from collections.abc import Iterable, Iterator
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import cloudpickle  # type: ignore[import-untyped]
 import distributed
-import joblib
-from joblib._dask import DaskDistributedBackend
 from threadpoolctl import threadpool_limits
 
 from fastcritic import __version__
@@ -80,7 +79,7 @@ def _install(packed: bytes) -> None:
             sys.modules[name] = types.ModuleType(name)
 
 
-def _run_packed(number: int, packed: bytes, defined: bytes, version: str) -> Finished:
+def _run_packed(packed: bytes, defined: bytes, version: str) -> Finished:
     if version != __version__:
         raise InputError(f"A worker has fastcritic {__version__}, and this is {version}: their rows could differ.")
     _install(defined)
@@ -90,33 +89,21 @@ def _run_packed(number: int, packed: bytes, defined: bytes, version: str) -> Fin
     return run_batch(batch, threads=1)
 
 
-class _Backend(DaskDistributedBackend):
-    """joblib would wait for ever on a batch that Dask has given up. Here that gives its number and the reason."""
+class _Parcel(NamedTuple):
+    number: int
+    cells: Numbers
+    batch: bytes
+    defined: bytes
 
-    def __init__(self, client: Any) -> None:
-        super().__init__(client=client)
-        self._unanswered: set[Future[Any]] = set()
 
-    def effective_n_jobs(self, n_jobs: int) -> int:
-        return 2  # told of one core, joblib would run everything here
-
-    def submit(self, func: Any, callback: Callable[[Any], None]) -> Future[Any]:
-        [(_, (number, *_), _)] = func.items
-
-        def note_answer(future: Future[Any]) -> None:
-            self._unanswered.discard(future)
-            if error := future.exception():
-                callback([(number, error)])
-
-        self._unanswered.add(future := super().submit(func, callback))
-        future.add_done_callback(note_answer)
-        return future
-
-    def watch(self, finished: threading.Event) -> None:
-        while not finished.wait(_WATCH_SECONDS):
-            for future in list(self._unanswered) if self.client.status != "running" else ():
-                with contextlib.suppress(InvalidStateError):
-                    future.set_exception(CancelledError())
+def _packed(batches: Iterable[Batch]) -> Iterator[_Parcel]:
+    domains = WeakKeyDictionary[Domain, bytes]()
+    with _by_value(defined := Defined.here()):
+        code = cloudpickle.dumps(defined)
+    for batch in batches:
+        with _by_value(defined):
+            _Packer(stream := io.BytesIO(), domains).dump(batch)
+        yield _Parcel(batch.number, batch.cells, stream.getvalue(), code)
 
 
 class Cluster:
@@ -127,42 +114,56 @@ class Cluster:
     def run(self, batches: Iterable[Batch]) -> Iterator[Finished]:
         if not self._client.nthreads():
             print(f"Waiting for a worker to join {self._client.scheduler.address}", file=sys.stderr)
-        domains, in_flight = WeakKeyDictionary[Domain, bytes](), dict[int, Numbers]()
+        # Dask blames a death on every batch that the worker held, so those that it gives up run again, each alone.
+        suspects, culprits = list[_Parcel](), list[_Parcel]()
+        yield from self._finish(_packed(batches), max(_FEWEST_IN_FLIGHT, 3 * self.cores), suspects)
+        yield from self._finish(iter(suspects), 1, culprits)
+        for parcel in culprits:
+            yield failed(parcel.number, dict.fromkeys(parcel.cells.tolist(), "Each worker that took its batch died."))
 
-        def calls() -> Iterator[Any]:
-            with _by_value(defined := Defined.here()):
-                code = cloudpickle.dumps(defined)
-            for batch in batches:
-                with _by_value(defined):
-                    _Packer(stream := io.BytesIO(), domains).dump(batch)
-                in_flight[batch.number] = batch.cells
-                yield joblib.delayed(_run_packed)(batch.number, stream.getvalue(), code, __version__)
-
-        backend, finished = _Backend(self._client), threading.Event()
-        ahead = max(_FEWEST_IN_FLIGHT, 3 * self.cores)
-        parallel = joblib.Parallel(-1, backend, "generator_unordered", pre_dispatch=ahead, batch_size=1)
-        threading.Thread(target=backend.watch, args=[finished], daemon=True).start()
+    def _finish(self, parcels: Iterator[_Parcel], at_once: int, given_up: list[_Parcel]) -> Iterator[Finished]:
+        in_flight, answered = dict[Any, _Parcel](), queue.SimpleQueue[Any]()
         try:
-            for result in parallel(calls()):
-                if not isinstance(result, Finished):
-                    number, reason = result
-                    result = _given_up(number, reason, in_flight[number])
-                del in_flight[result.number]
-                yield result
-        except CancelledError:
-            raise ConnectionError(_LOST) from None
+            while True:
+                for parcel in itertools.islice(parcels, at_once - len(in_flight)):
+                    with self._explained():
+                        future = self._client.submit(_run_packed, parcel.batch, parcel.defined, __version__, pure=False)
+                    in_flight[future] = parcel
+                    future.add_done_callback(answered.put)
+                if not in_flight:
+                    return
+                parcel = in_flight.pop(future := self._next(answered))
+                try:
+                    with self._explained():
+                        finished = future.result()
+                except distributed.KilledWorker:
+                    given_up.append(parcel)
+                else:
+                    yield finished
+        finally:
+            for future in in_flight:  # or the caller's own client would keep the cluster at work
+                future.release()
+
+    def _next(self, answered: queue.SimpleQueue[Any]) -> Any:
+        """What is submitted while the client tries to reconnect would get no answer."""
+        while self._client.status == "running":
+            with contextlib.suppress(queue.Empty):
+                return answered.get(timeout=_WATCH_SECONDS)
+        raise ConnectionError(_LOST)
+
+    @contextlib.contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (InputError, distributed.KilledWorker):
+            raise
         except ImportError as error:
             raise InputError(f"A worker cannot load the sweep: {error}. It needs the same packages.") from None
-        finally:
-            finished.set()
-
-
-def _given_up(number: int, reason: BaseException, cells: Numbers) -> Finished:
-    if isinstance(reason, distributed.KilledWorker):
-        return failed(number, dict.fromkeys(cells.tolist(), "Each worker that took its batch died."))
-    if isinstance(reason, CancelledError | ImportError):
-        raise reason
-    raise ConnectionError(f"The cluster cannot run the sweep. Has each machine fastcritic installed? {reason!r:.300}")
+        except Exception as error:
+            if isinstance(error, CancelledError) or self._client.status != "running":
+                raise ConnectionError(_LOST) from None
+            question = "Has each machine fastcritic installed?"
+            raise ConnectionError(f"The cluster cannot run the sweep. {question} {error!r:.300}") from None
 
 
 async def _greet(address: str) -> None:

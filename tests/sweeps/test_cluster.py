@@ -1,16 +1,19 @@
 """On a real `dask scheduler` and workers, which the tests start on loopback."""
 
 import os
+import queue
 import socket
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 import fastcritic as fc
-from fastcritic.sweeps import store
+from fastcritic.sweeps import FailedCells, batches, store
 from fastcritic.sweeps.kinds.lifetimes import Life
 
 distributed = pytest.importorskip("distributed")
@@ -90,6 +93,46 @@ def test_a_cluster_that_loses_a_worker_and_then_its_scheduler(dask, tmp_path, mo
     after_a_part(monkeypatch, dask.scheduler.kill)
     with pytest.raises(ConnectionError, match="The work so far is kept"):
         fc.sweep(spec, "remote", scheduler=dask.address, lifetimes=20)
+
+
+def test_a_batch_that_kills_workers_fails_alone(tmp_path, small_batches, monkeypatch):
+    """The workers are threads here. To the scheduler, one that is removed unasked has died."""
+
+    def run_or_die(batch, threads):
+        if batch.number:
+            return batches.run_batch(batch, threads)
+        dying.put((distributed.get_worker().address, is_dead := threading.Event()))
+        return is_dead.wait(60)
+
+    async def kill_and_replace(address):
+        await local.scheduler.remove_worker(address, stimulus_id="test")
+        workers.append(await distributed.Worker(local.scheduler_address, nthreads=1, **place))
+
+    def undertake():
+        for address, is_dead in iter(dying.get, None):
+            local.sync(kill_and_replace, address)
+            is_dead.set()
+
+    monkeypatch.setattr("fastcritic.sweeps.cluster.run_batch", run_or_die)
+    spec = {"domain": "hunger-thirst", "steps": 3000, "lifetimes": 4, "grid": {"seed": [*range(6)]}}
+    dying, workers = queue.SimpleQueue(), []
+    place = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp://"}
+    with (
+        distributed.LocalCluster(
+            n_workers=1, threads_per_worker=1, processes=False, scheduler_kwargs={"allowed_failures": 1}, **place
+        ) as local,
+        ThreadPoolExecutor(1) as thread,
+    ):
+        thread.submit(undertake)
+        try:
+            with pytest.warns(FailedCells):
+                done = fc.sweep(spec, tmp_path / "out", scheduler=local)
+        finally:
+            dying.put(None)
+            for worker in workers:
+                local.sync(worker.close)
+    assert done.failures.to_pylist() == [{"seed": 0, "error": "Each worker that took its batch died."}]
+    assert len(fc.load_sweep(done.folder)) == 5 * 4
 
 
 @pytest.mark.parametrize("accepts", [False, True])
