@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from fastcritic import __version__
+from fastcritic import LIFETIMES_VERSION
 from fastcritic.errors import InputError, require_memory
 from fastcritic.sweeps.axes import Axis
 from fastcritic.sweeps.kinds.base import Setup
@@ -101,7 +101,7 @@ class Plan:
             for axis in self._dials
         }
         numbers = {axis: np.array(axis.values) for axis in self._dials if axis.labels.type != pa.string()}
-        whole = _digest({"kind": self.kind.name, "version": __version__})
+        whole = _digest({"kind": self.kind.name, "version": LIFETIMES_VERSION})
         for number in range(len(self._unused)):
             choice: dict[Axis, Any] = self._choice(number)
             try:

@@ -19,7 +19,16 @@ from fastcritic.errors import InputError, resolve_name
 from fastcritic.files import SETTINGS_FILE, write_csv
 from fastcritic.stats import Estimate, estimate
 from fastcritic.sweeps.kinds.base import TEST
-from fastcritic.sweeps.store import MANIFEST, parts_of, read_manifest, read_part
+from fastcritic.sweeps.store import (
+    MANIFEST,
+    REPORT,
+    SUMMARY,
+    SeenRows,
+    delete_report,
+    parts_of,
+    read_manifest,
+    read_part,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -64,11 +73,13 @@ class Results:
         self.lowest = is_cost if lowest is None else lowest
 
     def _parts(self, columns: list[str]) -> Iterator[pa.Table]:
+        """Each lifetime comes once, however often it is stored."""
+        seen, needed = SeenRows(self.manifest["lifetimes"]), list({*columns, "cell", "lifetime"})
         for path in parts_of(self.folder):
             with contextlib.suppress(FileNotFoundError):  # a run with another spec has just retired it
-                if (part := read_part(path, columns)) is None:
+                if (part := read_part(path, needed)) is None:
                     raise InputError(f"{path} is damaged. Run the sweep again, which repairs it.")
-                if self.axes.keys() & set(columns) <= set(part.column_names):
+                if self.axes.keys() & set(columns) <= set(part.column_names) and len(part := seen.new_in(part)):
                     for name in set(columns).difference(part.column_names):  # a later cell brought it
                         part = part.append_column(name, pa.nulls(len(part)))
                     yield part.select(columns)
@@ -154,19 +165,17 @@ class Results:
     def save(self, folder: str | os.PathLike[str] | None = None) -> list[Path]:
         """Write summary.csv and the figures, by default to the sweep's own folder `report`."""
         from fastcritic import plot
-        from fastcritic.sweeps.figures import NAMES
 
-        target = self.folder / "report" if folder is None else Path(folder).expanduser()
+        target = self.folder / REPORT if folder is None else Path(folder).expanduser()
         if (target / SETTINGS_FILE).exists():
             raise InputError(f"{target} holds another run's results. Choose another folder.")
-        write_csv(target / "summary.csv", self._summary)
+        if folder is None:
+            delete_report(self.folder)  # another measure may have had other figures
+        write_csv(target / SUMMARY, self._summary)
         drawn = self.figures(plot.blank)
         for name, figure in drawn.items():
             plot.save(figure, target / f"{name}.png")
-        if folder is None:
-            for name in NAMES - drawn.keys():  # an earlier spec's
-                (target / f"{name}.png").unlink(missing_ok=True)
-        return [target / "summary.csv", *(target / f"{name}.png" for name in drawn)]
+        return [target / SUMMARY, *(target / f"{name}.png" for name in drawn)]
 
     def heading(self) -> str:
         cells, each = self.manifest["cells"], self.manifest["lifetimes"]

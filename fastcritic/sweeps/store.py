@@ -4,6 +4,7 @@
     lifetimes/        Parquet parts, which hold each lifetime of the present spec at most once, and nothing else
     retired/          parts with rows that the present spec does not ask for; a later spec may
     cells/KEY/        what a cell made beside its rows
+    report/           a summary and figures, which go as soon as the rows or the manifest change
 
 Every change is one rename, so a kill at any moment leaves a folder that a rerun can finish.
 """
@@ -13,7 +14,9 @@ import importlib.metadata
 import json
 import os
 import platform
+import re
 import sys
+import tempfile
 import time
 import uuid
 from collections.abc import Iterator, Mapping
@@ -26,22 +29,57 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from fastcritic import __version__
+from fastcritic import LIFETIMES_VERSION, __version__
 from fastcritic.errors import InputError
-from fastcritic.files import SETTINGS_FILE, replacing, write_json
+from fastcritic.files import SETTINGS_FILE, replacing, to_json, write_json
 from fastcritic.sweeps.kinds.base import TEST
 from fastcritic.sweeps.plan import Numbers, Plan
 
 FORMAT, FORMAT_VERSION = "fastcritic-sweep", 1
 MANIFEST, ROWS, RETIRED, CELLS, FAILURES = "manifest.json", "lifetimes", "retired", "cells", "failures.csv"
+REPORT, SUMMARY = "report", "summary.csv"
 _LOCK, _SCRATCH = ".lock", ".part.tmp"
+_CLAIMED = (SETTINGS_FILE, MANIFEST, ROWS, RETIRED, CELLS, FAILURES, REPORT)
+_PART_NAME = re.compile(r"part-[0-9a-f]+-[0-9a-f]{8}")
+_MANIFEST_KEYS = {"version", "kind", "cells", "lifetimes", "axes", "measures", "curves", "libraries"}
 _LIBRARIES = ("numba", "llvmlite", "numpy", "scipy", "pyarrow", "joblib")
 _PART_BYTES = 2**24
 _PATIENCE = (0.5, 60.0)  # seconds between parts: a twentieth of the run so far, within these
 
 
 def parts_of(folder: Path) -> list[Path]:
-    return sorted((folder / ROWS).glob("part-*.parquet"))
+    """Under any name that other readers of Parquet would take too."""
+    return sorted((folder / ROWS).glob("[!._]*.parquet"))
+
+
+def _is_first(places: Numbers, seen: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """For each row's place in the flat array `seen`, whether neither that nor an earlier row has it."""
+    is_first = np.zeros(len(places), bool)
+    is_first[np.unique(places, return_index=True)[1]] = True
+    return is_first & ~seen[places]
+
+
+class SeenRows:
+    """Lets each lifetime of each cell through once, for a reader that has no plan. It keeps a byte a lifetime."""
+
+    def __init__(self, lifetimes: int) -> None:
+        self._lifetimes, self._seen = lifetimes, np.zeros(0, bool)
+        self._keys = self._starts = np.zeros(0, np.int64)  # the cells met, sorted, and where each begins in `_seen`
+
+    def new_in(self, part: pa.Table) -> pa.Table:
+        keys, cell = np.unique(part["cell"].to_numpy(), return_inverse=True)
+        at = np.searchsorted(self._keys, keys)
+        is_new = at == np.searchsorted(self._keys, keys, "right")
+        starts = len(self._seen) + self._lifetimes * np.arange(is_new.sum())
+        self._keys = np.insert(self._keys, at[is_new], keys[is_new])
+        self._starts = np.insert(self._starts, at[is_new], starts)
+        self._seen.resize(len(self._keys) * self._lifetimes, refcheck=False)
+        lifetimes = part["lifetime"].to_numpy()
+        kept = lifetimes < self._lifetimes
+        places = (self._starts[np.searchsorted(self._keys, keys)][cell] + lifetimes)[kept]
+        kept[kept] = _is_first(places, self._seen)
+        self._seen[places] = True
+        return part if kept.all() else part.filter(kept)
 
 
 def read_part(path: Path, columns: list[str] | None = None) -> pa.Table | None:
@@ -65,10 +103,54 @@ def read_manifest(folder: Path) -> dict[str, Any] | None:
     except (FileNotFoundError, NotADirectoryError, ValueError):
         return None
     if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
-        raise InputError(f"{folder / MANIFEST} is not a sweep's. Choose another folder.")
-    if (version := manifest.get("version")) != FORMAT_VERSION:
+        return None
+    if (version := manifest.get("version", FORMAT_VERSION)) != FORMAT_VERSION:
         raise InputError(f"{folder} has format version {version!r}, and this fastcritic reads {FORMAT_VERSION}.")
-    return manifest
+    return manifest if manifest.keys() >= _MANIFEST_KEYS else None
+
+
+def _is_sweeps(folder: Path) -> bool:
+    """Without its manifest, a sweep's folder is known by the parts' own, which is the first thing that a run makes."""
+    names = [path.name for each in (ROWS, RETIRED) for path in (folder / each).glob("[!.]*")]
+    return any(map(_PART_NAME.match, names)) if names else (folder / ROWS).is_dir()
+
+
+def delete_report(folder: Path) -> None:
+    """Only the files that `Results.save` writes, and not those of a run that was given the report's folder."""
+    if (report := folder / REPORT).is_dir() and not (report / SETTINGS_FILE).exists():
+        from fastcritic.sweeps.figures import NAMES
+
+        for name in (SUMMARY, *(f"{figure}.png" for figure in NAMES)):
+            (report / name).unlink(missing_ok=True)
+
+
+def _check_flock(folder: Path) -> None:
+    """filelock reports a file system without flock in several ways, and one is a lock that someone holds."""
+    if sys.platform != "win32":
+        import fcntl
+
+        with tempfile.TemporaryFile(dir=folder) as own:
+            try:
+                fcntl.flock(own.fileno(), fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except OSError as error:
+                cause = f"its file system does not support flock ({error.strerror})"
+                raise InputError(f"Cannot lock {folder / _LOCK}: {cause}. Choose a folder on another.") from None
+
+
+def _locked(folder: Path) -> filelock.BaseFileLock:
+    lock = filelock.FileLock(folder / _LOCK)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire(timeout=0)
+        except (OSError, NotImplementedError):
+            _check_flock(folder)
+            raise
+    except filelock.Timeout:
+        raise InputError(f"Another sweep is running in {folder}. Wait for it, or choose another folder.") from None
+    except OSError as error:
+        raise InputError(f"Cannot write results to {folder}: {error.strerror}.") from None
+    return lock
 
 
 def _manifest(plan: Plan) -> dict[str, Any]:
@@ -90,6 +172,7 @@ def _manifest(plan: Plan) -> dict[str, Any]:
         "axes": [axis.description() for axis in plan.axes if axis.column],
         "measures": list(plan.measures),
         "curves": [name for name, kind in plan.measures.items() if pa.types.is_list(kind)],
+        "lifetimes_version": LIFETIMES_VERSION,
         "libraries": {"fastcritic": __version__, "python": platform.python_version(), **versions},
         "machine": platform.machine(),
     }
@@ -108,10 +191,13 @@ class Store:
 
     def _check_folder(self) -> None:
         if (manifest := read_manifest(self.folder)) is None:
-            for name in (SETTINGS_FILE, MANIFEST, ROWS, RETIRED, CELLS, FAILURES, "report"):
-                if (self.folder / name).exists() and not (self.folder / _LOCK).exists():
+            for name in [SETTINGS_FILE] if _is_sweeps(self.folder) else _CLAIMED:
+                if (self.folder / name).exists():
                     raise InputError(f"{self.folder} holds {name}, which is not a sweep's. Choose another folder.")
-        elif (version := manifest["libraries"]["fastcritic"]) != __version__:
+            return
+        version = manifest["libraries"].get("fastcritic")
+        is_other_search = manifest["kind"] == "searches" and version != __version__
+        if is_other_search or manifest.get("lifetimes_version", version) != LIFETIMES_VERSION:
             notice = f"{self.folder} holds rows of fastcritic {version}, which {__version__} cannot reuse."
             print(f"{notice} A run moves them to {self.folder / RETIRED}.", file=sys.stderr)
 
@@ -119,17 +205,9 @@ class Store:
     def opened(self) -> Iterator[None]:
         """Hold the folder, and bring it into line with the plan. Rows that were added are kept, come what may."""
         self._check_folder()
-        lock = filelock.FileLock(self.folder / _LOCK)
+        lock = _locked(self.folder)
         try:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            lock.acquire(timeout=0)
-        except filelock.Timeout:
-            raise InputError(
-                f"Another sweep is running in {self.folder}. Wait for it, or choose another folder."
-            ) from None
-        except OSError as error:
-            raise InputError(f"Cannot write results to {self.folder}: {error.strerror}.") from None
-        try:
+            (self.folder / ROWS).mkdir(exist_ok=True)
             (self.folder / FAILURES).unlink(missing_ok=True)
             self._reconcile()
             self._even_out()
@@ -137,6 +215,8 @@ class Store:
                 yield
             finally:
                 self._flush()
+                if self._written > -np.inf:  # a report may have been made during the run
+                    self._drop_report()
             self._even_out()
         finally:
             lock.release()
@@ -151,13 +231,13 @@ class Store:
                     self.done[cells[is_new], lifetimes[is_new]] = True
 
     def _retired(self) -> list[Path]:
-        return sorted((self.folder / RETIRED).glob("part-*.retired"))
+        return sorted((self.folder / RETIRED).glob("*.retired"))
 
     def _locate(self, part: pa.Table) -> tuple[Numbers, Numbers, NDArray[np.bool_]]:
         """Each row's cell and lifetime, and whether the plan still needs it."""
         cells, lifetimes = self.plan.find(part["cell"].to_numpy()), part["lifetime"].to_numpy()
         is_new = (cells >= 0) & (lifetimes < self.plan.lifetimes)
-        is_new[is_new] = ~self.done[cells[is_new], lifetimes[is_new]]
+        is_new[is_new] = _is_first((cells * self.plan.lifetimes + lifetimes)[is_new], self.done.reshape(-1))
         return cells, lifetimes, is_new
 
     def _note(self, cells: Numbers, lifetimes: Numbers, rows: pa.Table) -> None:
@@ -181,8 +261,7 @@ class Store:
                 self._note(cells, lifetimes, _measured(part))
             else:
                 self._retire(path, ".retired")
-        write_json(self.folder / MANIFEST, _manifest(self.plan))
-        (self.folder / ROWS).mkdir(exist_ok=True)
+        self._write_manifest()
         for path in self._retired():
             if (part := read_part(path)) is not None:
                 cells, lifetimes, is_new = self._locate(part)
@@ -190,6 +269,17 @@ class Store:
                 self._flush()
                 if ((cells >= 0) & (lifetimes < self.plan.lifetimes)).all():  # all of it is in use again
                     path.unlink()
+
+    def _drop_report(self) -> None:
+        """Called before the change that outdates it, so that no kill leaves a stale one."""
+        delete_report(self.folder)
+        with contextlib.suppress(OSError):  # it is missing, or holds files of the user's
+            (self.folder / REPORT).rmdir()
+
+    def _write_manifest(self) -> None:
+        if json.loads(to_json(manifest := _manifest(self.plan))) != read_manifest(self.folder):
+            self._drop_report()
+            write_json(self.folder / MANIFEST, manifest)
 
     def _make_room(self, measured: pa.Table) -> bool:
         if has_grown := self.plan.learn_measures(measured):
@@ -204,6 +294,7 @@ class Store:
 
     def _retire(self, path: Path, ending: str) -> None:
         """Under another ending, so that a reader's search for Parquet files finds only the present rows."""
+        self._drop_report()
         (self.folder / RETIRED).mkdir(exist_ok=True)
         os.replace(path, (self.folder / RETIRED / path.name).with_suffix(ending))
 
@@ -212,7 +303,7 @@ class Store:
             return
         if self._make_room(measured):
             self._flush()
-            write_json(self.folder / MANIFEST, _manifest(self.plan))
+            self._write_manifest()
         self._waiting.append(self.plan.rows(cells, lifetimes, measured))
         self._note(cells, lifetimes, measured)
         now = time.monotonic()
@@ -223,6 +314,8 @@ class Store:
     def _flush(self) -> None:
         if not self._waiting:
             return
+        if self._written == -np.inf:
+            self._drop_report()
         rows, self._waiting = pa.concat_tables(self._waiting), []
         scratch = self.folder / _SCRATCH  # outside the parts' folder, where a reader might trip on it
         try:

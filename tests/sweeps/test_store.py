@@ -4,6 +4,7 @@ import errno
 import json
 import os
 import shutil
+import warnings
 
 import pandas as pd
 import pyarrow as pa
@@ -123,6 +124,75 @@ def test_a_rerun_repairs_a_harmed_folder(run, small_batches, harm):
     assert_same_rows(repaired, run("fresh", grid=GRID))
 
 
+@pytest.mark.parametrize("name", ["{} (1).parquet", "Copy of {}.parquet", "merged.parquet"])
+def test_rows_that_are_stored_twice_count_once(run, small_batches, name):
+    done, fresh = run(grid=GRID), run("fresh", grid=GRID)
+    parts = store.parts_of(done.folder)
+    copy = parts[1].with_name(name.format(parts[1].stem))
+    if name == "merged.parquet":  # twice within one file, and nowhere else
+        store.write_part(pa.concat_tables([pq.read_table(parts[1])] * 2), copy)
+        parts[1].unlink()
+    else:
+        shutil.copy(parts[1], copy)
+    pd.testing.assert_frame_equal(fc.load_sweep(done.folder), fc.load_sweep(fresh.folder))
+    pd.testing.assert_frame_equal(done.results.summary(), fresh.results.summary())
+    assert run(grid=GRID).lifetimes_computed == 0
+    assert_same_rows(done, fresh)
+
+
+def write_report(folder, *others):
+    (report := folder / "report").mkdir(exist_ok=True)
+    for name in ("summary.csv", "best.png", *others):
+        (report / name).touch()
+    return report
+
+
+@pytest.mark.parametrize("changes", [{"seed": 1}, {"lifetimes": 2}, {"lifetimes": 4}, {"grid": {"tau": 0.01}}])
+def test_a_report_goes_when_the_spec_changes(run, changes):
+    report = write_report(run(grid=GRID).folder)
+    run(grid=GRID)
+    assert (report / "summary.csv").exists()
+    run(**{"grid": GRID} | changes)
+    assert not report.exists()
+
+
+def test_a_report_goes_when_rows_come_and_the_users_files_stay(run, tmp_path, monkeypatch):
+    def report_meanwhile(*arguments):
+        write_report(tmp_path / "out", "mine.png")
+        return batches.run_batch(*arguments)
+
+    monkeypatch.setattr(runner, "run_batch", report_meanwhile)
+    report = run(grid=GRID).folder / "report"
+    assert [path.name for path in report.iterdir()] == ["mine.png"]
+
+    write_report(report.parent, "settings.json")  # another command's results
+    run(grid=GRID, seed=1)
+    assert (report / "summary.csv").exists()
+
+
+@pytest.mark.parametrize("has_rows", [False, True])
+@pytest.mark.parametrize("manifest", [None, "", "{}", '{"format": "fastcritic-sweep", "version": 1}'])
+def test_a_folder_is_known_without_its_lock_and_manifest(run, manifest, has_rows):
+    folder = run(grid=GRID).folder
+    for path in (folder / ".lock", folder / "manifest.json", *([] if has_rows else store.parts_of(folder))):
+        path.unlink(missing_ok=True)
+    if manifest is not None:
+        (folder / "manifest.json").write_text(manifest)
+    assert run(grid=GRID).reused == (6 if has_rows else 0)
+    assert len(fc.load_sweep(folder)) == 18
+
+
+@pytest.mark.parametrize("number", [errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP])
+def test_a_file_system_without_flock_is_named(run, monkeypatch, number):
+    def refuse(*_):
+        raise OSError(number, os.strerror(number))
+
+    run()  # it leaves a lock file, which a newer filelock's fallback takes for a running sweep's
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", refuse)
+    with warnings.catch_warnings(action="ignore"), pytest.raises(fc.InputError, match="does not support flock"):
+        run()
+
+
 def test_death_before_any_change_to_the_folder_loses_no_row(run, small_batches, tmp_path, monkeypatch):
     """A copy of the folder is taken before each rename and deletion: what a kill at that moment would leave."""
     run(grid={"alpha": [0.1, 0.5], "tau": GRID["tau"]})
@@ -238,13 +308,24 @@ def test_another_versions_rows_are_read_and_then_retired_with_a_notice(run, monk
     def run_old():
         with monkeypatch.context() as patch:
             for module in ("plan", "store"):
-                patch.setattr(f"fastcritic.sweeps.{module}.__version__", "0.0.1")
+                patch.setattr(f"fastcritic.sweeps.{module}.LIFETIMES_VERSION", "0.0.1")
+            patch.setattr(store, "__version__", "0.0.1")
             return run(grid=GRID)
 
     assert len(fc.load_sweep(run_old().folder)) == 18
     assert run(grid=GRID).lifetimes_reused == 0
     assert "holds rows of fastcritic 0.0.1" in capsys.readouterr().err
     assert run_old().lifetimes_reused == 18
+
+
+@pytest.mark.parametrize("is_search", [False, True])
+def test_a_new_version_reuses_lifetimes_but_not_searches(run, monkeypatch, capsys, is_search):
+    spec = {"critic": None, "method": "cma", "budget": 200, "steps": 50} if is_search else {}
+    run(**spec)
+    for module in ("plan", "store", "kinds.searches"):
+        monkeypatch.setattr(f"fastcritic.sweeps.{module}.__version__", "99.0", raising=False)
+    assert run(**spec).reused == (not is_search)
+    assert ("cannot reuse" in capsys.readouterr().err) == is_search
 
 
 def test_a_report_does_not_replace_another_runs_summary(run, tmp_path):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from fastcritic import provenance
+from fastcritic import __version__, provenance
 from fastcritic.critics import FORMAT, FORMAT_VERSION, Critic
 from fastcritic.engine import Progress
 from fastcritic.errors import resolve_name
@@ -36,6 +36,7 @@ class Search(Setup):
         domain, start = life.domain, arguments["start"]
         searched = [arguments["features"]] if arguments["features"] else domain.feature_makers
         self.content = {name: value for name, value in life.content.items() if "." not in name} | {
+            "fastcritic": __version__,  # a method may change where no lifetime does
             "search": arguments | {"start": start and critic_content(domain, start)},
             "features": [(domain.features(name).fingerprint, domain.features(name).names) for name in searched],
             "plugins": provenance.hashes(arguments["signals"], life.agent),
