@@ -101,7 +101,7 @@ def compilations(value=3):
 
 @pytest.mark.parametrize(
     "harm",
-    [lambda _: b"", lambda good: good[: len(good) // 2], lambda good: good[:400] + bytes(64) + good[464:]],
+    [lambda _: b"", lambda good: good[: len(good) // 2], lambda good: good[:900] + bytes(8) + good[908:]],
     ids=["emptied", "cut", "zeroed"],
 )
 def test_a_damaged_entry_is_compiled_again_and_mended(cache, harm):
