@@ -2,11 +2,14 @@
 
 import json
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
+from scipy import sparse
 
 import fastcritic as fc
 from fastcritic.cli import main
+from fastcritic.explanation import loops
 from fastcritic.explanation.robustness import other_learners
 
 pytestmark = pytest.mark.usefixtures("use_lanes")
@@ -35,6 +38,26 @@ def test_a_loop_that_pays_more_than_the_goal_is_listed():
     assert "farms a reward loop" in repr(found)
     assert found.trials[0].verdict == "worse"
     assert "<oil>" not in found._repr_html_()
+
+
+def test_the_chain_that_is_searched_has_no_duplicates(monkeypatch):
+    """SciPy 1.13.0 would hang on them, and makes them where later versions sum them."""
+
+    def unsummed(*arguments, **options):
+        chain = stack(*arguments, **options)
+        return sparse.csr_array((chain.data.repeat(2) / 2, chain.indices.repeat(2), chain.indptr * 2), chain.shape)
+
+    def search(chain):
+        searched.append(chain.nnz == np.count_nonzero(chain.toarray()))
+        assert all(searched)
+        return closed_groups(chain)
+
+    stack, closed_groups, searched = sparse.vstack, loops._closed_groups, []
+    monkeypatch.setattr(sparse, "vstack", unsummed)
+    monkeypatch.setattr(loops, "_closed_groups", search)
+    mdp = fc.from_map("S..G").environments[0]
+    assert loops.worst_loop(mdp, 0, mdp.fitness, 0.9, 0.9) is None
+    assert searched
 
 
 def test_ending_it_all_to_escape_a_cost_is_a_loop_too():

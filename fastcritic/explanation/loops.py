@@ -43,6 +43,7 @@ def worst_loop(
     target = np.where(mdp.ends_episode, hub, mdp.next_state)
     moves = sparse.csr_array((chance, (source, target)), shape=(hub, hub + 1))
     chain = sparse.vstack([moves, sparse.csr_array(np.append(mdp.start, 0)[None])], format="csr")
+    chain.sum_duplicates()  # SciPy 1.13.0 leaves them, and its search for strong components then never ends
     chain.eliminate_zeros()
     group, share = _closed_groups(chain)
 
