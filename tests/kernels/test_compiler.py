@@ -101,13 +101,13 @@ def compilations(value=3):
 
 @pytest.mark.parametrize(
     "harm",
-    [lambda _: b"", lambda good: good[: len(good) // 2], lambda good: good[:900] + bytes(8) + good[908:]],
-    ids=["emptied", "cut", "zeroed"],
+    [lambda _: b"", lambda good: good[: len(good) // 2], lambda good: good[:900] + b"garbled!" + good[908:]],
+    ids=["emptied", "cut", "garbled"],
 )
 def test_a_damaged_entry_is_compiled_again_and_mended(cache, harm):
     assert compilations() == 1
-    for path in files_in(cache):
-        (cache / path).write_bytes(harm((cache / path).read_bytes()))
+    [path] = cache.rglob("*.nbc")
+    path.write_bytes(harm(path.read_bytes()))
     assert (compilations(), compilations()) == (1, 0)
 
 

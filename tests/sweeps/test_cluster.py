@@ -1,5 +1,6 @@
 """On a real `dask scheduler` and workers, which the tests start on loopback."""
 
+import asyncio
 import os
 import queue
 import socket
@@ -105,6 +106,8 @@ def test_a_batch_that_kills_workers_fails_alone(tmp_path, small_batches, monkeyp
         return is_dead.wait(60)
 
     async def kill_and_replace(address):
+        while not workers and len(local.scheduler.workers[address].processing) < 2:  # so that another is blamed too
+            await asyncio.sleep(0.01)
         await local.scheduler.remove_worker(address, stimulus_id="test")
         workers.append(await distributed.Worker(local.scheduler_address, nthreads=1, **place))
 
@@ -119,7 +122,7 @@ def test_a_batch_that_kills_workers_fails_alone(tmp_path, small_batches, monkeyp
     place = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp://"}
     with (
         distributed.LocalCluster(
-            n_workers=1, threads_per_worker=1, processes=False, scheduler_kwargs={"allowed_failures": 1}, **place
+            n_workers=1, threads_per_worker=1, processes=False, scheduler_kwargs={"allowed_failures": 0}, **place
         ) as local,
         ThreadPoolExecutor(1) as thread,
     ):
