@@ -5,25 +5,24 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from fastcritic.domains.defaults import customise, new_domain
 from fastcritic.domains.domain import Domain
+from fastcritic.domains.layouts import BY_STATE, Layout, as_numbers, layout_of, layout_of_pairs, refuse_bare_pairs
+from fastcritic.domains.phrases import state_names
 from fastcritic.domains.tabulate import Listing, absorbed, check_size, start_chances, tabulate
 from fastcritic.errors import InputError
 from fastcritic.mdp import RowError
-
-_FORMS = (
-    "an array of shape (state, action, next state), a matrix of shape (state * action, next state), "
-    "or a list of sparse (state, next state) matrices, one for each action"
-)
 
 
 def from_arrays(
     transitions: Any,
     fitness: Any,
     *,
-    start: Any = 0,
+    axes: str | None = None,
+    s_indices: Any = None,
+    a_indices: Any = None,
+    start: Any = None,
     terminal: Any = None,
     states: Sequence[Hashable] = (),
     actions: Sequence[Any] = (),
@@ -34,33 +33,80 @@ def from_arrays(
     """One environment. `combine` makes a weighted list of several.
 
     Args:
-        transitions: Probabilities: an array (state, action, next state); a matrix (state * action, next state),
-            dense or sparse; or a list of sparse (state, next state) matrices, one for each action.
-        fitness: An array (state, action), flat or not, or in any form that `transitions` may take.
-        start: A state's number, a list of numbers, or an array of floats with a chance for each state.
+        transitions: Probabilities: an array of three dimensions; a list of (state, next state) matrices, one for each
+            action; or a matrix (state * action, next state). Matrices may be sparse.
+        fitness: An array (state, action), or in the form of `transitions`, or one number for each row of a matrix.
+        axes: "state-action-next", "action-state-next" (pymdptoolbox) or "state-next-action" (MATLAB, R). By default,
+            the one order that fits. An array that fits several, as different worlds, is refused.
+        s_indices, a_indices: The state and the action of each row of a matrix, as in QuantEcon. By default a state's
+            rows are its actions in order. An action that a state lacks repeats its first one.
+        start: A state's number, a list of numbers, or an array of floats with a chance for each state. By default, 0.
         terminal: The states that end an episode when entered, as numbers or a mask. By default, those that are
             never left and pay nothing.
         states, actions: Their names. By default, numbers.
         observation: For each state, the row of Q that the learner uses in it.
         options: Those that `fastcritic.domain` takes for any domain.
     """
-    matrix = _as_matrix("transitions", transitions)
-    n_rows, n_states = matrix.shape
-    if not n_states or n_rows % n_states:
-        raise InputError(f"transitions should be {_FORMS}; its {n_rows:,} rows do not fit {n_states:,} states.")
-    n_actions = n_rows // n_states
-    check_size(n_states, n_actions, matrix.nnz)
-    states, actions = _names("states", states, n_states), _names("actions", actions, n_actions)
-    row, next_state = np.repeat(np.arange(n_rows), np.diff(matrix.indptr)), matrix.indices.astype(np.int64)
+    transitions = as_numbers("transitions", transitions, axes)
+    if s_indices is None and a_indices is None:
+        layout = layout_of(transitions, axes)
+    elif s_indices is None or axes is not None:
+        raise InputError("For a matrix of pairs, give s_indices, with or without a_indices, and no axes.")
+    else:
+        layout = layout_of_pairs(transitions, s_indices, a_indices, len(actions))
+    guessed = layout.axes if axes is None else None
+    is_bare, n_states = guessed and not len(actions), layout.n_states
+    states, actions = _names("states", states, n_states), _names("actions", actions, layout.n_actions)
+
+    def where(state: int, action: int) -> str:
+        if layout.axes is None and layout.rows is not None and layout.rows[state, action] >= 0:
+            return f" (row {layout.rows[state, action]} of the pairs)"
+        if guessed and (guessed != BY_STATE or n_states == layout.n_actions):
+            return f" (read as {guessed}; for another order, give axes)"
+        return ""
+
     try:
-        paid = _fitness_of(fitness, row, next_state, n_states, n_actions)
+        listing = _listing(layout, transitions, fitness, axes)
     except RowError as error:
-        raise RowError(states[error.state], actions[error.action], error.complaint) from None
-    listing = Listing(*np.divmod(row, n_actions), matrix.data, next_state, paid, np.empty(0, bool))
-    ended = absorbed(listing, n_states) if terminal is None else _mask(terminal, n_states)[next_state]
-    listing = listing._replace(terminated=ended)
-    mdp = tabulate(listing, states, actions, _start(start, n_states), observation=observation)
-    return customise(new_domain(name, [mdp], states=states, actions=actions), **options)
+        complaint = error.complaint + where(error.state, error.action)
+        raise RowError(states[error.state], actions[error.action], complaint) from None
+    if is_bare:
+        refuse_bare_pairs(transitions, fitness, layout)
+    _refuse_names("start", start, states)
+    _refuse_names("terminal", terminal, states)
+    ended = absorbed(listing, n_states) if terminal is None else _mask(terminal, n_states)[listing.next_state]
+    mdp = tabulate(
+        listing._replace(terminated=ended),
+        states,
+        actions,
+        _start(0 if start is None else start, n_states),
+        where=where,
+        observation=observation,
+        stand_ins=None if layout.stand_ins is None else layout.stand_ins.ravel(),
+    )
+    for rival in layout.rivals:
+        if not all(map(np.array_equal, listing, _listing(layout._replace(axes=rival), transitions, fitness, axes))):
+            ways = " or ".join(f"axes={order!r}" for order in (layout.axes, *layout.rivals))
+            raise InputError(f"The axes of transitions fit several orders, which are different worlds. Give {ways}.")
+    inferred = {}
+    if start is None:
+        inferred["start"] = str(states[0])
+    if terminal is None:
+        inferred["terminal states"] = state_names(states, listing.next_state[ended])
+    if guessed:
+        inferred["axes"] = guessed
+    if layout.stand_ins is not None:
+        inferred["missing actions"] = f"repeat the first action in {state_names(states, layout.stand_ins.nonzero()[0])}"
+    return customise(new_domain(name, [mdp], inferred=inferred, states=states, actions=actions), **options)
+
+
+def _listing(layout: Layout, transitions: Any, fitness: Any, axes: str | None) -> Listing:
+    """With no step marked as terminal yet."""
+    matrix = layout.matrix("transitions", transitions)
+    check_size(layout.n_states, layout.n_actions, matrix.nnz)
+    row, next_state = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr)), matrix.indices.astype(np.int64)
+    paid = layout.fitness(fitness, axes, row, next_state)
+    return Listing(*np.divmod(row, layout.n_actions), matrix.data, next_state, paid, np.empty(0, bool))
 
 
 def _names(what: str, given: Any, count: int) -> Sequence[Any]:
@@ -69,64 +115,20 @@ def _names(what: str, given: Any, count: int) -> Sequence[Any]:
     return (given.tolist() if isinstance(given, np.ndarray) else list(given)) or range(count)
 
 
-def _numbers(name: str, values: Any) -> NDArray[np.float64]:
-    try:
-        return np.asarray(values).astype(float, casting="same_kind", copy=False)
-    except (TypeError, ValueError):
-        raise InputError(f"{name} should be a rectangular array of real numbers.") from None
-
-
-def _is_by_action(values: Any) -> bool:
-    return isinstance(values, list | tuple) and len(values) > 0 and all(map(sparse.issparse, values))
-
-
-def _as_matrix(name: str, values: Any) -> sparse.csr_array:
-    """(state * action, next state)."""
-    if _is_by_action(values):
-        if len({matrix.shape for matrix in values} | {values[0].shape[::-1]}) > 1:
-            raise InputError(f"The matrices of {name} should be square and of one size.")
-        return sparse.hstack([_as_matrix(name, matrix) for matrix in values]).reshape(-1, values[0].shape[0]).tocsr()
-    values = values if sparse.issparse(values) else _numbers(name, values)
-    if values.ndim == 3 and values.shape[0] == values.shape[2] > 0:
-        values = values.reshape(-1, values.shape[2])
-    if values.ndim != 2:
-        hint = " If actions come first, swap the first two axes." * (values.ndim == 3)
-        raise InputError(f"{name} should be {_FORMS}, but has shape {values.shape}.{hint}")
-    try:
-        if hasattr(values, "check_format"):  # SciPy does not look at the indices of a matrix when it is made
-            values.check_format()
-    except ValueError as error:
-        raise _index_error(name, values, error) from None
-    return sparse.csr_array(values, dtype=float)
-
-
-def _index_error(name: str, matrix: Any, error: ValueError) -> InputError:
-    n_rows, n_states = matrix.shape
-    outside = np.flatnonzero((matrix.indices < 0) | (matrix.indices >= n_states))
-    if matrix.format != "csr" or not len(outside):
-        return InputError(f"{name} is not a valid sparse matrix: {error}.")
-    row = int(np.searchsorted(matrix.indptr, outside[0], side="right")) - 1
-    complaint = f"leads to state {matrix.indices[outside[0]]}, but the states are 0 to {n_states - 1}"
-    return RowError(*divmod(row, max(1, n_rows // n_states)), complaint)
-
-
-def _fitness_of(
-    fitness: Any, row: NDArray[np.int64], next_state: NDArray[np.int64], n_states: int, n_actions: int
-) -> NDArray[np.float64]:
-    shape = None
-    if not _is_by_action(fitness):
-        fitness = fitness if sparse.issparse(fitness) else _numbers("fitness", fitness)
-        shape = fitness.shape
-    if shape in ((n_states, n_actions), (n_states * n_actions,)):
-        return (fitness.toarray() if sparse.issparse(fitness) else fitness).reshape(-1)[row]
-    matrix = None if shape is not None and len(shape) < 2 else _as_matrix("fitness", fitness)
-    if matrix is None or matrix.shape != (n_states * n_actions, n_states):
-        wanted = f"({n_states}, {n_actions}), by state and action, or that of transitions"
-        raise InputError(f"fitness should have the shape {wanted}, not {shape or 'that of these matrices'}.")
-    if len(wrong := np.flatnonzero(~np.isfinite(matrix.data))):
-        at = int(np.searchsorted(matrix.indptr, wrong[0], side="right")) - 1
-        raise RowError(*divmod(at, n_actions), f"pays the fitness {matrix.data[wrong[0]]}")
-    return matrix[row, next_state] if len(row) else np.empty(0)
+def _refuse_names(what: str, given: Any, states: Sequence[Any]) -> None:
+    """Where states are named by other numbers than their own, as from 1 on, a number may mean two of them."""
+    numbers = np.ravel(list(given) if isinstance(given, dict | set) else given)
+    if isinstance(states, range) or numbers.dtype.kind not in "iu":
+        return
+    if what == "start" and len(numbers) == len(states) and numbers.sum() == 1:  # these are chances
+        return
+    names = set(states)
+    for number in numbers.tolist():
+        if number in names and 0 <= number < len(states) and states[number] != number:
+            raise InputError(
+                f"In {what}, {number} may be the state of that name, or state {states[number]}, which has that number. "
+                f"Give {'a chance, as a float,' if what == 'start' else 'True or False'} for each state."
+            )
 
 
 def _mask(terminal: Any, n_states: int) -> NDArray[np.bool_]:

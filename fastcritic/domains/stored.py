@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _ARRAYS = ("transitions", "fitness", "rewards", "start", "terminal", "states", "actions", "observation")
+_LAYOUT = ("axes", "s_indices", "a_indices")
 _SETTINGS = ("time_limit", "steps", "objective")
 Separator = Annotated[str, Field(min_length=1, max_length=1)]
 
@@ -39,14 +40,17 @@ def reading(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: {str(error).strip()}") from None
 
 
-def read_arrays(path: Path) -> Domain:
-    """Either the arguments of `from_arrays`, perhaps with environments along a first axis, or a table's columns."""
+def read_arrays(path: Path, axes: str | None = None) -> Domain:
+    """Either the arguments of `from_arrays`, perhaps with environments along a first axis, or a table's columns.
+    `axes` replaces the file's."""
     with zipfile.ZipFile(path) as archive:
         require_memory(sum(member.file_size for member in archive.infolist()), "Unpacking the arrays")
     with np.load(path, allow_pickle=False) as stored:
         arrays = {name: np.asarray(stored[name]) for name in stored}
     settings = {name: arrays.pop(name).tolist() for name in _SETTINGS if name in arrays}
-    return customise(_from_columns(arrays) if "next_state" in arrays else _from_dense(arrays), **settings)
+    if "next_state" in arrays and axes is not None:
+        raise InputError("It holds the columns of a table, which has no axes.")
+    return customise(_from_columns(arrays) if "next_state" in arrays else _from_dense(arrays, axes), **settings)
 
 
 def _from_columns(arrays: dict[str, Any]) -> Domain:
@@ -60,11 +64,19 @@ def _from_columns(arrays: dict[str, Any]) -> Domain:
         raise InputError(
             f"{odd[0]} should be a flat array as long as next_state, but has shape {arrays[odd[0]].shape}."
         )
+    column = arrays.get("start", np.empty(0))
+    if column.dtype.kind in "iu" and 1 < len(np.intersect1d(column, arrays.get("state", []))) == len(column):
+        raise InputError("start may be a list of states or a column of weights: give weights, as floats.")
     return from_table(pd.DataFrame(arrays, copy=False), start=start)
 
 
-def _from_dense(stored: dict[str, Any]) -> Domain:
-    arrays = {resolve_name("array", name, [*_ARRAYS, "weights", "next_state"]): stored[name] for name in stored}
+def _from_dense(stored: dict[str, Any], axes: str | None) -> Domain:
+    known = [*_ARRAYS, *_LAYOUT, "weights", "next_state"]
+    arrays = {resolve_name("array", name, known): stored[name] for name in stored}
+    if len(arrays) < len(stored):
+        raise InputError(f"Two of its arrays have one name, but for the spelling: {', '.join(stored)}.")
+    if axes is not None or "axes" in arrays:
+        arrays["axes"] = str(arrays["axes"].squeeze()) if axes is None else axes
     if "rewards" in arrays and "fitness" not in arrays:
         arrays["fitness"] = arrays.pop("rewards")
     if "rewards" in arrays or not {"transitions", "fitness"} <= arrays.keys():
