@@ -2,9 +2,9 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,11 +13,11 @@ from pydantic import AfterValidator, Field, PlainSerializer, PlainValidator
 from fastcritic import provenance
 from fastcritic.agents import Agent, agent_from
 from fastcritic.errors import InputError, suggest
-from fastcritic.files import write_json
+from fastcritic.files import replacing, to_json
 from fastcritic.signals import in_order
 from fastcritic.validation import Settings
 
-FORMAT, FORMAT_VERSION = "fastcritic-critic", 1
+FORMAT, FORMAT_VERSION = "fastcritic-critic", 2
 SIGNAL = "signal "  # before a signal's name, where it is listed among features
 
 
@@ -46,14 +46,20 @@ class Critic(_Stored):
     `features` names the feature set; if it is None, the weights' names identify one. `agent` is the learner
     that the critic was tuned with, if not the domain's own, and `initial_q` a table to add to its first Q.
     With signals and no weights, the features pay plain fitness.
+
+    `version` is that of the format whose order `initial_q` is in, or None if stored data did not say. Version 1 has
+    a table's states and actions as they were first listed, and version 2 has them in the domain's order.
     """
 
     weights: dict[str, _Weight] = Field(min_length=1)
     initial_q: list[list[float]] | None = None
+    version: Literal[1, 2] | None = 2
 
     def __init__(self, weights: Mapping[str, float] | None = None, **settings: Any) -> None:
         if weights is None and settings.get("signals"):
             weights = {"fitness": 1.0, "step": 0.0}
+        if settings.get("initial_q") is None:  # nothing else differs between the versions
+            settings.pop("version", None)
         super().__init__(**(settings if weights is None else settings | {"weights": weights}))
 
     def __repr__(self) -> str:
@@ -82,23 +88,47 @@ class Critic(_Stored):
             raise InputError(f"The critic lacks {len(missing)} of {len(names)} weights, such as {missing[0]!r}.")
         return np.array([self.weights[name] for name in names])
 
-    def renumbered(self, listed_order: Any) -> "Critic":
-        return self
+    def renumbered(self, listed_order: tuple[Sequence[int], Sequence[int]] | None) -> "Critic":
+        """With `initial_q` in the order of the domain that has this `listed_order`."""
+        if self.version == FORMAT_VERSION:
+            return self
+        table = np.array(self.initial_q)
+        if listed_order is not None:
+            if self.version is None:
+                raise InputError(
+                    'The critic does not say how its initial_q is ordered. Add "version": 2 for the order of the '
+                    "domain's states and actions, or 1 for the order in which the table first lists them."
+                )
+            table[np.ix_(*listed_order)] = self.initial_q
+        return self.model_copy(update={"initial_q": table.tolist(), "version": FORMAT_VERSION})
+
+    def to_data(self) -> dict[str, Any]:
+        return {key: value for key, value in super().to_data().items() if key != "version" or self.initial_q}
+
+    def to_json(self) -> str:
+        """The text of its file. Without `initial_q` that is of version 1, which older releases read too."""
+        version = self.version if self.initial_q else 1
+        return to_json({"format": FORMAT, "version": version, **self.to_data()}, indent=2)
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> "Critic":
+        content = json.loads(text, object_pairs_hook=_without_repeats)
+        if not isinstance(content, dict):
+            raise InputError("it should hold one JSON object.")
+        if content.pop("format", FORMAT) != FORMAT:
+            raise InputError(f"its format should be {FORMAT!r}.")
+        if (version := content.setdefault("version", None)) not in (None, 1, FORMAT_VERSION):
+            raise InputError(f"it has format version {version!r}, and this fastcritic reads 1 and {FORMAT_VERSION}.")
+        return cls(**content)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        write_json(Path(path), {"format": FORMAT, "version": FORMAT_VERSION, **self.to_data()})
+        with replacing(Path(path)) as scratch:
+            scratch.write_text(self.to_json() + "\n", encoding="utf-8")
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Critic":
         try:
-            content = json.loads(Path(path).read_bytes(), object_pairs_hook=_without_repeats)
-            if not isinstance(content, dict):
-                raise InputError("it should hold one JSON object.")
-            if content.pop("format", FORMAT) != FORMAT:
-                raise InputError(f"its format should be {FORMAT!r}.")
-            if (version := content.pop("version", FORMAT_VERSION)) != FORMAT_VERSION:
-                raise InputError(f"it has format version {version!r}, and this fastcritic reads {FORMAT_VERSION}.")
-            return cls(**content)
+            return cls.from_json(Path(path).read_bytes())
         except (OSError, ValueError) as error:
             raise InputError(f"Cannot read the critic file {path}: {getattr(error, 'strerror', error)}") from None
 
@@ -124,4 +154,4 @@ def critic_from(data: Mapping[str, Any]) -> Critic | RandomCritic:
     if {"low", "high", "features"} <= data.keys():
         return RandomCritic(**data)
     nested = any(isinstance(data.get(key), Mapping) for key in ("weights", "signals"))
-    return Critic(**data) if nested else Critic(data)
+    return Critic(**{"version": None, **data}) if nested else Critic(data)

@@ -1,5 +1,6 @@
 import json
 
+import pandas as pd
 import pytest
 
 import fastcritic as fc
@@ -19,14 +20,52 @@ STORED = fc.Critic(
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_stored_critic_opens_whole(encoding, tmp_path):
     (tmp_path / "critic.json").write_text(VERSION_1, encoding=encoding, newline="\r\n")
-    assert fc.Critic.load(tmp_path / "critic.json") == STORED
+    assert fc.Critic.load(tmp_path / "critic.json") == STORED.replace(version=1)
 
 
-def test_saving_loses_nothing(tmp_path):
-    critic = STORED.replace(weights={"é, $x_1$": 0.1 + 0.2, "tiny": 5e-324})
+@pytest.mark.parametrize(("changes", "version"), [({}, 2), ({"initial_q": None}, 1), ({"version": 1}, 1)])
+def test_saving_loses_nothing(changes, version, tmp_path):
+    critic = STORED.replace(weights={"é, $x_1$": 0.1 + 0.2, "tiny": 5e-324}, **changes)
     critic.save(tmp_path / "critic.json")
     assert fc.Critic.load(tmp_path / "critic.json") == critic
-    assert json.loads((tmp_path / "critic.json").read_bytes())["version"] == 1
+    assert json.loads((tmp_path / "critic.json").read_bytes())["version"] == version
+
+
+def ring(states, actions):
+    rows = [(state, action, states[at - 1], 1) for at, state in enumerate(states) for action in actions]
+    return fc.domain(pd.DataFrame(rows, columns=["state", "action", "next_state", "fitness"]))
+
+
+def stored_with(initial_q, **version):
+    return {"weights": {"fitness": 1.0, "step": 0.0}, "initial_q": initial_q, **version}
+
+
+def test_a_version_1_table_of_q_keeps_its_states_and_actions(tmp_path):
+    domain, path = ring("cab", "zxy"), tmp_path / "critic.json"
+    path.write_text(json.dumps(stored_with([[1, 2, 3], [4, 5, 6], [7, 8, 9]], version=1)))
+    opened = domain.critic(path)
+    assert (domain.states, domain.actions) == (["a", "b", "c"], ("x", "y", "z"))
+    assert opened.initial_q == [[5, 6, 4], [8, 9, 7], [2, 3, 1]]
+    opened.save(path)
+    assert domain.critic(opened) == domain.critic(opened.to_data()) == domain.critic(path) == opened
+
+
+def test_a_version_1_table_of_q_keeps_its_places_in_combined_tables():
+    domain = fc.combine([ring("db", "yx"), ring("cab", "xy")])
+    opened = domain.critic(stored_with([[1, 2], [3, 4], [5, 6], [7, 8]], version=1))
+    assert domain.actions == ("x", "y")
+    assert dict(zip(domain.states, opened.initial_q, strict=True)) == {
+        "d": [2, 1],
+        "b": [4, 3],
+        "c": [6, 5],
+        "a": [8, 7],
+    }
+
+
+def test_a_table_of_q_without_a_version_is_refused_only_where_the_versions_differ():
+    assert ring([1, 0], "x").critic(stored_with([[1], [2]])).initial_q == [[1], [2]]
+    with pytest.raises(fc.InputError, match='Add "version": 2'):
+        ring("ba", "x").critic(stored_with([[1], [2]]))
 
 
 @pytest.mark.parametrize(

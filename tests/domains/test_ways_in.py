@@ -211,7 +211,7 @@ OUT_OF_RANGE = sparse.csr_array((np.ones(4), [0, 1, 7, 0], range(5)), shape=(4, 
         (lambda: fc.from_arrays(with_entry(P, (2, 1), 0), R), "State 2, action 1 has no outcome"),
         (lambda: fc.from_arrays(P, with_entry(R, (3, 0, 0), np.nan), states="abcdef"), "State d, action 0 pays .* nan"),
         (lambda: fc.from_arrays(OUT_OF_RANGE, np.zeros(4)), "State 1, action 0 leads to state 7"),
-        (lambda: fc.from_arrays(P.swapaxes(0, 1), R), "swap the first two axes"),
+        (lambda: fc.from_arrays(P.swapaxes(0, 1), R), r"or that of transitions, not \(6, 4, 6\)"),
         (lambda: fc.from_arrays(P, R[:, 0, 0]), r"fitness should have the shape \(6, 4\)"),
         (lambda: fc.from_arrays([[1], [1, 0]], R), "rectangular"),
         (lambda: fc.from_arrays(P, R, start=6), "start state 6 is not among"),
@@ -272,9 +272,9 @@ def test_a_table_file_as_a_spreadsheet_saves_it_is_read_and_a_fault_has_its_line
     path = tmp_path / "w.csv"
     text = "\ufeff\r\nState, Action ,next_state,Reward,terminated,\r\n\r\nNA,go,end, {},TRUE,\r\n,,,,,\r\n"
     path.write_text(text.format(2), encoding="utf-8", newline="")
-    assert (fc.domain(path).states, fc.solve(path).start_value) == (["NA", "end"], pytest.approx(2))
+    assert (fc.domain(path).states, fc.solve(path).start_value) == (["end", "NA"], pytest.approx(2))
     path.write_text(text.format(2).replace(",", ";"), encoding="utf-8", newline="")
-    assert fc.domain(path, separator=";").states == ["NA", "end"]
+    assert fc.domain(path, separator=";").states == ["end", "NA"]
     with pytest.raises(fc.InputError, match="with ',' between them; for another, set separator"):
         fc.domain(path)
     path.write_text(text.format("two"), encoding="utf-8", newline="")

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from fastcritic import provenance
-from fastcritic.critics import FORMAT, FORMAT_VERSION, Critic
+from fastcritic.critics import Critic
 from fastcritic.engine import Progress
 from fastcritic.errors import resolve_name
 from fastcritic.files import to_json
@@ -91,14 +91,13 @@ class Searches(InDomain):
         [(search, dials, indices, files)] = jobs
         life, sizes = search.life, {name: value for name, value in dials.items() if name in ("steps", "seed")}
         try:
-            stored, used = json.loads(files[_FOUND]), json.loads(files[_RECORD])["lifetimes_used"]
-            critic = Critic(**{key: value for key, value in stored.items() if key not in ("format", "version")})
+            critic, used = Critic.from_json(files[_FOUND]), json.loads(files[_RECORD])["lifetimes_used"]
         except (KeyError, ValueError):  # no earlier job has made the search
             agent = life.agent_at(dials)
             result = optimize(life.domain, agent=agent, lifetimes=1, jobs=threads, **sizes, **search.arguments)
             critic, used = result.critic, result.lifetimes_used
             files = {
-                _FOUND: to_json({"format": FORMAT, "version": FORMAT_VERSION, **critic.to_data()}, indent=2),
+                _FOUND: critic.to_json(),
                 _RECORD: to_json({"lifetimes_used": used, "history": [entry._asdict() for entry in result.entries]}),
             }
         critic = life.domain.critic(critic)
