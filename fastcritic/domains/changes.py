@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fastcritic.domains.combine import combine
+from fastcritic.domains.combine import combine, kept_defaults
 from fastcritic.domains.defaults import customise
 from fastcritic.domains.domain import Domain
 from fastcritic.errors import InputError
@@ -34,7 +34,7 @@ def changing(first: Domain, later: Mapping[int, Domain], **options: Any) -> Doma
     environments = list(whole.environments)
     for at in range(n_born, len(environments)):
         environments[at] = _entered(environments[at - n_born], environments[at], whole)
-    kept = {name: getattr(first, name) for name in ("steps", "agent", "objective", "weights")}
+    kept = kept_defaults(whole, phases, [first]) | {"weights": first.weights}
     lost = set(first.feature_sets) - set(whole.feature_sets)
     kept["default_features"] = (whole if first.default_features in lost else first).default_features
     kept["hand_made"] = {name: critic for name, critic in first.hand_made.items() if critic.features not in lost}

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from fastcritic.domains.defaults import customise, new_domain
 from fastcritic.domains.domain import Domain
 from fastcritic.domains.grid import GridMap
+from fastcritic.domains.phrases import merged
 from fastcritic.domains.tabulate import Listing, tabulate
 from fastcritic.errors import InputError
 from fastcritic.features import FeatureSet, joined
@@ -18,6 +19,7 @@ from fastcritic.mdp import MDP, RESTART
 from fastcritic.validation import Count, Seed, Settings, Whole
 
 _MOST_ENVIRONMENTS = 10_000
+_INFERRED_AS = {"objective": "objective", "agent": "tau"}  # a default, and its key in `Domain.inferred`
 
 
 class _Moved(NamedTuple):
@@ -60,9 +62,11 @@ def combine(
     moved = [[_renumbered(mdp, part, states, first.actions) for mdp in part.environments] for part in parts]
     tables = [[each.mdp for each in own] for own in moved]
     shared = [name for name in first.feature_makers if all(name in part.feature_makers for part in parts)]
+    inferred = merged([part.inferred for part in parts])
     combined = new_domain(
         name or first.name,
         [mdp for own in tables[: len(domains)] for mdp in own],
+        inferred={key: phrase for key, phrase in inferred.items() if key not in _INFERRED_AS.values()},
         weights=_shares(domains, weights),
         held_out=[mdp for own in tables[len(domains) :] for mdp in own],
         held_out_weights=_shares(test, ()),
@@ -71,12 +75,24 @@ def combine(
         feature_makers={name: functools.partial(_joined_features, name, parts, moved) for name in shared},
         grid=_shared_grid(parts) if same else None,
         channels=first.channels if same else {},
+        listed_order=_listed_order(parts, states),
     )
-    agreed = {key: getattr(first, key) for key in ("steps", "agent", "objective")}
-    agreed = {key: value for key, value in agreed.items() if all(getattr(part, key) == value for part in parts)}
+    agreed = kept_defaults(combined, parts, parts)
     if first.default_features in shared:
         agreed["default_features"] = first.default_features
     return customise(combined.replace(**agreed), **options)
+
+
+def kept_defaults(whole: Domain, parts: Sequence[Domain], sources: Sequence[Domain]) -> dict[str, Any]:
+    """The changes that give `whole` the defaults on which `sources` agree, and say which of them were inferred."""
+    kept = {key: getattr(sources[0], key) for key in ("steps", "agent", "objective")}
+    kept = {key: value for key, value in kept.items() if all(getattr(each, key) == value for each in sources)}
+    if all("objective" in part.inferred for part in parts):  # nobody chose it, and the whole may call for another
+        kept.pop("objective", None)
+    keys = {key for default, key in _INFERRED_AS.items() if default in kept}
+    own = {key: phrase for key, phrase in whole.inferred.items() if key not in keys}
+    theirs = {key: phrase for key, phrase in merged([each.inferred for each in sources]).items() if key in keys}
+    return kept | {"inferred": own | theirs}
 
 
 def generate(
@@ -99,6 +115,16 @@ def _shares(parts: Sequence[Domain], weights: Sequence[float]) -> list[float]:
     if given.shape != (len(parts),) or given.dtype.kind not in "iuf":
         raise InputError(f"weights should be {len(parts)} numbers above 0, not {weights!r:.80}.")
     return [float(weight * share) for part, weight in zip(parts, given, strict=True) for share in part.shares]
+
+
+def _listed_order(parts: Sequence[Domain], states: Sequence[Hashable]) -> tuple[list[int], list[int]] | None:
+    """The order that the whole would have, had its parts kept their states and actions as first listed."""
+    if not any(part.listed_order for part in parts):
+        return None
+    orders = [part.listed_order or (range(len(part.states)), range(len(part.actions))) for part in parts]
+    number = {state: index for index, state in enumerate(states)}
+    listed = (number[part.states[at]] for part, (own, _) in zip(parts, orders, strict=True) for at in own)
+    return list(dict.fromkeys(listed)), list(orders[0][1])
 
 
 def _shared_grid(parts: Sequence[Domain]) -> GridMap | None:
@@ -136,10 +162,15 @@ def _renumbered(mdp: MDP, part: Domain, states: Sequence[Hashable], actions: Seq
     number = {state: index for index, state in enumerate(states)}
     moved = np.array([*(number[state] for state in part.states), RESTART])
     state, action = np.divmod(mdp.row, mdp.n_actions)
-    action = np.array([actions.index(name) for name in part.actions])[action]
+    moved_action = np.array([actions.index(name) for name in part.actions])
+    action = moved_action[action]
     listing = Listing(moved[state], action, mdp.probability, moved[mdp.next_state], mdp.fitness, mdp.terminated)
     start = np.bincount(moved[:-1], mdp.start, len(states)).astype(float)
-    new = tabulate(listing, states, actions, start, mdp.events, time_limit=mdp.time_limit)
+    stand_ins = None
+    if mdp.stand_ins is not None:
+        stand_ins = np.zeros(len(states) * len(actions), bool)
+        stand_ins[(moved[:-1, None] * len(actions) + moved_action).ravel()] = mdp.stand_ins
+    new = tabulate(listing, states, actions, start, mdp.events, time_limit=mdp.time_limit, stand_ins=stand_ins)
     origin, old = np.zeros(len(new.row), np.int64), np.arange(len(mdp.row))
     origin[new.row_start[moved[state] * mdp.n_actions + action] + old - mdp.row_start[mdp.row]] = old
     return _Moved(new, origin)

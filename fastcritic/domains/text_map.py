@@ -97,7 +97,8 @@ def from_map(
     landmarks = [{cells[at]: names[own[at]] for at in np.flatnonzero(np.isin(own, list(names)))} for own in versions]
     mdps, n_training = list(map(environment, versions)), len(training) or 1
     fields = {"states": cells, "actions": list(MOVES), "grid": GridMap(grid, cells, landmarks)}
-    return customise(new_domain(name, mdps[:n_training], held_out=mdps[n_training:], **fields), **options)
+    inferred = {} if START in symbol else {"start": "any floor cell"}
+    return customise(new_domain(name, mdps[:n_training], inferred, held_out=mdps[n_training:], **fields), **options)
 
 
 def _legend(symbols: Any, rules: _Rules) -> dict[str, Symbol]:
