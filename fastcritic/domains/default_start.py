@@ -29,7 +29,8 @@ def default_start(listing: Listing, n_states: int, named: Sequence[int]) -> int:
     if not len(source):
         return int(listing.state.min())
     edges = source[~ends].astype(np.int32), target[~ends].astype(np.int32)  # csgraph works on 32-bit indices
-    graph = sparse.csr_array((np.ones(len(edges[0])), edges), shape=(n_states, n_states))  # this sums duplicates
+    graph = sparse.csr_array((np.ones(len(edges[0])), edges), shape=(n_states, n_states))
+    graph.sum_duplicates()  # SciPy 1.13.0 keeps them, and csgraph then never returns
     n_parts, part = connected_components(graph, connection="strong")
     crosses = part[source] != part[target]
     # A terminal step may name the next episode's start, so it counts as a way in only where that leaves a choice.
