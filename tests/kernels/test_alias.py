@@ -91,9 +91,10 @@ def chances_in(laid, place):
     for slot, draws in draws_of_each(np.column_stack([laid.words[columns, 0], 2 * columns, 2 * columns + 1])).items():
         word = (layout.FIRST_OUTCOME, layout.SECOND_OUTCOME)[slot % 2]
         ahead, further = laid.words[slot // 2, word : word + 2].tolist()
-        onward = chances_in(laid, further) if ahead == layout.REDRAW and draws else {laid.outcome.flat[slot]: 1}
-        for outcome, chance in onward.items():
-            chances[outcome] += chance * draws / N_DRAWS
+        chances[(further,) if ahead == layout.REDRAW else laid.outcome.flat[slot]] += draws / N_DRAWS
+    for key in [key for key in chances if isinstance(key, tuple)]:
+        redraw = chances.pop(key)
+        chances.update({outcome: redraw * chance for outcome, chance in chances_in(laid, *key).items()})
     return chances
 
 
