@@ -21,7 +21,7 @@ from fastcritic.errors import InputError
 from fastcritic.files import claim_folder, freed_if_refused
 from fastcritic.progress import lifetime_bar
 from fastcritic.report import Report, Result, evaluation_settings
-from fastcritic.stats import sample_sizes
+from fastcritic.stats import FURTHER_STEPS, sample_sizes
 from fastcritic.trials import LIFETIMES, cohorts_of, learner_of
 from fastcritic.validation import Count, Seed, Settings, Steps, Whole
 
@@ -29,10 +29,7 @@ Critics: TypeAlias = CriticLike | Iterable[CriticLike] | Mapping[str, CriticLike
 
 _CURVE_POINTS = 100
 _CURVE_VALUES = 10**7  # above this many, curves are kept only on request
-_FURTHER_STEPS, _FURTHER_BYTES = (
-    4e9,
-    2**28,
-)  # the most that further lifetimes may cost, once they are four times as many
+_FURTHER_BYTES = 2**28  # the most that the records of added lifetimes may take
 
 
 class _Request(Settings):
@@ -127,7 +124,7 @@ class Comparison:
     def _most_lifetimes(self, domain: Domain, first: int) -> float:
         steps = self.steps * sum(learner.updates for learner in self.learners.values())
         kept = len(self.critics) * kept_bytes(domain, self.steps, self.record)
-        return min(max(4 * first, _FURTHER_STEPS / steps), _FURTHER_BYTES / max(kept, 1))
+        return min(max(4 * first, FURTHER_STEPS / steps), _FURTHER_BYTES / max(kept, 1))
 
     def _live(self, domain: Domain, indices: range) -> Report:
         cohorts = [

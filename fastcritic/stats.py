@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import stdtrit
 
 MOST_SKEW = 0.2  # of a mean, for its interval to be trusted: Cochran's rule of 25 lifetimes for each squared skewness
+FURTHER_STEPS = 4e9  # that settling a run's estimates may cost, however small the run was
 _ROUGH_SKEW = 0.6
 _GROWTH, _MOST_GROWTH = 4, 64
 

@@ -1,7 +1,9 @@
 """What a domain's tables say of its scores before any lifetime is run: the best, and what a sample would miss."""
 
 import math
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +21,7 @@ _WIDE_SPREAD = 1000  # of the sizes of payoffs
 _MEETINGS = 10  # lifetimes that must meet a payoff, for a mean to reflect it
 _MATTERS = 0.05  # of the best total without the payoff
 _MOST_NEEDED = 10_000  # lifetimes, unless more are asked for
+_rarest: WeakKeyDictionary["Domain", dict[int, tuple[float, str]]] = WeakKeyDictionary()  # by steps
 
 
 def ceiling(domain: "Domain", steps: int) -> float | None:
@@ -46,19 +49,25 @@ def _best_score(domain: "Domain", born: int, steps: int, effort: float) -> float
 
 def lifetimes_needed(domain: "Domain", steps: int, asked: int = 0) -> int:
     """How many it takes to meet each payoff that matters to the mean. Refuses one that a run would never meet."""
-    needed = 1
-    if domain.objective == POLICY_VALUE:  # which is exact
-        return needed
-    for share, mdp in zip(domain.shares.tolist(), domain.environments, strict=True):
-        kinds = _payoff_sizes(mdp) if share else []
+    known = _rarest.setdefault(domain, {})
+    if steps not in known:
+        known[steps] = min(_rare_payoffs(domain, steps), default=(1.0 * _MEETINGS, ""))
+    chance, complaint = known[steps]
+    if (needed := math.ceil(_MEETINGS / chance)) > max(asked, _MOST_NEEDED):
+        raise InputError(
+            f"{complaint} Replace it by its mean payoff in the steps before it, use the objective {POLICY_VALUE}, "
+            f"which is exact, or evaluate at least {needed:,} lifetimes."
+        )
+    return needed
+
+
+def _rare_payoffs(domain: "Domain", steps: int) -> Iterator[tuple[float, str]]:
+    for mdp in domain.environments if domain.objective != POLICY_VALUE else ():
+        kinds = _payoff_sizes(mdp)
         for paying in kinds:
             effort = solvers.QUICK / len(kinds) / len(domain.environments)
-            if not (chance := _chance_of_meeting(mdp, paying, domain.life_steps(steps), effort)):
-                continue
-            needed = max(needed, math.ceil(_MEETINGS / chance))
-            if needed > max(asked, _MOST_NEEDED):
-                raise InputError(_too_rare(domain, mdp, paying, chance, needed))
-    return needed
+            if chance := _chance_of_meeting(mdp, paying, domain.life_steps(steps), effort):
+                yield chance, _too_rare(domain, mdp, paying, chance)
 
 
 def _payoff_sizes(mdp: MDP) -> list[NDArray[np.bool_]]:
@@ -100,14 +109,12 @@ def _stopping_at(mdp: MDP, outcomes: NDArray[np.bool_]) -> MDP:
     )
 
 
-def _too_rare(domain: "Domain", mdp: MDP, paying: NDArray[np.bool_], chance: float, needed: int) -> str:
+def _too_rare(domain: "Domain", mdp: MDP, paying: NDArray[np.bool_], chance: float) -> str:
     outcome = int(np.argmax(paying * abs(mdp.fitness) * mdp.probability))
     state, action = divmod(int(mdp.row[outcome]), mdp.n_actions)
     ahead = "a start" if mdp.next_state[outcome] == RESTART else domain.states[mdp.next_state[outcome]]
     return (
         f"In state {domain.states[state]}, action {domain.actions[action]} leads to {ahead} with chance "
         f"{mdp.probability[outcome]:.3g} and pays {mdp.fitness[outcome]:g}. That outcome weighs on the mean score, yet "
-        f"a lifetime's chance of meeting it is at most {chance:.2g}, so simulated scores would miss it. Replace it by "
-        f"its mean payoff in the steps before it, use the objective {POLICY_VALUE}, which is exact, or evaluate at "
-        f"least {needed:,} lifetimes."
+        f"a lifetime's chance of meeting it is at most {chance:.2g}, so simulated scores would miss it."
     )

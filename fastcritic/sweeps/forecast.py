@@ -47,7 +47,7 @@ def forecast(plan: Plan, wanted: NDArray[np.bool_], cores: int) -> Forecast:
     if n_cells:
         for cell in np.random.default_rng(0).choice(len(plan), _TRIALS, p=effort / effort.sum()):
             [dials] = plan.dials(np.array([cell]))
-            job = Job(plan.setup(int(plan.setups_of(cell))), dials, range(plan.lifetimes), {})
+            job = Job(plan.setup(int(plan.setups_of(cell))), dials, range(plan.sizes[0]), {})
             try:
                 plan.kind.trial(job)  # which may compile
             except Exception:

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from fastcritic import LIFETIMES_VERSION
 from fastcritic.errors import InputError, require_memory
+from fastcritic.stats import sample_sizes
 from fastcritic.sweeps.axes import Axis
 from fastcritic.sweeps.kinds.base import Setup
 from fastcritic.sweeps.spec import Factor, Spec, check_lifetimes
@@ -27,6 +28,7 @@ FEW_DOMAINS = 32  # so many may be held at once
 _KEPT_ENTRIES = 2**19  # of the content of setups that are kept for the run
 _KEY_MASK = 2**63 - 1  # every reader of Parquet knows signed integers
 _BYTES_A_CELL = 80
+_TRACKED = 2**25  # lifetimes that are kept track of, in case they are wanted
 
 
 def _hash(name: str, value: Any) -> int:
@@ -58,6 +60,7 @@ class Plan:
         self._kept: dict[int, Setup] = {}
         self._recent = functools.lru_cache(2)(self._make)
         self.domains: set[str | None] = set()
+        self.inferred: dict[tuple[tuple[str, str], ...], None] = {}  # the distinct ones, in order
         self.bytes_each = 1
         self.lifetimes = spec.lifetimes or 0
         self.measures: dict[str, pa.DataType] = {}
@@ -67,6 +70,10 @@ class Plan:
         self._unused = np.zeros((math.prod(map(_size, self._outer)), len(self.axes)), bool)
         self._positions, keys, self.effort = map(np.concatenate, zip(*self._lay_out(), strict=True))
         check_lifetimes(len(self) * self.lifetimes)
+        self.sizes = [self.lifetimes]  # that a cell may have: the first, or later ones if its scores are skewed
+        if spec.lifetimes is None and "fitness" in self.measures and not self.kind.finds_measures:
+            self.sizes += sample_sizes(self.lifetimes, _TRACKED / len(self))
+        self.lifetimes = self.sizes[-1]
         self._check_axes()
         self._declared = dict(self.measures)
         self.keys = self._told_apart(keys)
@@ -85,6 +92,8 @@ class Plan:
     def _make(self, number: int) -> Setup:
         chosen = self._choice(number).items()
         setup = self.kind.setup({a.setting.name: a.values[index] for a, index in chosen if not a.setting.is_dial})
+        setup.check(self.spec.lifetimes or 0)
+        self.inferred[tuple(setup.inferred.items())] = None
         digest = _digest(setup.content)
         if self._digests.setdefault(number, digest) != digest:
             raise InputError("A file that the spec names has changed since the sweep began.")

@@ -12,12 +12,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy.special import stdtrit
 
 from fastcritic import tables
 from fastcritic.errors import InputError, resolve_name
 from fastcritic.files import SETTINGS_FILE, write_csv
-from fastcritic.stats import Estimate, estimate
+from fastcritic.stats import Estimate, estimate, estimates
 from fastcritic.sweeps.kinds.base import TEST
 from fastcritic.sweeps.store import (
     MANIFEST,
@@ -37,6 +36,7 @@ if TYPE_CHECKING:
 
 _ROWS_AT_ONCE, _MOST_SHARES = 2**17, 16
 _COSTS = {"error", "gap", "steps"}  # words in the name of a measure
+_FLAGS = ("rough", "unsettled")
 _STRATA = ("environment", "round_size")  # the columns that an interval takes into account
 
 
@@ -66,6 +66,7 @@ class Results:
         if (manifest := read_manifest(self.folder)) is None:
             raise InputError(f"{self.folder} holds no sweep: its {MANIFEST} is missing or damaged.")
         self.manifest, self.axes = manifest, {axis["column"]: axis for axis in manifest["axes"]}
+        self._most_lifetimes = manifest.get("most_lifetimes", manifest["lifetimes"])
         others = {*manifest["curves"], *_STRATA, *(TEST + name for name in _STRATA)}
         measures = [name for name in manifest["measures"] if name not in others]
         self.measure = resolve_name("measure", measure or measures[0], measures)
@@ -74,7 +75,7 @@ class Results:
 
     def _parts(self, columns: list[str]) -> Iterator[pa.Table]:
         """Each lifetime comes once, however often it is stored."""
-        seen, needed = SeenRows(self.manifest["lifetimes"]), list({*columns, "cell", "lifetime"})
+        seen, needed = SeenRows(self._most_lifetimes), list({*columns, "cell", "lifetime"})
         for path in parts_of(self.folder):
             with contextlib.suppress(FileNotFoundError):  # a run with another spec has just retired it
                 if (part := read_part(path, needed)) is None:
@@ -106,38 +107,41 @@ class Results:
     def _strata(self, prefix: str = "") -> list[str]:
         return [prefix + name for name in _STRATA if prefix + name in self.manifest["measures"]]
 
-    @cached_property
-    def _summary(self) -> "pd.DataFrame":
+    def estimates(self, lifetimes: float = math.inf) -> "pd.DataFrame":
+        """One row for each cell that has any, from its first so many lifetimes."""
         import pandas as pd
 
-        strata = self._strata(TEST * (self.measure == f"{TEST}fitness"))
-        labels, values = [], []
-        for part in self._parts([*self.axes, "cell", self.measure, *strata]):
-            labels.append(part.select([*self.axes, "cell"]).take(np.unique(part["cell"], return_index=True)[1]))
-            values.append(part.select(["cell", self.measure, *strata]))
-        if not values:
-            return pd.DataFrame(columns=[*self.axes, *Estimate._fields, "lifetimes", "measured", "diverged", "cell"])
+        strata = self._strata(TEST if self.measure == f"{TEST}fitness" else "")
+        parts = self._parts(["cell", "lifetime", self.measure, *strata])
+        values = [part.filter(part["lifetime"].to_numpy() < lifetimes).drop_columns("lifetime") for part in parts]
+        if not sum(map(len, values)):
+            return pd.DataFrame(columns=[*Estimate._fields, *_FLAGS, "lifetimes", "measured", "diverged", "cell"])
         rows, values = pa.concat_tables(values, promote_options="default"), []
         n_shares = min(math.ceil(len(rows) / _ROWS_AT_ONCE), _MOST_SHARES)  # of the cells, to bound the memory
         share = np.concatenate([(keys.to_numpy() % n_shares).astype(np.int8) for keys in rows["cell"].chunks])
-        found = [_estimates(rows.filter(share == each), self.measure, *strata) for each in np.unique(share)]
-        del rows
+        return pd.concat(_estimates(rows.filter(share == each), self.measure, *strata) for each in np.unique(share))
+
+    @cached_property
+    def _summary(self) -> "pd.DataFrame":
+        found = self.estimates().drop(columns="unsettled")
         pa.default_memory_pool().release_unused()
-        cells = self._frame(labels, [*self.axes, "cell"], "cell").drop_duplicates("cell")
+        columns = [*self.axes, "cell"]
+        labels = [part.take(np.unique(part["cell"], return_index=True)[1]) for part in self._parts(columns)]
+        cells = self._frame(labels, columns, "cell").drop_duplicates("cell")
         pa.default_memory_pool().release_unused()
-        summary = cells.merge(pd.concat(found), on="cell")
+        summary = cells.merge(found, on="cell")
         summary["cell"] = summary.pop("cell")
         return summary
 
     def summary(self) -> "pd.DataFrame":
-        """One row a cell: the mean with its 95% interval, as `evaluate` gives them. Of the `lifetimes` that are in,
-        the measure applied to so many as were `measured`."""
+        """One row a cell: the mean with its 95% interval, as `evaluate` gives them, which is `rough` if a few lifetimes
+        carry it. Of the `lifetimes` that are in, the measure applied to so many as were `measured`."""
         return self._summary.copy()
 
     def best(self, top: int = 10) -> "pd.DataFrame":
         """The cells with the best means. One that is still filling is left out, unless all are."""
         cells = self._summary.dropna(subset="mean")
-        whole = cells[cells["lifetimes"] == self.manifest["lifetimes"]]
+        whole = cells[cells["lifetimes"] >= self.manifest["lifetimes"]]
         return (whole if len(whole) else cells).sort_values("mean", ascending=self.lowest, kind="stable").head(top)
 
     def curves(self, cells: "pd.DataFrame") -> "pd.DataFrame":
@@ -178,13 +182,15 @@ class Results:
         return [target / SUMMARY, *(target / f"{name}.png" for name in drawn)]
 
     def heading(self) -> str:
-        cells, each = self.manifest["cells"], self.manifest["lifetimes"]
-        text, stored = f"{self.folder}: {cells:,} cells of {each:,} lifetimes", int(self._summary["lifetimes"].sum())
+        cells, each, counts = self.manifest["cells"], self.manifest["lifetimes"], self._summary["lifetimes"]
+        text, stored = f"{self.folder}: {cells:,} cells of {each:,} lifetimes", int(counts.clip(upper=each).sum())
+        if more := int((counts > each).sum()):
+            text += f"; {more:,} with skewed scores have up to {counts.max():,}"
         if stored < cells * each:
             text += f"; {stored:,} of the {cells * each:,} lifetimes are in"
         if diverged := int((self._summary["diverged"] > 0).sum()):
             text += f"; {diverged:,} of the cells diverged"
-        return f"{text}."
+        return f"{text}. {tables.inferences(self.manifest.get('inferred', {}))}".strip()
 
     def table(self, top: int = 10, as_html: bool = False) -> str:
         best = self.best(top)
@@ -193,13 +199,14 @@ class Results:
         size, rows = best["mean"].abs().max(), []
         for rank, cell in enumerate(best.to_dict("records"), 1):
             found = Estimate(*(cell[name] for name in Estimate._fields))
+            interval = tables.interval(found, size) + (tables.ROUGH if cell["rough"] else "")
             rows.append(
                 {"rank": str(rank)}
                 | {name: label_text(cell[name]) for name in self.axes}
-                | {self.measure: tables.number(found.mean, size), "95% interval": tables.interval(found, size)}
+                | {self.measure: tables.number(found.mean, size), "95% interval": interval}
                 | ({"cell": str(cell["cell"])} if self.manifest["kind"] == "searches" else {})
             )
-        return tables.table(rows, as_html)
+        return tables.table(rows, as_html) + (f"\n\n{tables.ROUGH_NOTE}" if best["rough"].any() else "")
 
     def __repr__(self) -> str:
         return f"{self.heading()}\n\n{self.table()}".strip()
@@ -209,30 +216,22 @@ class Results:
 
 
 def _estimates(rows: pa.Table, measure: str, strata: str = "", round_sizes: str = "") -> "pd.DataFrame":
-    """`estimate` for each cell. Where it would give the plain t interval, all cells are done at once."""
+    """One row for each cell."""
     import pandas as pd
 
     keys, cell, stored = np.unique(rows["cell"].to_numpy(), return_inverse=True, return_counts=True)
     if rows[measure].null_count:
         applies = rows[measure].is_valid()
         cell, rows = cell[applies.to_numpy()], rows.filter(applies)
-    values, size = rows[measure].to_numpy().astype(float), np.bincount(cell, minlength=len(keys))
-    diverged = np.bincount(cell[~np.isfinite(values)], minlength=len(keys))
-    with np.errstate(all="ignore"):
-        mean = np.where(diverged, np.nan, np.bincount(cell, values, len(keys)) / size)
-        error = np.sqrt(np.bincount(cell, (values - mean[cell]) ** 2, len(keys)) / (size - 1) / size)
-    margin = stdtrit(size - 1, 0.975) * error
-    found = np.column_stack([mean, mean - margin, mean + margin, error])
-    if strata:
-        environment = rows[strata].to_numpy()
-        round_size = rows[round_sizes].fill_null(0).to_numpy() if round_sizes else np.zeros_like(environment)
-        width = environment.max(initial=0) + 1
-        pairs, repeats = np.unique(cell * width + environment, return_counts=True)
-        n_strata, n_alone = (np.bincount(pairs // width, weights) for weights in (None, repeats == 1))
-        order, ends = np.argsort(cell, kind="stable"), np.cumsum(size)
-        for each in np.flatnonzero((n_strata > 1) & (n_alone == 0)):
-            own = order[ends[each] - size[each] : ends[each]]
-            found[each] = estimate(values[own], environment[own], round_size[own[0]])
-    return pd.DataFrame(found, columns=Estimate._fields).assign(
-        lifetimes=stored, measured=size, diverged=diverged, cell=keys
+    values, round_size = rows[measure].to_numpy().astype(float), np.zeros(len(keys), np.int64)
+    if round_sizes:
+        round_size[cell] = rows[round_sizes].fill_null(0).to_numpy()
+    found = estimates(values, cell, rows[strata].to_numpy() if strata else np.zeros_like(cell), round_size)
+    return pd.DataFrame({name: getattr(found, name) for name in Estimate._fields}).assign(
+        rough=found.rough,
+        unsettled=found.unsettled,
+        lifetimes=stored,
+        measured=np.bincount(cell, minlength=len(keys)),
+        diverged=np.bincount(cell[~np.isfinite(values)], minlength=len(keys)),
+        cell=keys,
     )

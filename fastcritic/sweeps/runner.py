@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import gc
+import itertools
 import os
 import threading
 import time
@@ -21,9 +22,10 @@ from fastcritic.engine.workers import run_tasks
 from fastcritic.errors import InputError, require_memory
 from fastcritic.files import write_csv
 from fastcritic.progress import lifetime_bar
+from fastcritic.stats import FURTHER_STEPS
 from fastcritic.sweeps.batches import Batch, Finished, batches, run_batch
 from fastcritic.sweeps.forecast import Forecast, forecast
-from fastcritic.sweeps.plan import Plan
+from fastcritic.sweeps.plan import Numbers, Plan
 from fastcritic.sweeps.results import Results, describe
 from fastcritic.sweeps.spec import SpecLike, read_spec
 from fastcritic.sweeps.store import FAILURES, Store
@@ -106,17 +108,18 @@ def sweep(
         if dry_run:
             if out:
                 store.survey()
-            return forecast(plan, _wanted(store), cores)
+            return forecast(plan, _wanted(store, np.full(len(plan), plan.sizes[0])), cores)
         try:
             with store.opened():
-                before = store.done.sum(axis=1)
-                errors = _run(store, cluster, cores, progress)
+                had = store.done.copy()
+                sizes, errors = _run_until_settled(store, functools.partial(_run, store, cluster, cores, progress))
                 failed, failures = _failures(store, errors)
         except (KeyboardInterrupt, OSError) as error:
             error.add_note(f"The work so far is kept in {store.folder}. Run the same again to resume.")
             raise
     pa.default_memory_pool().release_unused()
-    reused, n_before = int((~failed & (before == plan.lifetimes)).sum()), int(before.sum())
+    before = (had & store.done).sum(axis=1)
+    reused, n_before = int((~failed & (before == sizes)).sum()), int(before.sum())
     counts = len(plan), len(plan) - reused - len(failures), reused, len(failures), int(store.done.sum()) - n_before
     done = Swept(store.folder, *counts, n_before, time.perf_counter() - began, failures, store.damaged)
     if done.failed:
@@ -134,14 +137,33 @@ def _cluster(scheduler: Any) -> contextlib.AbstractContextManager["Cluster | Non
     return connected(scheduler)
 
 
-def _wanted(store: Store) -> NDArray[np.bool_]:
-    wanted = ~store.done
+def _run_until_settled(store: Store, run: Callable[[Numbers], dict[int, str]]) -> tuple[Numbers, dict[int, str]]:
+    """Each cell's count of lifetimes, and the errors. Cells with skewed scores get more, the best first."""
+    plan = store.plan
+    sizes = np.full(len(plan), plan.sizes[0])
+    errors, spare = run(sizes), max(FURTHER_STEPS, float(sizes @ plan.effort.astype(float)))
+    for size, larger in itertools.pairwise(plan.sizes):
+        store.flush()
+        found = Results(store.folder).estimates(size).query("unsettled and lifetimes == @size")
+        cells = plan.find(found.sort_values(["mean", "cell"], ascending=False)["cell"].to_numpy(np.int64))
+        cells = cells[sizes[cells] == size]
+        costs = np.cumsum((larger - size) * plan.effort[cells].astype(float))
+        if not len(cells := cells[costs <= spare]):
+            break
+        sizes[cells], spare = larger, spare - costs[len(cells) - 1]
+        errors |= run(sizes)
+    store.keep_only(sizes)
+    return sizes, errors
+
+
+def _wanted(store: Store, sizes: Numbers) -> NDArray[np.bool_]:
+    wanted = ~store.done & (np.arange(store.plan.lifetimes) < sizes[:, None])
     wanted[np.isin(store.plan.setups_of(slice(None)), list(store.plan.errors))] = False
     return wanted
 
 
-def _run(store: Store, cluster: "Cluster | None", cores: int, progress: bool) -> dict[int, str]:
-    plan, wanted, errors = store.plan, _wanted(store), dict[int, str]()
+def _run(store: Store, cluster: "Cluster | None", cores: int, progress: bool, sizes: Numbers) -> dict[int, str]:
+    plan, wanted, errors = store.plan, _wanted(store, sizes), dict[int, str]()
     counts, lock = wanted.sum(axis=1), threading.Lock()
     if not (total := int(counts.sum())):
         return errors
@@ -209,7 +231,9 @@ def _failures(store: Store, errors: dict[int, str]) -> tuple[NDArray[np.bool_], 
     failed[list(errors)] = True
     cells = np.flatnonzero(failed)
     messages = [
-        errors.get(cell) or plan.errors.get(setup) or f"It diverged in {count:,} of {plan.lifetimes:,} lifetimes."
+        errors.get(cell)
+        or plan.errors.get(setup)
+        or f"It diverged in {count:,} of {store.done[cell].sum():,} lifetimes."
         for cell, setup, count in zip(
             cells.tolist(), setups[cells].tolist(), store.diverged[cells].tolist(), strict=True
         )

@@ -30,6 +30,7 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from fastcritic import LIFETIMES_VERSION, __version__
+from fastcritic.domains.phrases import merged
 from fastcritic.errors import InputError
 from fastcritic.files import SETTINGS_FILE, replacing, to_json, write_json
 from fastcritic.sweeps.kinds.base import TEST
@@ -161,6 +162,7 @@ def _manifest(plan: Plan) -> dict[str, Any]:
             return value.tolist()
         return value.model_dump() if hasattr(value, "model_dump") else str(value)
 
+    inferred, axes = merged(list(map(dict, plan.inferred))), {axis.setting.name for axis in plan.axes}
     versions = {name: importlib.metadata.version(name) for name in _LIBRARIES}
     return {
         "format": FORMAT,
@@ -168,7 +170,9 @@ def _manifest(plan: Plan) -> dict[str, Any]:
         "spec": json.loads(json.dumps(plan.spec.source, default=as_data)),
         "kind": plan.kind.name,
         "cells": len(plan),
-        "lifetimes": plan.lifetimes,
+        "lifetimes": plan.sizes[0],
+        "most_lifetimes": plan.lifetimes,
+        "inferred": {name: text for name, text in inferred.items() if name not in axes},
         "axes": [axis.description() for axis in plan.axes if axis.column],
         "measures": list(plan.measures),
         "curves": [name for name, kind in plan.measures.items() if pa.types.is_list(kind)],
@@ -182,12 +186,13 @@ class Store:
     def __init__(self, folder: Path, plan: Plan) -> None:
         self.folder, self.plan = folder, plan
         self.done = np.zeros((len(plan), plan.lifetimes), bool)
+        self._sizes = np.full(len(plan), plan.lifetimes)  # the most lifetimes that each cell may keep
         self.diverged = np.zeros(len(plan), np.int32)  # lifetimes, by cell
         self.damaged: list[str] = []
         self._waiting: list[pa.Table] = []
         self._began = time.monotonic()
         self._written = -np.inf
-        self._is_uneven = False  # whether some parts lack a column that later cells brought
+        self._is_uneven = False  # whether some parts lack a column that later cells brought, or have rows to spare
 
     def _check_folder(self) -> None:
         if (manifest := read_manifest(self.folder)) is None:
@@ -214,7 +219,7 @@ class Store:
             try:
                 yield
             finally:
-                self._flush()
+                self.flush()
                 if self._written > -np.inf:  # a report may have been made during the run
                     self._drop_report()
             self._even_out()
@@ -236,7 +241,7 @@ class Store:
     def _locate(self, part: pa.Table) -> tuple[Numbers, Numbers, NDArray[np.bool_]]:
         """Each row's cell and lifetime, and whether the plan still needs it."""
         cells, lifetimes = self.plan.find(part["cell"].to_numpy()), part["lifetime"].to_numpy()
-        is_new = (cells >= 0) & (lifetimes < self.plan.lifetimes)
+        is_new = (cells >= 0) & (lifetimes < self._sizes[cells])
         is_new[is_new] = _is_first((cells * self.plan.lifetimes + lifetimes)[is_new], self.done.reshape(-1))
         return cells, lifetimes, is_new
 
@@ -266,8 +271,8 @@ class Store:
             if (part := read_part(path)) is not None:
                 cells, lifetimes, is_new = self._locate(part)
                 self.add(cells[is_new], lifetimes[is_new], _measured(part).filter(is_new))
-                self._flush()
-                if ((cells >= 0) & (lifetimes < self.plan.lifetimes)).all():  # all of it is in use again
+                self.flush()
+                if ((cells >= 0) & (lifetimes < self._sizes[cells])).all():  # all of it is in use again
                     path.unlink()
 
     def _drop_report(self) -> None:
@@ -286,6 +291,11 @@ class Store:
             self._is_uneven |= bool(self.done.any())
         return has_grown
 
+    def keep_only(self, sizes: Numbers) -> None:
+        """Retire the rows that an earlier spec left beyond so many lifetimes of each cell."""
+        self._sizes = sizes
+        self._is_uneven |= bool((self.done & (np.arange(self.plan.lifetimes) >= sizes[:, None])).any())
+
     def _even_out(self) -> None:
         """Other programs want the same columns in every part."""
         if self._is_uneven:
@@ -302,16 +312,16 @@ class Store:
         if not len(cells):
             return
         if self._make_room(measured):
-            self._flush()
+            self.flush()
             self._write_manifest()
         self._waiting.append(self.plan.rows(cells, lifetimes, measured))
         self._note(cells, lifetimes, measured)
         now = time.monotonic()
         is_due = now - self._written >= np.clip((now - self._began) / 20, *_PATIENCE)
         if is_due or sum(table.nbytes for table in self._waiting) >= _PART_BYTES:
-            self._flush()
+            self.flush()
 
-    def _flush(self) -> None:
+    def flush(self) -> None:
         if not self._waiting:
             return
         if self._written == -np.inf:

@@ -170,3 +170,15 @@ def test_an_experiments_error_is_ranked_from_the_lowest(tmp_path):
     means = results.summary()["mean"]
     assert (results.measure, results.best(1)["mean"].item()) == ("final_error", means.min())
     assert Results(tmp_path, lowest=False).best(1)["mean"].item() == means.max() > means.min()
+
+
+def test_cells_with_skewed_scores_get_more_lifetimes_as_in_evaluate(tmp_path):
+    spec = {"domain": "hunger-thirst", "steps": 20_000, "grid": {"critic": ["naive", "singh"]}}
+    fc.sweep(spec, tmp_path, lifetimes=600)  # rows to spare change nothing
+    summary = fc.sweep(spec, tmp_path).results.summary().set_index("critic")
+    for critic in ("naive", "singh"):
+        [alone] = fc.evaluate("hunger-thirst", critic, steps=20_000).rows()
+        for column in ("lifetimes", "mean", "ci_low", "ci_high"):
+            assert summary.loc[critic, column] == pytest.approx(alone[column])
+    assert summary["lifetimes"].tolist() == [summary["lifetimes"].max(), 120] != [120, 120]
+    assert fc.sweep(spec, tmp_path).reused == 2

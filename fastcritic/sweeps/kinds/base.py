@@ -8,6 +8,7 @@ import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, ClassVar, NamedTuple
 
 import pyarrow as pa
@@ -78,7 +79,11 @@ class Setup(ABC):
     unused: frozenset[str] = frozenset()  # the settings that it was given and has no use for
     measures: dict[str, pa.DataType]  # the columns of its rows
     lifetimes: int  # a cell's, if the spec does not say
+    inferred: Mapping[str, str] = MappingProxyType({})
     bytes_each = 0  # the most that a lifetime may add to the memory of its batch
+
+    def check(self, lifetimes: int) -> None:  # noqa: B027
+        """Refuse cells whose mean so many lifetimes would get wrong."""
 
     @abstractmethod
     def effort(self, dials: Mapping[str, Any], lifetimes: int) -> Any:

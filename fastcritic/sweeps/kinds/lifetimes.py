@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from fastcritic import provenance
 from fastcritic.agents import Agent
 from fastcritic.critics import Critic, RandomCritic
+from fastcritic.domains.ceilings import lifetimes_needed
 from fastcritic.domains.domain import Domain
 from fastcritic.engine import Cohort, Progress, Recording, curve_steps, simulate
 from fastcritic.engine import Lifetimes as Lived
@@ -38,7 +39,7 @@ class Life(Setup):
     def __init__(self, domain: Domain, critic: Critic | RandomCritic, agent: Agent, curve_points: int) -> None:
         self.domain, self.critic, self.agent, self.curve_points = domain, critic, agent, curve_points
         self.lifetimes = domain.whole_rounds(LIFETIMES)
-        self.learner = dict(agent)
+        self.learner, self.inferred = dict(agent), domain.inferences([agent])
         self.content = {
             "domain": domain.fingerprint,
             "test": domain.test and domain.test.fingerprint,
@@ -56,6 +57,9 @@ class Life(Setup):
         self.bytes_each = 24 * len(domain.features(critic.features).fitness) + 32 * curve_points
         if curve_points:
             self.measures |= {"curve_steps": pa.list_(pa.int64()), "curve": pa.list_(pa.float64())}
+
+    def check(self, lifetimes: int) -> None:
+        lifetimes_needed(self.domain, self.domain.steps, lifetimes)
 
     def effort(self, dials: Mapping[str, Any], lifetimes: int) -> Any:
         return dials.get("steps", self.domain.steps) * self._updates(dials) * (2.0 if self.domain.test else 1.0)

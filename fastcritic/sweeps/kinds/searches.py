@@ -32,6 +32,7 @@ class Search(Setup):
 
     def __init__(self, life: Life, arguments: dict[str, Any], usual_budget: int) -> None:
         self.life, self.arguments, self.lifetimes, self._usual_budget = life, arguments, life.lifetimes, usual_budget
+        self.inferred = life.inferred
         self.measures = life.measures | {"lifetimes_used": pa.int64()}
         domain, start = life.domain, arguments["start"]
         searched = [arguments["features"]] if arguments["features"] else domain.feature_makers
