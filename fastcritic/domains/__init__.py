@@ -96,7 +96,9 @@ def _from_object(source: Any, parameters: dict[str, Any]) -> Domain:
 def _named(name: str, parameters: dict[str, Any]) -> Domain:
     if name.lower().startswith(GYM_PREFIX):
         arguments = {key: _literal(value) for key, value in parameters.items()}
-        return _from_registry(name[len(GYM_PREFIX) :].strip(), _Arguments(arguments))
+        # Never cached: an environment may draw its table at random, or be registered anew.
+        with make_environment(name[len(GYM_PREFIX) :].strip(), **arguments) as env:
+            return from_gymnasium(env).replace(parameters=arguments)
     path = Path(name).expanduser()
     if not path.suffix and not path.parent.name:
         name = resolve_name("domain", name, BUILT_IN)
@@ -133,14 +135,3 @@ def _literal(value: Any) -> Any:
         return ast.literal_eval(value.title() if value.lower() in ("true", "false") else value)
     except (ValueError, SyntaxError):
         return value
-
-
-class _Arguments(dict[str, Any]):
-    def __hash__(self) -> int:  # type: ignore[override]
-        return hash(repr(self))
-
-
-@functools.lru_cache(maxsize=16)
-def _from_registry(identifier: str, arguments: _Arguments) -> Domain:
-    with make_environment(identifier, **arguments) as env:
-        return from_gymnasium(env).replace(parameters=dict(arguments))

@@ -1,8 +1,8 @@
 """A domain from a Gymnasium environment that publishes its transition table as `P`."""
 
-import copy
 import math
 from collections import Counter
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,12 +12,14 @@ from scipy.special import chdtrc
 from fastcritic.domains import toy_text
 from fastcritic.domains.defaults import customise, new_domain
 from fastcritic.domains.domain import Domain
+from fastcritic.domains.gym_copy import global_random_state_kept, silent_copy
 from fastcritic.domains.tabulate import Listing, start_chances, tabulate
 from fastcritic.errors import InputError
+from fastcritic.features import Transition
 from fastcritic.mdp import MDP, RowError
 from fastcritic.solvers import QUICK, discounted_values
 
-_CHECKED_STEPS, _LONGEST_EPISODE, _RESETS = 6_000, 300, 200
+CHECKED_STEPS, _LONGEST_EPISODE, _RESETS = 6_000, 300, 200
 _IMPLAUSIBLE = 1e-12  # the chance of a sample so far from the table, below which the table is not believed
 
 
@@ -54,8 +56,7 @@ def from_gymnasium(env: Any, *, start: Any = None, name: str | None = None, **op
             f"{name} cannot be a domain: that takes Discrete observations and actions, and a transition table P."
         )
     states, moves = (range(int(space.start), int(space.start + space.n)) for space in spaces)
-    listing, trial = _listing(inner.P, states, moves), copy.deepcopy(env)
-    trial.unwrapped.render_mode = None
+    listing, trial = _listing(inner.P, states, moves), silent_copy(env)
     looks = toy_text.looks_of(inner, listing)
     actions = looks.actions or moves
     chances = _start(trial, states, name) if start is None else start_chances(start, states)
@@ -91,6 +92,7 @@ def _time_limit(env: Any, gymnasium: Any) -> int | None:
     return min(limits, default=None)
 
 
+@global_random_state_kept()
 def _start(env: Any, states: range, name: str) -> NDArray[np.float64]:
     if hasattr(env.unwrapped, "initial_state_distrib"):
         return np.asarray(env.unwrapped.initial_state_distrib, float)
@@ -100,9 +102,10 @@ def _start(env: Any, states: range, name: str) -> NDArray[np.float64]:
     return start_chances(seen, states)
 
 
+@global_random_state_kept()
 def _try_out(env: Any, mdp: MDP, states: range, actions: range) -> str | None:
     """What `env` does that `mdp` would not. Episodes go from random to optimal, so that late stages are met too."""
-    random, seen, left = np.random.default_rng(0), Counter[tuple[int, Any]](), _CHECKED_STEPS
+    random, seen, left = np.random.default_rng(0), Counter[tuple[int, Any]](), CHECKED_STEPS
     small = len(mdp.probability) * 1000 <= QUICK
     best = discounted_values(mdp, 0.99).actions.argmax(axis=1) if small else None
     chances: dict[int, Counter[Any]] = {-1: Counter(dict(zip(states, mdp.start.tolist(), strict=True)))}
@@ -131,11 +134,19 @@ def _try_out(env: Any, mdp: MDP, states: range, actions: range) -> str | None:
     return "its outcomes do not come with the probabilities listed" if _p_value(seen, chances) < _IMPLAUSIBLE else None
 
 
+def plausible(steps: Iterable[Transition], mdp: MDP, states: Sequence[Any]) -> bool:
+    """Whether steps, with their actions by number, come about as often as `mdp` says."""
+    seen = Counter((states.index(state) * mdp.n_actions + action, _key(*outcome)) for state, action, *outcome in steps)
+    chances = {row: _row_chances(mdp, row, states) for row, _ in seen}
+    listed = Counter({(row, key): count for (row, key), count in seen.items() if chances[row][key]})
+    return _p_value(listed, chances) >= _IMPLAUSIBLE
+
+
 def _key(state: Any, reward: Any, terminated: Any) -> tuple[int, float, bool]:
     return int(state), float(np.float32(reward)), bool(terminated)
 
 
-def _row_chances(mdp: MDP, row: int, states: range) -> Counter[Any]:
+def _row_chances(mdp: MDP, row: int, states: Sequence[Any]) -> Counter[Any]:
     chances: Any = Counter()
     for at in range(*mdp.row_start[row : row + 2]):
         chances[_key(states[mdp.next_state[at]], mdp.fitness[at], mdp.terminated[at])] += mdp.probability[at]

@@ -12,6 +12,8 @@ from fastcritic.critics import Critic, critic_from
 from fastcritic.domains import DomainLike, load_domain
 from fastcritic.domains.defaults import Describe
 from fastcritic.domains.domain import CriticLike, Domain
+from fastcritic.domains.gym_copy import layers_of, silent_copy
+from fastcritic.domains.gym_table import CHECKED_STEPS, plausible
 from fastcritic.errors import InputError, suggest
 from fastcritic.features import Transition, feature_values
 from fastcritic.gym.env import DomainEnv
@@ -59,10 +61,15 @@ class CriticReward(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.Record
         self._payer: _ByTable | _ByFunction
         if features is not None:
             self._payer = _ByFunction(critic, features)
+        elif domain is None and self._source is None:
+            # Any other wrapper might log wherever it likes, so it is not tried out, but checked on the real steps.
+            own = load_domain(silent_copy(env, _steps_as_gymnasium_does))
+            self._payer = _ByTable(own, critic, strict, check_rates=strict)
         else:
-            self._payer = _ByTable(load_domain((self._source or env) if domain is None else domain), critic, strict)
+            self._payer = _ByTable(load_domain(self._source if domain is None else domain), critic, strict)
         self.critic = self._payer.critic
         self._knows_environment = domain is None or domain is self._source
+        self._autoresets = [layer for layer in layers_of(env) if isinstance(layer, gymnasium.wrappers.Autoreset)]
 
     def _read_state(self, observation: Any, info: dict[str, Any]) -> Any:
         if self._state_of is not None:
@@ -82,15 +89,23 @@ class CriticReward(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.Record
             self._environment = info["environment"]
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        resetting = any(wrapper.autoreset for wrapper in self._autoresets)
         observation, fitness, terminated, truncated, info = self.env.step(action)
         self._note_environment(info)
         before, self._state = self._state, self._read_state(observation, info)
         chosen = self._action_of(action) if self._source is None else self._source.action_values[action]
         step = Transition(before, chosen, self._state, float(fitness), bool(terminated))
-        return observation, self.reward_of(step), terminated, truncated, info | {"fitness": fitness}
+        reward = 0.0 if resetting else self.reward_of(step)
+        # Always a float, since a vector environment gives the whole batch the type of its first value.
+        return observation, reward, terminated, truncated, info | {"fitness": step.fitness}
 
     def reward_of(self, step: Transition) -> float:
         return self._payer.pay(step, self._environment)
+
+
+def _steps_as_gymnasium_does(wrapper: Any) -> bool:
+    """True of Gymnasium's own wrappers, and of those that only supply a `reward`, an `action` or an `observation`."""
+    return all(method.__module__.startswith("gymnasium.") for method in (type(wrapper).step, type(wrapper).reset))
 
 
 def _plain(value: Any) -> Any:
@@ -117,13 +132,13 @@ class _ByFunction:
         values, weights = feature_values(self._describe(step)), self.critic.weights
         if unknown := [name for name, _ in values if name not in weights]:
             raise InputError(f"The critic has no weight for the feature {unknown[0]!r}. {suggest(unknown[0], weights)}")
-        return sum(weights[name] * value for name, value in values)
+        return float(sum(weights[name] * value for name, value in values))
 
 
 class _ByTable:
     """Finds a step among the domain's outcomes, in training or test environments, and remembers what it pays."""
 
-    def __init__(self, domain: Domain, critic: CriticLike, strict: bool) -> None:
+    def __init__(self, domain: Domain, critic: CriticLike, strict: bool, check_rates: bool = False) -> None:
         self.critic, self._domain, self._strict = _one_critic(domain.critic(critic)), domain, strict
         self._tables = []
         for part in filter(None, (domain, domain.test)):
@@ -138,13 +153,28 @@ class _ByTable:
         self._paid: dict[tuple[Transition, int | None], tuple[float, int]] = {}
         self.meter = SignalMeter(domain, self.critic.signals) if self.critic.signals else None
         self._signal_weights = np.array(list(self.critic.signals.values()))
+        self._sample: list[Transition] | None = [] if check_rates else None
 
     def pay(self, step: Transition, environment: int | None) -> float:
         reward, arrival = self._recall(step, environment)
+        self._check_rates(step)
         if self.meter is None:
             return reward
         move = self._states[step.state], self._actions[step.action], arrival
         return reward + float(self.meter.read(*move, step.fitness, step.terminated)[0] @ self._signal_weights)
+
+    def _check_rates(self, step: Transition) -> None:
+        """Once, when there are steps enough."""
+        if self._sample is None:
+            return
+        self._sample.append(step._replace(action=self._actions[step.action]))
+        if len(self._sample) == CHECKED_STEPS:
+            steps, self._sample = self._sample, None
+            if not plausible(steps, self._domain.environments[0], self._domain.states):
+                raise InputError(
+                    f"The outcomes do not come with the probabilities that {self._domain.name} lists in its table P. "
+                    "Check its wrappers, or pass strict=False."
+                )
 
     def _recall(self, step: Transition, environment: int | None) -> tuple[float, int]:
         """The features' reward, and the number of the next state, which after a jump is RESTART."""

@@ -130,3 +130,10 @@ def test_an_optimised_gain_holds_for_an_independent_learner(use_lanes):
     scores = own_learner.compare("FrozenLake8x8-v1", best.critic, steps=4_000, lifetimes=4)
     assert np.mean(scores["critic"]) > 2 * np.mean(scores["own reward"]) + 5
     assert abs(np.mean(scores["critic"]) - best.score.mean) < 2 * best.report["optimized"].fitness.std()
+
+
+def test_fitness_keeps_its_fractions_in_a_vector_of_environments():
+    options = {"desc": ["SG"], "is_slippery": False, "reward_schedule": (0.5, 0, 0)}
+    envs = gymnasium.make_vec("FrozenLake-v1", 2, "sync", wrappers=[lambda env: CriticReward(env, "naive")], **options)
+    envs.reset(seed=0)
+    assert envs.step(np.array([0, 2]))[-1]["fitness"].tolist() == [0, 0.5]

@@ -3,6 +3,7 @@
 import gymnasium
 import numpy as np
 import pytest
+from gymnasium.envs.toy_text import FrozenLakeEnv
 
 import fastcritic as fc
 
@@ -100,3 +101,16 @@ def lake_with(outcomes):
 def test_what_a_table_cannot_stand_for_is_refused(source, message):
     with pytest.raises(fc.InputError, match=message):
         fc.domain(source())
+
+
+def test_a_random_lake_is_drawn_anew_each_time():
+    assert len({fc.domain("gym:FrozenLake-v1", map_name=None).fingerprint for _ in range(3)}) == 3
+
+
+def test_a_copy_has_the_table_of_an_environment_that_pickles_as_its_arguments():
+    class Pickled(FrozenLakeEnv, gymnasium.utils.EzPickle):
+        def __init__(self):
+            FrozenLakeEnv.__init__(self, map_name=None)
+            gymnasium.utils.EzPickle.__init__(self)
+
+    assert len(fc.domain(Pickled()).states) == 64
