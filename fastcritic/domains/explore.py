@@ -33,6 +33,7 @@ def from_function(
     weights: Sequence[float] = (),
     test: Sequence[Dynamics] = (),
     states: Sequence[Hashable] = (),
+    observation: Callable[[Any], Hashable] | None = None,
     max_states: int = MAX_STATES,
     name: str = "function",
     **options: Any,
@@ -43,6 +44,7 @@ def from_function(
         dynamics: A function, or one for each environment, with their `weights`. Those of `test` are held out.
         starts: A list of equally likely start states, or a mapping from them to their chances.
         states: Fixes the first states' numbers. States are any hashable values.
+        observation: From a state to what the learner sees of it, any hashable value. By default, the whole state.
         max_states: More than this many are taken for a state space without end.
         options: Those that `fastcritic.domain` takes for any domain, such as `features` and `events`.
     """
@@ -50,8 +52,30 @@ def from_function(
     if not training or not all(map(callable, [*training, *test])):
         raise InputError("dynamics should be a function of a state and an action, or a list of such functions.")
     found, mdps = explore([*training, *test], actions, starts, states, max_states)
-    fields = {"states": found, "actions": list(actions), "weights": weights, "held_out": mdps[len(training) :]}
+    if observation is not None:
+        rows = _rows_of_q(observation, found)
+        mdps = [mdp.replace(observation=rows) for mdp in mdps]
+    fields: dict[str, Any] = {
+        "states": found,
+        "actions": list(actions),
+        "weights": weights,
+        "held_out": mdps[len(training) :],
+    }
     return customise(new_domain(name, mdps[: len(training)], **fields), **options)
+
+
+def _rows_of_q(observation: Callable[[Any], Hashable], states: Sequence[Hashable]) -> list[int]:
+    """Observations are numbered as they first appear among the states."""
+    number: dict[Hashable, int] = {}
+    rows = []
+    for state in states:
+        try:
+            rows.append(number.setdefault(observation(state), len(number)))
+        except TypeError as error:
+            raise InputError(
+                f"observation should be a function from a state to a hashable value. For {state!r:.60}: {error}."
+            ) from error
+    return rows
 
 
 def explore(
