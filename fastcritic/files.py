@@ -1,11 +1,13 @@
-"""Writing results so that nothing is lost: whole files or none, and never over another run's."""
+"""Writing results so that nothing is lost: whole files or none, and never over another run's or a user's edit."""
 
 import contextlib
+import hashlib
 import itertools
 import json
 import math
 import os
 import re
+import tempfile
 import uuid
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
     from fastcritic.domains.domain import Domain
 
 SETTINGS_FILE = "settings.json"
+_CHECKSUMS_FILE = ".checksums"  # a line for each content that a run has saved: its hash and its name
 
 
 @contextlib.contextmanager
@@ -42,9 +45,9 @@ def _finite(content: Any) -> Any:
     return None if isinstance(content, float) and not math.isfinite(content) else content
 
 
-def to_json(content: Any, indent: int | None = None) -> str:
+def to_json(content: Any, indent: int | None = None, ensure_ascii: bool = False) -> str:
     """Strict JSON: NaN and infinity become null."""
-    return json.dumps(_finite(content), indent=indent, ensure_ascii=False)
+    return json.dumps(_finite(content), indent=indent, ensure_ascii=ensure_ascii)
 
 
 def write_json(path: Path, content: Any) -> None:
@@ -79,7 +82,7 @@ def run_settings(command: str, domain: "Domain", **arguments: Any) -> dict[str, 
 
 
 class Numbered(NamedTuple):
-    """As a folder: the first of parent/label-1, parent/label-2, ... that is free or holds the same run."""
+    """As a folder: the first of parent/label-1, parent/label-2, ... that is free or holds the same run, unedited."""
 
     parent: Path
     label: str
@@ -89,21 +92,53 @@ def _work_in(folder: Path) -> list[str]:
     return [path.name for path in folder.glob("*") if path.suffix in (".csv", ".png") or path.stem == "critic"]
 
 
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _checksums(folder: Path) -> set[tuple[str, str]]:
+    record = folder / _CHECKSUMS_FILE
+    return set(re.findall(r"(\w+)  (.+)", record.read_text("utf-8"))) if record.exists() else set()
+
+
+def _edited(folder: Path, saved: set[tuple[str, str]]) -> list[str]:
+    """The files that have the name of a saved one, and another content."""
+    present = {name for _, name in saved if (folder / name).exists()}
+    return sorted(name for name in present if (checksum(folder / name), name) not in saved)
+
+
+def _release(version: str) -> list[int]:
+    return [int(part) for part in re.findall(r"\d+", version)]
+
+
+def _same_run(stored: dict[str, Any], wanted: dict[str, Any], finished: bool) -> bool:
+    """Keys that only inform do not count. An unfinished search holds just its checkpoint, in which a stale batch is
+    never found. So any version may take it over, and score its answer on any number of lifetimes."""
+    keys = {"command", "arguments", "plugins", "domain_fingerprint", "version"}
+    if wanted["command"] == "optimize" and not finished:
+        older = _release(stored["version"]) < _release(wanted["version"])
+        keys -= {"version", "domain_fingerprint"} if older else {"version"}
+        stored, wanted = (each | {"arguments": each["arguments"] | {"lifetimes": None}} for each in (stored, wanted))
+    return all(stored.get(key) == wanted.get(key) for key in keys)
+
+
 def _obstacle(folder: Path, settings: Any) -> str | None:
-    record = folder / SETTINGS_FILE
+    record, taken = folder / SETTINGS_FILE, _work_in(folder)
     if not record.exists():
-        taken = _work_in(folder)
         return f"already holds {min(taken)}" if taken else None
-    with contextlib.suppress(ValueError, KeyError, TypeError):
-        if (stored := json.loads(record.read_bytes())) == json.loads(to_json(settings)):
-            return None
-        if (version := stored["version"]) != __version__:
-            return f"holds a run of fastcritic {version}, which only that version can resume or repeat"
+    with contextlib.suppress(ValueError, KeyError, TypeError, AttributeError):
+        if _same_run(stored := json.loads(record.read_bytes()), settings, finished=bool(taken)):
+            edited = _edited(folder, _checksums(folder))
+            return f"holds {edited[0]}, which was changed after it was saved" if edited else None
+        if taken and (version := stored["version"]) != __version__:
+            return f"holds the results of fastcritic {version}"
     return "holds a run with other settings"
 
 
 def claim_folder(folder: str | os.PathLike[str] | Numbered, settings: Any) -> Path:
     """Take `folder` for the run that `settings` describe. Only that same run may have been there before."""
+    settings = json.loads(to_json(settings))
     if isinstance(folder, Numbered):
         parent, stem = folder.parent, file_stem(folder.label)
         paths = (parent / f"{stem}-{number}" for number in itertools.count(1))
@@ -116,9 +151,27 @@ def claim_folder(folder: str | os.PathLike[str] | Numbered, settings: Any) -> Pa
                 record.write(to_json(settings, indent=2) + "\n")
         if obstacle := _obstacle(path, settings):  # again, since another process may have come first
             raise InputError(f"{path} {obstacle}. Choose another folder, or delete that one.")
+        stored = json.loads((path / SETTINGS_FILE).read_bytes())
+        if stored | settings != stored:  # an unfinished search, taken over
+            write_json(path / SETTINGS_FILE, stored | settings)
     except OSError as error:
         raise InputError(f"Cannot write results to {path}: {error.strerror}.") from None
     return path
+
+
+@contextlib.contextmanager
+def saving(folder: Path) -> Iterator[Path]:
+    """A scratch folder whose files move to `folder` once the block has ended well, unless an edit would be lost."""
+    with tempfile.TemporaryDirectory(prefix=".", suffix=".tmp", dir=folder) as scratch:
+        yield Path(scratch)
+        saved = _checksums(folder) | {(checksum(path), path.name) for path in Path(scratch).iterdir()}
+        if edited := _edited(folder, saved):
+            raise InputError(f"Saving would overwrite {folder / edited[0]}. Move it, and run the same again.")
+        # Recorded first, so that after a kill every file is still known, whether old or new.
+        with replacing(folder / _CHECKSUMS_FILE) as record:
+            record.write_text("".join(f"{digest}  {name}\n" for digest, name in sorted(saved)), encoding="utf-8")
+        for path in list(Path(scratch).iterdir()):
+            os.replace(path, folder / path.name)
 
 
 @contextlib.contextmanager

@@ -20,7 +20,7 @@ from fastcritic.domains.objectives import SCORE_NAMES
 from fastcritic.domains.phases import steps_of
 from fastcritic.engine import Lifetimes, curve_steps
 from fastcritic.errors import InputError, resolve_name
-from fastcritic.files import claim_folder, run_settings, write_csv
+from fastcritic.files import claim_folder, run_settings, saving, write_csv
 from fastcritic.stats import Estimate, estimate
 
 if TYPE_CHECKING:
@@ -201,11 +201,12 @@ class Report:
         critics = {label: result.critic for label, result in self.results.items()}
         learners = {label: result.agent for label, result in self.results.items()}
         size = len(self._first.fitness)
-        path = claim_folder(folder, evaluation_settings(self.domain, critics, learners, size, self.steps, self.seed))
-        self.write_tables(path)
-        plot.save(plot.report(self, plot.blank()), path / "fitness.png")
-        if self.test:
-            plot.save(plot.report(self.test, plot.blank()), path / "test-fitness.png")
+        settings = evaluation_settings(self.domain, critics, learners, size, self.steps, self.seed)
+        with saving(claim_folder(folder, settings)) as path:
+            self.write_tables(path)
+            plot.save(plot.report(self, plot.blank()), path / "fitness.png")
+            if self.test:
+                plot.save(plot.report(self.test, plot.blank()), path / "test-fitness.png")
 
     def write_tables(self, folder: Path) -> None:
         write_csv(folder / "summary.csv", self.summary())

@@ -13,7 +13,7 @@ from fastcritic import tables
 from fastcritic.domains import DomainLike, load_domain
 from fastcritic.domains.domain import Domain
 from fastcritic.domains.objectives import SCORE_NAMES, TOTAL
-from fastcritic.files import claim_folder, run_settings, write_csv, write_json
+from fastcritic.files import claim_folder, run_settings, saving, write_csv, write_json
 from fastcritic.solvers import discounted_values
 from fastcritic.validation import Settings, Steps
 
@@ -70,9 +70,11 @@ class Solution:
         )
 
     def save(self, folder: str | os.PathLike[str]) -> None:
-        path = claim_folder(folder, run_settings("solve", self.domain, gamma=self.gamma, steps=self.steps))
-        write_csv(path / "values.csv", self.table())
-        write_json(path / "solution.json", {"start_value": self.start_value, "ceiling": self.ceiling})
+        with saving(
+            claim_folder(folder, run_settings("solve", self.domain, gamma=self.gamma, steps=self.steps))
+        ) as path:
+            write_csv(path / "values.csv", self.table())
+            write_json(path / "solution.json", {"start_value": self.start_value, "ceiling": self.ceiling})
 
     def __repr__(self) -> str:
         ceiling = "left out, as it would be slow to find" if self.ceiling is None else tables.number(self.ceiling)

@@ -15,7 +15,7 @@ from fastcritic import __version__, tables
 from fastcritic.engine import worker_count
 from fastcritic.errors import resolve_name
 from fastcritic.experiments.base import Experiment, Life, measures_table
-from fastcritic.files import claim_folder, freed_if_refused, write_csv
+from fastcritic.files import claim_folder, freed_if_refused, saving, write_csv
 from fastcritic.progress import lifetime_bar
 from fastcritic.stats import Estimate, estimate
 from fastcritic.validation import Count, Seed, Settings
@@ -125,10 +125,10 @@ class Findings:
         """Write the tables, the figure and the settings. A folder that holds another run is refused."""
         from fastcritic import plot
 
-        path = claim_folder(folder, _record(self.variants, len(self[None]), self.seed))
-        for name, table in (found := self.tables()).items():
-            write_csv(path / f"{name}.csv", table)
-        plot.save(self.experiment.draw(found, plot.blank()), path / f"{self.experiment.name}.png")
+        with saving(claim_folder(folder, _record(self.variants, len(self[None]), self.seed))) as path:
+            for name, table in (found := self.tables()).items():
+                write_csv(path / f"{name}.csv", table)
+            plot.save(self.experiment.draw(found, plot.blank()), path / f"{self.experiment.name}.png")
 
     def _heading(self) -> str:
         sizes = f"{len(self[None]):,} lifetimes of {self.experiment.duration:,} {self.experiment.clock}s"

@@ -14,7 +14,7 @@ from fastcritic.domains.domain import Domain
 from fastcritic.domains.objectives import SCORE_NAMES
 from fastcritic.explanation.loops import Loop
 from fastcritic.explanation.robustness import Trial
-from fastcritic.files import claim_folder, write_csv, write_json
+from fastcritic.files import claim_folder, saving, write_csv, write_json
 from fastcritic.report import Result
 
 if TYPE_CHECKING:
@@ -68,6 +68,11 @@ class Explanation:
                 {"state": str(self.domain.states[state]), "action": self.domain.actions[action], "restarts": restarts}
             )
         return steps
+
+    @property
+    def farmed(self) -> bool | None:
+        """Whether the critic's optimal policy farms a loop. None if one may lie where there was no time to search."""
+        return bool(self.loops) if self.loops or self.searched == len(self.domain.environments) else None
 
     @property
     def shown_loop(self) -> Loop | None:
@@ -124,11 +129,12 @@ class Explanation:
         from fastcritic import plot
         from fastcritic.explanation.figure import draw
 
-        path = self.folder = claim_folder(folder, self.settings)
-        write_csv(path / "weights.csv", self.weights())
-        write_csv(path / "robustness.csv", self.robustness())
-        write_json(path / "explanation.json", self.to_data())
-        plot.save(draw(self, plot.blank()), path / "explanation.png")
+        self.folder = claim_folder(folder, self.settings)
+        with saving(self.folder) as path:
+            write_csv(path / "weights.csv", self.weights())
+            write_csv(path / "robustness.csv", self.robustness())
+            write_json(path / "explanation.json", self.to_data())
+            plot.save(draw(self, plot.blank()), path / "explanation.png")
 
     def _parts(self, as_html: bool) -> list[str]:
         def prose(text: str) -> str:

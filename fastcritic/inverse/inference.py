@@ -19,7 +19,7 @@ from fastcritic.domains import DomainLike, load_domain
 from fastcritic.domains.domain import Domain
 from fastcritic.domains.stored import Separator
 from fastcritic.errors import InputError
-from fastcritic.files import claim_folder, freed_if_refused, run_settings, write_csv
+from fastcritic.files import claim_folder, freed_if_refused, run_settings, saving, write_csv
 from fastcritic.inverse.critic import critic_for
 from fastcritic.inverse.demonstrations import Demonstrations, Shown, read_demonstrations
 from fastcritic.inverse.fitting import Evidence, Fit, Horizon, Match, Prior, fit
@@ -82,10 +82,10 @@ class Inferred:
         """Write critic.json, the table, the figure and the settings. A folder that holds another run is refused."""
         from fastcritic import plot
 
-        path = claim_folder(folder, self.settings)
-        self.critic.save(path / "critic.json")
-        write_csv(path / "choices.csv", self.table())
-        plot.save(self.plot(plot.blank()), path / "inferred.png")
+        with saving(claim_folder(folder, self.settings)) as path:
+            self.critic.save(path / "critic.json")
+            write_csv(path / "choices.csv", self.table())
+            plot.save(self.plot(plot.blank()), path / "inferred.png")
 
     def __repr__(self) -> str:
         steps, weights = sum(int(counts.sum()) for counts in self.shown.values()), self.critic.weights

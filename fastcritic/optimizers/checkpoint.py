@@ -2,11 +2,14 @@
 
 Every method is deterministic given those results. So a run resumes by starting again, and finds its earlier
 batches here until it is where it stopped. No method has state to save, and a stale entry is never found.
+Beside it lies the best critic so far, for whoever does not wait for the end.
 """
 
 import hashlib
 import io
+import itertools
 import sqlite3
+import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,18 +17,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastcritic import __version__, provenance
+from fastcritic import LIFETIMES_VERSION, provenance
+from fastcritic.critics import Critic
 from fastcritic.engine import Cohort
 from fastcritic.errors import InputError
+from fastcritic.files import checksum, replacing
+from fastcritic.optimizers.space import Candidate
 
 CHECKPOINT_FILE = "checkpoint.sqlite"
 _FORMAT_VERSION = 1
+_PAUSE, _SHARE = 1.0, 0.02  # the fewest seconds between saves of the best critic, and the most of the time they take
 
 Arrays = Sequence[NDArray[Any]]
 
 
 def _key(cohorts: Sequence[Cohort], request: str) -> bytes:
-    digest = hashlib.sha256(f"{_FORMAT_VERSION} {__version__} {request}".encode())
+    digest = hashlib.sha256(f"{_FORMAT_VERSION} {LIFETIMES_VERSION} {request}".encode())
     for cohort in cohorts:
         settings = cohort.domain.fingerprint, cohort.features.fingerprint, cohort.steps, cohort.seed, cohort.indices
         digest.update(f"{settings} {cohort.agent.model_dump_json()}".encode())
@@ -37,14 +44,19 @@ def _key(cohorts: Sequence[Cohort], request: str) -> bytes:
 
 
 class Checkpoint:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, start: Critic) -> None:
+        """`start` is the best critic until the search has one."""
         self.path = folder / CHECKPOINT_FILE
         self._database = sqlite3.connect(self.path, isolation_level=None, timeout=60)
         self._execute("PRAGMA synchronous = OFF")  # safe against a kill, and no wait for the disk
         self._execute("CREATE TABLE IF NOT EXISTS batches (key BLOB PRIMARY KEY, arrays BLOB)")
-        self._empty = self._execute("SELECT 1 FROM batches") is None
+        self._execute("CREATE TABLE IF NOT EXISTS critics (checksum TEXT PRIMARY KEY)")  # to tell ours from an edit
+        self.empty = self._execute("SELECT 1 FROM batches") is None
+        self._replaying = not self.empty
+        self._best: Critic | Candidate = start
+        self._saved, self._due = False, time.monotonic()
 
-    def _execute(self, statement: str, *values: bytes) -> Any:
+    def _execute(self, statement: str, *values: bytes | str) -> Any:
         try:
             return self._database.execute(statement, values).fetchone()
         except sqlite3.OperationalError as error:
@@ -57,14 +69,48 @@ class Checkpoint:
         key = _key(cohorts, request)
         if stored := self._execute("SELECT arrays FROM batches WHERE key = ?", key):
             return list(np.load(io.BytesIO(stored[0])).values()), True
+        self._replaying = False
+        self._save_best_if_due()
         arrays, buffer = compute(), io.BytesIO()
-        self._empty = False
+        self.empty = False
         np.savez(buffer, *arrays)
         self._execute("INSERT OR IGNORE INTO batches VALUES (?, ?)", key, buffer.getvalue())
         return arrays, False
 
+    def note_best(self, best: Candidate) -> None:
+        last = self._best
+        if isinstance(last, Critic) or last.space is not best.space or not np.array_equal(last.vector, best.vector):
+            self._best, self._saved = best, False
+        self._save_best_if_due()
+
+    def _save_best_if_due(self) -> None:
+        if not (self._saved or self._replaying) and (began := time.monotonic()) >= self._due:
+            self.save_best()
+            self._due = began + max(_PAUSE, (time.monotonic() - began) / _SHARE)
+
+    def _best_path(self) -> Path:
+        """One that the user has edited is theirs, and the next name is taken."""
+        endings = itertools.chain([""], (f"-{number}" for number in itertools.count(2)))
+        paths = (self.path.with_name(f"best-so-far{ending}.json") for ending in endings)
+        ours = "SELECT 1 FROM critics WHERE checksum = ?"
+        return next(path for path in paths if not path.exists() or self._execute(ours, checksum(path)))
+
+    def save_best(self, final: bool = False) -> Path:
+        """Short of its `final` answer, a search that replays has not got past the critic that it left before."""
+        path = self._best_path()
+        if not path.exists() or not (self._saved or (self._replaying and not final)):
+            with replacing(path) as scratch:
+                (self._best if isinstance(self._best, Critic) else self._best.critic()).save(scratch)
+                self._execute("INSERT OR IGNORE INTO critics VALUES (?)", checksum(scratch))
+            self._saved = True
+        return path
+
+    def discard_best(self) -> None:
+        self._best_path().unlink(missing_ok=True)
+
     def close(self) -> None:
-        """An empty one leaves no file."""
+        """One that has nothing to keep leaves no file."""
+        unused = self.empty and not self._best_path().exists()
         self._database.close()
-        if self._empty:
+        if unused:
             self.path.unlink(missing_ok=True)

@@ -6,12 +6,13 @@ import os
 import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from threadpoolctl import threadpool_limits
 
 from fastcritic import provenance
 from fastcritic.agents import AgentLike
+from fastcritic.critics import Critic
 from fastcritic.domains import DomainLike
 from fastcritic.domains.domain import CriticLike
 from fastcritic.errors import InputError, resolve_name
@@ -73,7 +74,8 @@ def optimize(
         tune: What else to search: "alpha", "gamma", "tau", "epsilon", "initial_q", or a whole "q_table".
         signals: Motivation signals whose weights to search as well, such as "count". The start's always are.
         lifetimes: Fresh ones for the final score. By default 1,200, or fewer if they are very long.
-        out: A folder for the results. It holds a checkpoint meanwhile, from which the same call resumes.
+        out: A folder for the results. It holds a checkpoint meanwhile, from which the same call resumes, and
+            the best critic so far.
 
     The other arguments are as for `evaluate`.
     """
@@ -146,12 +148,20 @@ def _checkpointed(search: Search, folder: Path | None) -> Iterator[None]:
     if folder is None:
         yield
         return
-    with contextlib.closing(Checkpoint(folder)) as search.checkpoint:
+    start = (search.start or search.domain.critics["naive"]).replace(agent=search.agent)
+    with contextlib.closing(Checkpoint(folder, cast(Critic, start))) as checkpoint:
+        search.checkpoint = checkpoint
         try:
             yield
         except KeyboardInterrupt as interrupt:
             interrupt.add_note(f"The work so far is kept in {folder}. Run the same again to resume.")
+            interrupt.add_note(f"The best critic so far is {checkpoint.save_best()}")
             raise
+        except InputError:
+            if checkpoint.empty:  # refused before it began
+                checkpoint.discard_best()
+            raise
+        checkpoint.discard_best()
     (folder / CHECKPOINT_FILE).unlink(missing_ok=True)
 
 
@@ -164,8 +174,12 @@ def _follow(search: Search, method: Method) -> tuple[list[Entry], list[tuple[int
             entries.append(Entry(search.used, float(fitness) if math.isfinite(fitness) else math.nan, stage))
             part = math.ceil(search.used / search.budget * _SNAPSHOTS)
             snapshots[part] = search.used, Candidate(space, vector.copy())
+            if search.checkpoint and math.isfinite(fitness):
+                search.checkpoint.note_best(snapshots[part][1])
     if not entries or math.isnan(entries[-1].fitness):
         raise InputError(
             "The learner's values overflowed under the critics that were tried: check the start and bounds."
         )
+    if search.checkpoint:
+        search.checkpoint.save_best(final=True)
     return entries, list(snapshots.values())

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from fastcritic import tables
 from fastcritic.critics import Critic
 from fastcritic.errors import InputError
-from fastcritic.files import claim_folder, write_csv
+from fastcritic.files import claim_folder, saving, write_csv
 from fastcritic.optimizers.search import FALLBACK
 from fastcritic.optimizers.space import Candidate
 from fastcritic.report import Report
@@ -80,11 +80,12 @@ class Optimized:
         """Write the critic, the tables, the figure and the settings. A folder that holds another run is refused."""
         from fastcritic import plot
 
-        path = self.folder = claim_folder(folder, self.settings)
-        self.critic.save(path / "critic.json")
-        self.report.write_tables(path)
-        write_csv(path / "history.csv", self.history)
-        plot.save(plot.optimized(self, plot.blank()), path / "optimization.png")
+        self.folder = claim_folder(folder, self.settings)
+        with saving(self.folder) as path:
+            self.critic.save(path / "critic.json")
+            self.report.write_tables(path)
+            write_csv(path / "history.csv", self.history)
+            plot.save(plot.optimized(self, plot.blank()), path / "optimization.png")
 
     def _heading(self) -> str:
         found = f"{len(self.critic.weights):,} weights on the {self.critic.features} features"
