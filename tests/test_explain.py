@@ -81,6 +81,7 @@ def test_the_command_writes_the_figure_and_names_the_cycle(tmp_path, monkeypatch
     command = ["explain", "m.toml", "--critic", "wage.json", "--lifetimes", "8", "--steps", "400", "--json"]
     found = json.loads(CliRunner().invoke(main, command).stdout)
     assert found["weights"] == {"fitness": 1.0, "step": 0.5}
+    assert [(each["critic"], each["farmed"]) for each in found["critics"]] == [("wage.json", True)]
     assert found["loops"][0]["reward_rate"] == pytest.approx(0.5)
     assert (tmp_path / found["out"] / "explanation.png").stat().st_size > 10_000
     refused = CliRunner().invoke(main, [*command, "--environment", "1"])

@@ -1,5 +1,7 @@
 """The command line. Each command imports what it needs when it runs, so that help is instant."""
 
+import copy
+import io
 import sys
 from typing import Any
 
@@ -10,6 +12,7 @@ from fastcritic.cli import experiments
 from fastcritic.cli.evaluate import evaluate
 from fastcritic.cli.explain import explain
 from fastcritic.cli.optimize import optimize
+from fastcritic.cli.options import once
 from fastcritic.cli.signals import signals
 from fastcritic.cli.solve import describe, solve
 from fastcritic.cli.sweep import report, sweep
@@ -38,7 +41,24 @@ class _Commands(click.Group):
     def resolve_command(self, context: click.Context, arguments: list[str]) -> Any:
         if arguments[0] not in self.commands and not context.resilient_parsing:
             raise InputError(f"Unknown command {arguments[0]!r}. {suggest(arguments[0], self.commands)}")
-        return super().resolve_command(context, arguments)
+        name, command, rest = super().resolve_command(context, arguments)
+        if command and not context.resilient_parsing:
+            _refuse_repeats(command.get_params(context), rest)
+        return name, command, rest
+
+
+def _refuse_repeats(parameters: list[click.Parameter], arguments: list[str]) -> None:
+    """Click keeps only an option's last value. So read the line first as if every option could be repeated."""
+    repeatable = [copy.copy(each) for each in parameters if isinstance(each, click.Option)]
+    for option in repeatable:
+        option.multiple = True
+    reader = click.Command(None, params=[*repeatable], add_help_option=False)
+    values, _, _ = reader.make_parser(click.Context(reader)).parse_args(list(arguments))
+    for each in parameters:
+        if not each.multiple and (given := values.get(each.name or "")):
+            if each.secondary_opts and len(set(given)) > 1:
+                raise InputError(f"{each.opts[0]} and {each.secondary_opts[0]} cannot both be given.")
+            once((each.opts[0], value) for value in given)
 
 
 @click.group(
@@ -52,3 +72,5 @@ def main() -> None:
 
     Start with `fastcritic optimize hunger-thirst`. `fastcritic describe` lists the domains.
     """
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name may hold what the encoding lacks

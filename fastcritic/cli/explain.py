@@ -9,22 +9,41 @@ from fastcritic.cli import options
 
 
 @click.command()
-@click.option("--critic", required=True, metavar="NAME_OR_FILE", help="The critic to explain.")
+@click.option(
+    "--critic",
+    "critics",
+    required=True,
+    multiple=True,
+    metavar="NAME_OR_FILE",
+    help="The critic to explain; repeat it for several.",
+)
 @click.option("--environment", metavar="N", help="The one to draw.  [default: the first with a loop, or else 0]")
 @click.option("--lifetimes", metavar="N", help="Lifetimes for each setting.  [default: 48]")
 @options.together(options.domain, options.learner, options.steps, options.seed, options.jobs)
 @click.option("--out", metavar="DIR", help="A folder for the figure and the tables.  [default: runs/explain-DOMAIN-N]")
 @options.together(options.as_json, options.quiet)
-def explain(as_json: bool, quiet: bool, **given: Any) -> None:
+def explain(critics: tuple[str, ...], out: str | None, as_json: bool, quiet: bool, **given: Any) -> None:
     """Show a critic's weights and maps in DOMAIN, any reward loop that it invites, and how well its gain holds
     under other learners."""
     from fastcritic import explanation
     from fastcritic.files import Numbered
 
     domain, agent = options.take_domain(given), options.take_learner(given)
-    given["out"] = given["out"] or Numbered(Path("runs"), f"explain-{domain.name}")
-    found = explanation.explain(domain, agent=agent, progress=not quiet, **given)
+    chosen = {text: explanation.one_critic(domain, text) for text in critics}  # all are checked before any is run
+    several, entries = len(chosen) > 1, list[dict[str, Any]]()
+    for text, critic in chosen.items():
+        folder: str | Numbered = Numbered(Path("runs"), f"explain-{domain.name}")
+        if out:
+            folder = Numbered(Path(out).expanduser(), text.removesuffix(".json")) if several else out
+        found = explanation.explain(domain, critic, agent=agent, progress=not quiet, out=folder, **given)
+        data = found.to_data() | {"out": str(found.folder)}
+        if not as_json:
+            if entries:
+                click.echo()
+            if several:
+                click.echo(f"Critic {text}\n")
+            click.echo(f"{found}\n\nSaved in {found.folder}: explanation.png, the tables and the settings.")
+        entries.append({"critic": text, "farmed": found.farmed, **data})
     if as_json:
-        options.echo_json(found.to_data() | {"out": str(found.folder)})
-    else:
-        click.echo(f"{found}\n\nSaved in {found.folder}: explanation.png, the tables and the settings.")
+        shared = {"domain": domain.name, "objective": domain.objective}
+        options.echo_json((shared if several else data) | {"critics": entries})

@@ -40,14 +40,11 @@ def optimize(own: tuple[str, ...], fix: tuple[str, ...], as_json: bool, quiet: b
     domain, agent = options.take_domain(given), options.take_learner(given)
     given |= {
         "bounds": _bounds(given["bounds"]),
-        "fixed": {text: None for text in fix if "=" not in text}
-        | options.assignments((text for text in fix if "=" in text), "--fix"),
+        "fixed": _fixed(fix),
         "tune": [name.strip() for names in given["tune"] for name in names.split(",")],
         "out": given["out"] or Numbered(Path("runs"), domain.name),
     }
-    chosen: dict[str, Any] = {
-        name.replace("-", "_"): value for name, value in options.assignments(own, "--option").items()
-    }
+    chosen = options.keywords(own, "--option")
     if twice := chosen.keys() & {"domain", "agent", "progress", *given}:
         raise InputError(f"{twice.pop()} is no setting of a method, but an option of its own: see --help.")
     result = driver.optimize(domain, agent=agent, progress=not quiet, **given | chosen)
@@ -55,6 +52,12 @@ def optimize(own: tuple[str, ...], fix: tuple[str, ...], as_json: bool, quiet: b
         options.echo_json(report_data(result.report) | result.to_data() | {"out": str(result.folder)})
     else:
         click.echo(f"{result}\n\nSaved in {result.folder}: critic.json, optimization.png, the tables and the settings.")
+
+
+def _fixed(texts: tuple[str, ...]) -> dict[str, str | None]:
+    """A bare name keeps its start."""
+    valued = options.assignments((text for text in texts if "=" in text), "--fix")
+    return options.once([*((text, None) for text in texts if "=" not in text), *valued.items()])
 
 
 def _bounds(texts: tuple[str, ...]) -> dict[str, list[str | None]]:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from fastcritic.errors import InputError
+from fastcritic.errors import InputError, plain
 
 if TYPE_CHECKING:
     from fastcritic.domains.domain import Domain
@@ -74,21 +74,39 @@ out = click.option("--out", metavar="DIR", help="A folder for the results and th
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object in place of the table.")
 
 
+def once(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    """As a mapping, unless a name comes again with another value."""
+    found: dict[str, Any] = {}
+    for name, value in pairs:
+        if found.setdefault(name, value) != value:
+            raise InputError(f"{name} is given twice, as {found[name]!r} and as {value!r}. Give it once.")
+    return found
+
+
 def assignments(texts: Iterable[str], option: str) -> dict[str, str]:
     """NAME=VALUE pairs. A name may itself hold an equals sign."""
-    found = {}
+    pairs = []
     for text in texts:
         name, equals, value = (part.strip() for part in text.rpartition("="))
         if not (name and equals):
             raise InputError(f"{option} takes NAME=VALUE, not {text!r}.")
-        found[name] = value
-    return found
+        pairs.append((name, value))
+    return once(pairs)
+
+
+def keywords(texts: Iterable[str], option: str) -> dict[str, Any]:
+    """NAME=VALUE pairs, with the names as Python spells them."""
+    return once((name.replace("-", "_"), value) for name, value in assignments(texts, option).items())
 
 
 def take_domain(given: dict[str, Any]) -> "Domain":
-    from fastcritic.domains import GYM_PREFIX, load_domain
+    from fastcritic.domains import COMMON_PARAMETERS, GYM_PREFIX, load_domain
 
     name, chosen = given.pop("domain"), assignments(given.pop("parameters"), "--param")
+    # A parameter may come again in another spelling, or as an option. Gymnasium's own have just one spelling.
+    ours = set(map(plain, COMMON_PARAMETERS if name.startswith(GYM_PREFIX) else chosen))
+    spelt = [(plain(key), value) for key, value in chosen.items() if plain(key) in ours]
+    once([*spelt, *((plain(key), given[key]) for key in COMMON_PARAMETERS if given.get(key))])
     if score := given.pop("objective", None):
         chosen["objective"] = score
     if name.startswith(GYM_PREFIX) and name.count(":") == 2:  # typed here, a module is an explicit request to run it
@@ -104,11 +122,11 @@ def take_domain(given: dict[str, Any]) -> "Domain":
 def take_learner(given: dict[str, Any]) -> dict[str, str]:
     """Only the settings that were given, which amend the default learner."""
     settings = {"name": given.pop("agent")} | {name: given.pop(name) for name in _LEARNER_SETTINGS}
-    others = {name.replace("-", "_"): value for name, value in assignments(given.pop("settings"), "--setting").items()}
-    return others | {name: value for name, value in settings.items() if value is not None}
+    named = [(name, value) for name, value in settings.items() if value is not None]
+    return once([*keywords(given.pop("settings"), "--setting").items(), *named])
 
 
 def echo_json(content: Any) -> None:
     from fastcritic.files import to_json
 
-    click.echo(to_json(content))
+    click.echo(to_json(content, ensure_ascii=True))  # which is UTF-8, whatever the encoding of stdout

@@ -58,8 +58,7 @@ def explain(
     )
     if request.environment not in (None, *range(len(domain.environments))):
         raise InputError(f"{domain.name} has environments 0 to {len(domain.environments) - 1}, not {environment}.")
-    if not isinstance(chosen := domain.critic(critic), Critic):
-        raise InputError("An explanation is of one critic, and `random` is a new one in each lifetime.")
+    chosen = one_critic(domain, critic)
     learner = learner_of(domain, chosen, agent)
     chosen = chosen.replace(agent=learner)
     settings = run_settings("explain", domain, critic=chosen.to_data(), **request.model_dump())
@@ -79,6 +78,12 @@ def explain(
     if folder:
         explanation.save(folder)
     return explanation
+
+
+def one_critic(domain: Domain, critic: CriticLike) -> Critic:
+    if not isinstance(chosen := domain.critic(critic), Critic):
+        raise InputError("An explanation is of one critic, and `random` is a new one in each lifetime.")
+    return chosen
 
 
 def _loops(domain: Domain, critic: Critic, learner_gamma: float) -> tuple[list[Loop], int]:

@@ -14,12 +14,13 @@ import fastcritic as fc
 from fastcritic.cli import main
 from fastcritic.cli.optimize import _bounds
 
-SHORT = ["optimize", "hunger-thirst", "--steps", "2e3", "--lifetimes", "24", "--quiet"]
+PLAIN = ["optimize", "hunger-thirst", "--lifetimes", "24", "--quiet"]
+SHORT = [*PLAIN, "--steps", "2e3"]
 
 
 def test_the_main_job_writes_a_critic_a_plot_and_tables(tmp_path, monkeypatch, use_lanes):
     monkeypatch.chdir(tmp_path)
-    shown = CliRunner().invoke(main, [*SHORT, "--steps", "2e4", "--budget", "2000"])
+    shown = CliRunner().invoke(main, [*PLAIN, "--steps", "2e4", "--budget", "2000"])
     assert shown.exit_code == 0
     assert all(word in shown.stdout for word in ("auto found", "optimized", "singh", "95% interval", "ceiling"))
     assert (tmp_path / "runs/hunger-thirst-1/optimization.png").stat().st_size > 10_000
@@ -44,7 +45,7 @@ def test_the_main_job_writes_a_critic_a_plot_and_tables(tmp_path, monkeypatch, u
 )
 def test_a_mistake_gets_one_message_and_makes_no_folder(options, message, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    shown = CliRunner().invoke(main, [*SHORT, *options])
+    shown = CliRunner().invoke(main, [*PLAIN, *options])
     assert (shown.exit_code, shown.stdout, shown.stderr.count("\n")) == (2, "", 1)
     assert message in shown.stderr
     assert not list(tmp_path.iterdir())
@@ -95,7 +96,9 @@ def test_a_search_survives_ctrl_c_and_a_kill(tmp_path):
                 time.sleep(0.005)
             process.send_signal(ending)
         assert process.returncode == status
+        fc.domain("hunger-thirst").critic(folder / "best-so-far.json")
     for name in ("stopped", "undisturbed"):
         assert CliRunner().invoke(main, [*arguments, str(tmp_path / name)]).exit_code == 0
+    assert not (folder / "best-so-far.json").exists()
     for name in ("critic.json", "history.csv", "summary.csv"):
         assert (folder / name).read_bytes() == (tmp_path / "undisturbed" / name).read_bytes()
