@@ -1,8 +1,8 @@
 """CMA-ES (Hansen 2016), from the cmaes library."""
 
-import itertools
+import math
 from collections.abc import Callable, Iterator
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -15,35 +15,100 @@ from fastcritic.validation import Count, Whole
 _FULL_COVARIANCE = 200  # the most dimensions
 KNEE = 0.003  # in units: a weight's coordinate is linear below this size, and its logarithm above
 _DECADE = 3.0  # a setting's coordinate, for each power of ten
+FARTHEST = 12.5  # about 400 units. Larger weights gained nothing, and would drift without end
+_PATIENCE = 10  # generations
+_NEGLIGIBLE = 0.02  # of the widest spread of scores that a generation has had
 
 
 class Cma(Method):
     name: ClassVar[str] = "cma"
     population: Whole = Field(default=64, ge=4, le=100_000)
     sigma: float = Field(default=1.0, gt=0, le=100)
-    lifetimes_each: Count | None = None  # by default, as many as leave 100 generations
+    lifetimes_each: Count | None = None
 
     def default_budget(self, search: Search) -> int:
         if self.iterations:
             return self.iterations * self.population * (self.lifetimes_each or search.domain.whole_rounds(8))
         return super().default_budget(search)
 
+    def _usual_lifetimes(self, search: Search) -> int:
+        """As many as leave 100 generations. Few parameters need fewer, and gain more from up to 4 lifetimes each."""
+        in_all = search.left / self.population
+        if self.iterations:
+            return search.sample_size(in_all / self.iterations)
+        fewest_generations = max(30, 5 * search.space().free.sum())
+        return search.sample_size(max(in_all / 100, min(4, in_all / fewest_generations)))
+
     def run(self, search: Search) -> Iterator[Milestone]:
         space = search.space()
-        each = self.lifetimes_each or search.sample_size(search.left / self.population / (self.iterations or 100))
+        each = self.lifetimes_each or self._usual_lifetimes(search)
         if search.left < self.population * each:
             least = self.population * each
             raise InputError(f"A budget of {search.left:,} lifetimes is too small for one generation of {least:,}.")
         origin = warp(space, space.start)
+        low, high = (limit[space.free] - origin[space.free] for limit in _limits(space, origin))
 
         def place(moves: Vector) -> Vector:
             coordinates = np.tile(origin, (len(moves), 1))
             coordinates[:, space.free] += moves
             return unwarp(space, coordinates)
 
-        found = generations(search, space, place, int(space.free.sum()), self.sigma, self.population, each)
-        for centre, fitness in itertools.islice(found, self.iterations):
-            yield Milestone(Candidate(space, place(centre)[0]), fitness, "cma")
+        strategy = _strategy(search, space, len(low), self.sigma, self.population)
+        answer, progress = space.start, _Progress(search.domain.ceiling(search.steps))
+        for _ in range(min(search.left // (self.population * each), self.iterations or search.left)):
+            points = np.clip([strategy.ask() for _ in range(self.population)], low, high)
+            scores = mean_score(search.fitness(space.candidates(place(points)), search.fresh(each)))
+            progress.add(scores)
+            # Among ties the nearest to the start wins, but a plateau is left only by wandering.
+            distance = np.linalg.norm(points, axis=1) * (not progress.on_plateau)
+            strategy.tell(list(zip(points, np.lexsort((distance, -scores)).argsort().tolist(), strict=True)))
+            if scores.min() < scores.max() or not progress.on_plateau:
+                answer = place(np.array([strategy.mean]))[0]
+            yield Milestone(Candidate(space, answer), _median(scores), "cma")
+            if progress.has_ended:
+                return
+
+
+class _Progress:
+    """The quartiles of each generation's scores, which tell whether anything is left to gain."""
+
+    def __init__(self, ceiling: float | None) -> None:
+        self._ceiling = np.inf if ceiling is None else ceiling - 1e-6 * abs(ceiling)
+        self._medians: list[float] = []
+        self._leads: list[float] = []  # of the upper quartile over the median
+        self._widest = 0.0
+
+    def add(self, scores: Vector) -> None:
+        lower, median, upper = np.quantile(scores, [0.25, 0.5, 0.75], method="higher").tolist()
+        if math.isfinite(lower):
+            self._medians.append(median)
+            self._leads.append(upper - median)
+            self._widest = max(self._widest, upper - lower)
+
+    @property
+    def on_plateau(self) -> bool:
+        """Short of the ceiling, the score has not varied with the candidate, or is mostly at one low level whatever
+        the lifetimes: as when hardly any learner has met the goal yet."""
+        if not (recent := self._medians[-_PATIENCE:]):
+            return True
+        return min(recent) < self._ceiling and (not self._widest or 2 * recent.count(min(recent)) > len(recent))
+
+    @property
+    def has_ended(self) -> bool:
+        """The better candidates tie, and the score has stalled."""
+        if len(self._medians) < 2 * _PATIENCE or self.on_plateau:
+            return False
+        before, now = np.reshape(self._medians[-2 * _PATIENCE :], (2, -1)).mean(axis=1)
+        return bool(max(now - before, np.median(self._leads[-_PATIENCE:])) <= _NEGLIGIBLE * self._widest)
+
+
+def _limits(space: Space, origin: Vector) -> tuple[Vector, Vector]:
+    """The coordinates of about 400 units either way, or of the start or a bound that lies farther out."""
+    farthest = KNEE * np.sinh(FARTHEST) * space.unit
+    low = np.where(np.isfinite(space.lower), space.lower, -farthest)
+    high = np.where(np.isfinite(space.upper), space.upper, farthest)
+    ends = np.array([warp(space, low), warp(space, high), origin])  # gamma's coordinate runs backwards
+    return ends.min(axis=0), ends.max(axis=0)
 
 
 def warp(space: Space, vectors: Vector) -> Vector:
@@ -65,13 +130,21 @@ def generations(
 ) -> Iterator[tuple[Vector, float]]:
     """The centre after each generation, as one row, and that generation's median fitness, while the budget lasts.
     The strategy starts at 0 in `size` dimensions, and `place` turns rows of its points into vectors."""
-    import cmaes
-
-    require_memory(64 * population * space.size, f"A population of {population:,}")
-    kind = cmaes.CMA if size <= _FULL_COVARIANCE else cmaes.SepCMA
-    strategy = kind(np.zeros(size), sigma, population_size=population, seed=int(search.random.integers(2**31)))
+    strategy = _strategy(search, space, size, sigma, population)
     while search.left >= population * each:
         points = np.array([strategy.ask() for _ in range(population)])
         scores = mean_score(search.fitness(space.candidates(place(points)), search.fresh(each)))
         strategy.tell(list(zip(points, np.minimum(-scores, 1e300), strict=True)))
-        yield np.array([strategy.mean]), float(np.quantile(scores, 0.5, method="higher"))
+        yield np.array([strategy.mean]), _median(scores)
+
+
+def _strategy(search: Search, space: Space, size: int, sigma: float, population: int) -> Any:
+    import cmaes
+
+    require_memory(64 * population * space.size, f"A population of {population:,}")
+    kind = cmaes.CMA if size <= _FULL_COVARIANCE else cmaes.SepCMA
+    return kind(np.zeros(size), sigma, population_size=population, seed=int(search.random.integers(2**31)))
+
+
+def _median(scores: Vector) -> float:
+    return float(np.quantile(scores, 0.5, method="higher"))

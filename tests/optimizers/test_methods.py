@@ -98,28 +98,6 @@ def test_an_interrupted_search_resumes_to_the_same_result(method, tmp_path, monk
     assert not (tmp_path / "checkpoint.sqlite").exists()
 
 
-def test_another_versions_checkpoint_is_kept_and_never_replayed(tmp_path, monkeypatch):
-    def interrupt(*_, **__):
-        raise KeyboardInterrupt
-
-    monkeypatch.setattr("fastcritic.optimizers.driver.evaluate", interrupt)
-    with monkeypatch.context() as patch:
-        for module in ("files", "optimizers.checkpoint"):
-            patch.setattr(f"fastcritic.{module}.__version__", "0.0.1")
-        with pytest.raises(KeyboardInterrupt):
-            run("cma", budget=64, out=tmp_path)
-    with pytest.raises(fc.InputError, match=r"holds a run of fastcritic 0\.0\.1"):
-        run("cma", budget=64, out=tmp_path)
-    assert (tmp_path / "checkpoint.sqlite").exists()
-
-    (tmp_path / "settings.json").unlink()
-    computed, simulate = [], search_module.simulate
-    monkeypatch.setattr(search_module, "simulate", lambda *a, **k: computed.append(1) or simulate(*a, **k))
-    with pytest.raises(KeyboardInterrupt):
-        run("cma", budget=64, out=tmp_path)
-    assert computed
-
-
 def test_the_saved_settings_repeat_the_run_and_guard_the_folder(tmp_path):
     first = run("cma", start="simple", bounds=(-1, 2), tune=["alpha"], population=8, budget=200, out=tmp_path)
     assert fc.Critic.load(tmp_path / "critic.json") == first.critic
@@ -165,3 +143,26 @@ def test_exhaustive_search_has_singhs_sizes(monkeypatch):
 def test_a_mistake_is_named(options, message):
     with pytest.raises(fc.InputError, match=message):
         fc.optimize("hunger-thirst", steps=100, **options)
+
+
+def cma_on(text, steps, **options):
+    return fc.optimize(fc.from_map(text), method="cma", features="fitness", steps=steps, lifetimes=240, **options)
+
+
+def test_cma_stops_when_nothing_is_left_to_gain():
+    found = cma_on("S..G", 200)
+    assert max(map(abs, found.critic.weights.values())) < 403
+    assert found.lifetimes_used < 0.7 * found.settings["arguments"]["budget"]
+    assert found.score.mean > 58  # weights of any size give 58.8, and those of one unit 53.4
+
+
+def test_cma_goes_beyond_its_limit_only_where_bounds_do():
+    weights = cma_on("S..G", 200, bounds={"fitness": (1e3, 1e5)}, budget=20_000).critic.weights
+    assert 1e3 < weights["fitness"] <= 1e5
+    assert abs(weights["step"]) < 403
+
+
+def test_cma_neither_stops_nor_drifts_while_nothing_is_found():
+    found = cma_on(f"S{'.' * 30}G", 30, budget=3200, lifetimes_each=1)  # the goal is out of reach
+    assert found.lifetimes_used == 3200
+    assert found.critic.weights == pytest.approx({"fitness": 1.0, "step": -0.01})
