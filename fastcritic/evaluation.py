@@ -82,19 +82,25 @@ def evaluate(
     chosen = _labelled(domain, critics, features)
     learners = {label: learner_of(domain, critic, agent) for label, critic in chosen.items()}
     first, points = request.lifetimes or domain.whole_rounds(LIFETIMES), request.curve_points
-    if points is None:
-        points = _CURVE_POINTS if first * len(chosen) * _CURVE_POINTS <= _CURVE_VALUES else 0
-    record = Recording(min(points, domain.episodes or request.steps), visits, q, trajectories, events)
+    record = Recording(
+        curve_points_for(domain, request.steps, first * len(chosen), points), visits, q, trajectories, events
+    )
     sizes = request.lifetimes, request.steps, request.seed
     settings = evaluation_settings(domain, chosen, learners, *sizes)
     folder = None if out is None else claim_folder(out, settings)
     with freed_if_refused(folder):
         comparison = Comparison(chosen, learners, request.steps, request.seed, record, jobs, progress)
-        report = comparison.report(domain, first, may_add=request.lifetimes is None, test=test)
+        report = comparison.report(domain, first, None if request.lifetimes else FURTHER_STEPS, test)
     report = dataclasses.replace(report, settings=settings)
     if folder:
         report.save(folder)
     return report
+
+
+def curve_points_for(domain: Domain, steps: int, lifetimes: int, asked: int | None = None) -> int:
+    if asked is None:
+        asked = _CURVE_POINTS if lifetimes * _CURVE_POINTS <= _CURVE_VALUES else 0
+    return min(asked, domain.episodes or steps)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -109,22 +115,23 @@ class Comparison:
     jobs: int | None
     progress: bool
 
-    def report(self, domain: Domain, lifetimes: int, may_add: bool, test: bool = True) -> Report:
-        """With `may_add`, lifetimes are added until the intervals can be trusted, or they would cost too much."""
+    def report(self, domain: Domain, lifetimes: int, further_steps: float | None, test: bool = True) -> Report:
+        """Unless `further_steps` is None, lifetimes are added until the intervals can be trusted, or until they are
+        four times as many and would take more steps than that."""
         needed = lifetimes_needed(domain, self.steps, lifetimes)
-        tested = self.report(domain.test, lifetimes, may_add) if test and domain.test else None
-        first = domain.whole_rounds(max(lifetimes, needed)) if may_add else lifetimes
+        tested = self.report(domain.test, lifetimes, further_steps) if test and domain.test else None
+        first = domain.whole_rounds(max(lifetimes, needed)) if further_steps else lifetimes
         report = self._live(domain, range(first))
-        for size in sample_sizes(first, self._most_lifetimes(domain, first)) if may_add else ():
+        for size in sample_sizes(first, self._most_lifetimes(domain, first, further_steps)) if further_steps else ():
             if not report.unsettled:
                 break
             report = report.joined(self._live(domain, range(report.n_lifetimes, size)))
         return dataclasses.replace(report, test=tested, seconds=report.seconds + (tested.seconds if tested else 0))
 
-    def _most_lifetimes(self, domain: Domain, first: int) -> float:
+    def _most_lifetimes(self, domain: Domain, first: int, further_steps: float) -> float:
         steps = self.steps * sum(learner.updates for learner in self.learners.values())
         kept = len(self.critics) * kept_bytes(domain, self.steps, self.record)
-        return min(max(4 * first, FURTHER_STEPS / steps), _FURTHER_BYTES / max(kept, 1))
+        return min(max(4 * first, further_steps / steps), _FURTHER_BYTES / max(kept, 1))
 
     def _live(self, domain: Domain, indices: range) -> Report:
         cohorts = [

@@ -22,7 +22,7 @@ from fastcritic.domains.objectives import SCORE_NAMES
 from fastcritic.domains.phases import steps_of
 from fastcritic.engine import Lifetimes, curve_steps
 from fastcritic.errors import InputError, resolve_name
-from fastcritic.files import claim_folder, run_settings, write_csv
+from fastcritic.files import claim_folder, run_settings, saving, write_csv
 from fastcritic.stats import Estimate, Estimates, estimate, estimate_rows
 
 if TYPE_CHECKING:
@@ -260,11 +260,12 @@ class Report:
         critics = {label: result.critic for label, result in self.results.items()}
         learners = {label: result.agent for label, result in self.results.items()}
         sizes = self.n_lifetimes, self.steps, self.seed
-        path = claim_folder(folder, self.settings or evaluation_settings(self.domain, critics, learners, *sizes))
-        self.write_tables(path)
-        plot.save(plot.report(self, plot.blank()), path / "fitness.png")
-        if self.test:
-            plot.save(plot.report(self.test, plot.blank()), path / "test-fitness.png")
+        settings = self.settings or evaluation_settings(self.domain, critics, learners, *sizes)
+        with saving(claim_folder(folder, settings)) as path:
+            self.write_tables(path)
+            plot.save(plot.report(self, plot.blank()), path / "fitness.png")
+            if self.test:
+                plot.save(plot.report(self.test, plot.blank()), path / "test-fitness.png")
 
     def write_tables(self, folder: Path) -> None:
         write_csv(folder / "summary.csv", self.summary())

@@ -15,7 +15,7 @@ from fastcritic import tables
 from fastcritic.domains import DomainLike, load_domain
 from fastcritic.domains.domain import Domain
 from fastcritic.domains.objectives import SCORE_NAMES, TOTAL
-from fastcritic.files import claim_folder, run_settings, write_csv, write_json
+from fastcritic.files import claim_folder, run_settings, saving, write_csv, write_json
 from fastcritic.solvers import Values, discounted_values
 from fastcritic.validation import Settings, Steps
 
@@ -92,9 +92,10 @@ class Solution:
         )
 
     def save(self, folder: str | os.PathLike[str]) -> None:
-        path = claim_folder(folder, run_settings("solve", self.domain, gamma=self.gamma, steps=self.steps))
-        write_csv(path / "values.csv", self.table())
-        write_json(path / "solution.json", self.to_data())
+        settings = run_settings("solve", self.domain, gamma=self.gamma, steps=self.steps)
+        with saving(claim_folder(folder, settings)) as path:
+            write_csv(path / "values.csv", self.table())
+            write_json(path / "solution.json", self.to_data())
 
     def __repr__(self) -> str:
         ceiling = "left out, as it would be slow to find" if self.ceiling is None else tables.number(self.ceiling)

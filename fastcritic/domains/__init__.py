@@ -53,7 +53,8 @@ def load_domain(source: DomainLike | Any, /, **parameters: Any) -> Domain:
 
     Beside the source's own parameters, such as `slip`, any domain takes:
         objective: "total", "episode-return", "policy-value", or "auto" to choose between the first two.
-        steps, agent, time_limit: The default lifetime and learner, and the most steps in an episode.
+        steps, episodes: The default lifetime, in one or the other.
+        agent, time_limit: The default learner, and the most steps in an episode.
         features: The name of the default feature set; or a function of a `Transition` that gives a feature's name,
             or values by name; or a mapping from sets' names to such functions.
         events: A mapping from names to functions that say whether a `Transition` counts as one.
@@ -96,7 +97,9 @@ def _from_object(source: Any, parameters: dict[str, Any]) -> Domain:
 def _named(name: str, parameters: dict[str, Any]) -> Domain:
     if name.lower().startswith(GYM_PREFIX):
         arguments = {key: _literal(value) for key, value in parameters.items()}
-        return _from_registry(name[len(GYM_PREFIX) :].strip(), _Arguments(arguments))
+        # Never cached: an environment may draw its table at random, or be registered anew.
+        with make_environment(name[len(GYM_PREFIX) :].strip(), **arguments) as env:
+            return from_gymnasium(env).replace(parameters=arguments)
     path = Path(name).expanduser()
     if not path.suffix and not path.parent.name:
         name = resolve_name("domain", name, BUILT_IN)
@@ -122,7 +125,7 @@ def _checked(name: str, make: Callable[..., Domain], parameters: dict[str, Any])
 
 @functools.lru_cache(maxsize=16)
 def _build(name: str, **parameters: Any) -> Domain:
-    return BUILT_IN[name](**parameters).replace(parameters=parameters)
+    return BUILT_IN[name](**parameters).replace(parameters=parameters, inferred={})
 
 
 def _literal(value: Any) -> Any:
@@ -133,14 +136,3 @@ def _literal(value: Any) -> Any:
         return ast.literal_eval(value.title() if value.lower() in ("true", "false") else value)
     except (ValueError, SyntaxError):
         return value
-
-
-class _Arguments(dict[str, Any]):
-    def __hash__(self) -> int:  # type: ignore[override]
-        return hash(repr(self))
-
-
-@functools.lru_cache(maxsize=16)
-def _from_registry(identifier: str, arguments: _Arguments) -> Domain:
-    with make_environment(identifier, **arguments) as env:
-        return from_gymnasium(env).replace(parameters=dict(arguments))

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 _ARRAYS = ("transitions", "fitness", "rewards", "start", "terminal", "states", "actions", "observation")
 _LAYOUT = ("axes", "s_indices", "a_indices")
-_SETTINGS = ("time_limit", "steps", "objective")
+_SETTINGS = ("time_limit", "steps", "episodes", "objective")
 Separator = Annotated[str, Field(min_length=1, max_length=1)]
 
 

@@ -1,9 +1,8 @@
 """Why a critic does as it does: its weights, its maps, the loops it would farm, and how far its gain carries."""
 
-import functools
 import math
 import os
-from typing import Any
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -11,24 +10,26 @@ from fastcritic.agents import AgentLike
 from fastcritic.critics import Critic
 from fastcritic.domains import DomainLike, load_domain
 from fastcritic.domains.domain import CriticLike, Domain
+from fastcritic.engine import Recording
 from fastcritic.errors import InputError
-from fastcritic.evaluation import evaluate
+from fastcritic.evaluation import Comparison
 from fastcritic.explanation.loops import LONGEST_SIGHT, Loop, worst_loop
 from fastcritic.explanation.result import Explanation
 from fastcritic.explanation.robustness import try_settings
 from fastcritic.files import Numbered, claim_folder, freed_if_refused, run_settings
+from fastcritic.report import Report
 from fastcritic.trials import learner_of
 from fastcritic.validation import Count, Seed, Settings, Steps, Whole
 
 __all__ = ["Explanation", "Loop", "explain"]
 
-_LIFETIMES = 48
+_LIFETIMES, _FURTHER_STEPS = 48, 3e8
 _EFFORT = 5e7  # outcomes times the horizon, in the environments that are searched for loops
 _LARGEST_MAP = 2_500  # cells: beyond this an arrow is a dot, and slow to draw
 
 
 class _Request(Settings):
-    lifetimes: Count
+    lifetimes: Count | None
     steps: Steps
     seed: Seed
     environment: Whole | None
@@ -41,6 +42,7 @@ def explain(
     environment: int | None = None,
     lifetimes: int | None = None,
     steps: int | None = None,
+    episodes: int | None = None,
     agent: AgentLike = None,
     seed: int = 0,
     jobs: int | None = None,
@@ -48,37 +50,49 @@ def explain(
     out: str | os.PathLike[str] | Numbered | None = None,
 ) -> Explanation:
     """`environment` is the one to draw: by default the first with a loop, or else the first. `lifetimes`, by
-    default 48 in whole rounds, are run for each setting. The other arguments are as for `evaluate`."""
-    domain = load_domain(domain)
+    default 48 in whole rounds or more if scores are skewed, are run for each setting. The other arguments are as for `evaluate`."""
+    domain = load_domain(domain, episodes=episodes)
     request = _Request(
-        lifetimes=domain.whole_rounds(_LIFETIMES) if lifetimes is None else lifetimes,
+        lifetimes=lifetimes,
         steps=domain.steps if steps is None else steps,
         seed=seed,
         environment=environment,
     )
     if request.environment not in (None, *range(len(domain.environments))):
         raise InputError(f"{domain.name} has environments 0 to {len(domain.environments) - 1}, not {environment}.")
-    if not isinstance(chosen := domain.critic(critic), Critic):
-        raise InputError("An explanation is of one critic, and `random` is a new one in each lifetime.")
+    chosen = one_critic(domain, critic)
     learner = learner_of(domain, chosen, agent)
     chosen = chosen.replace(agent=learner)
     settings = run_settings("explain", domain, critic=chosen.to_data(), **request.model_dump())
     folder = None if out is None else claim_folder(out, settings)
 
-    shared: dict[str, Any] = {"lifetimes": request.lifetimes, "seed": request.seed, "jobs": jobs, "progress": progress}
-    run: Any = functools.partial(evaluate, **shared, curve_points=0, events=False, test=False)
+    first = request.lifetimes or domain.whole_rounds(_LIFETIMES)
+
+    def run(part: Domain, critics: Mapping[str, Critic], steps: int) -> Report:
+        learners = {label: learner_of(part, each, None) for label, each in critics.items()}
+        comparison = Comparison(critics, learners, steps, request.seed, Recording(), jobs, progress)
+        return comparison.report(part, first, None if request.lifetimes else _FURTHER_STEPS, test=False)
+
     with freed_if_refused(folder):
         loops, searched = _loops(domain, chosen, learner.gamma)
         trials = try_settings(domain, chosen, learner, request.steps, run)
     shown = next((loop.environment for loop in loops), 0) if request.environment is None else request.environment
     lived = None
     if domain.grid and math.prod(domain.grid.grid.shape) <= _LARGEST_MAP:
-        enough = min(domain.whole_rounds(request.lifetimes), max(_LIFETIMES // 4 * domain.round_size, _LIFETIMES))
-        lived = run(domain, chosen, lifetimes=enough, steps=request.steps, visits=True, q=True)["critic"]
+        enough = min(domain.whole_rounds(first), max(_LIFETIMES // 4 * domain.round_size, _LIFETIMES))
+        record = Recording(visits=True, q=True)
+        drawn = Comparison({"critic": chosen}, {"critic": learner}, request.steps, request.seed, record, jobs, progress)
+        lived = drawn.report(domain, enough, None, test=False)["critic"]
     explanation = Explanation(domain, chosen, learner, loops, searched, trials, shown, lived, settings)
     if folder:
         explanation.save(folder)
     return explanation
+
+
+def one_critic(domain: Domain, critic: CriticLike) -> Critic:
+    if not isinstance(chosen := domain.critic(critic), Critic):
+        raise InputError("An explanation is of one critic, and `random` is a new one in each lifetime.")
+    return chosen
 
 
 def _loops(domain: Domain, critic: Critic, learner_gamma: float) -> tuple[list[Loop], int]:

@@ -12,7 +12,7 @@ from fastcritic.solvers import discounted_values, greedy_policy, policy_values
 
 LONGEST_SIGHT = 0.9999  # the gamma that stands in for a larger one, which has no finite values or is slow to solve
 _FORGONE = 1 / 3  # of the value that is to be had. A policy that is only a little slow loses less
-_TIED = 1e-8  # of the largest value
+_NEGLIGIBLE = 1e-8  # of the smallest payoff
 _SWEEPS = 500
 
 
@@ -30,8 +30,7 @@ class Loop(NamedTuple):
 
 def optimal_policy(mdp: MDP, rewards: NDArray[np.float64], gamma: float) -> NDArray[np.float64]:
     """The chance of each (state, action), for a reward given by outcome. Ties are shared, as a learner shares them."""
-    q = discounted_values(mdp, gamma, rewards).actions
-    return greedy_policy(q >= q.max(axis=1, keepdims=True) - _TIED * abs(q[mdp.reachable]).max())
+    return greedy_policy(discounted_values(mdp, gamma, rewards).best)
 
 
 def worst_loop(
@@ -52,7 +51,8 @@ def worst_loop(
 
     own, best = policy_values(mdp, policy, gamma), discounted_values(mdp, gamma).states
     forgone = mean(best - own)
-    least = np.maximum(_FORGONE * np.maximum(mean(abs(best)), mean(abs(own))), _TIED * abs(mdp.fitness).max())
+    smallest = abs(mdp.fitness[mdp.fitness != 0]).min(initial=np.inf)
+    least = np.maximum(_FORGONE * np.maximum(mean(abs(best)), mean(abs(own))), _NEGLIGIBLE * smallest)
     if not (forgone > least).any():
         return None
     worst = int(np.argmax(forgone * (forgone > least)))

@@ -14,7 +14,7 @@ from fastcritic.domains.domain import Domain
 from fastcritic.domains.objectives import SCORE_NAMES
 from fastcritic.explanation.loops import Loop
 from fastcritic.explanation.robustness import Trial
-from fastcritic.files import claim_folder, write_csv, write_json
+from fastcritic.files import claim_folder, saving, write_csv, write_json
 from fastcritic.report import Result
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ class Explanation:
         return [
             {"setting": trial.setting, "steps": trial.steps, "critic": trial.critic.mean, "naive": trial.naive.mean}
             | {"gain": trial.gain.mean, "ci_low": trial.gain.ci_low, "ci_high": trial.gain.ci_high}
-            | {"verdict": trial.verdict, "learner": str(trial.agent)}
+            | {"verdict": trial.verdict, "learner": str(trial.agent), "lifetimes": trial.lifetimes}
             for trial in self.trials
         ]
 
@@ -68,6 +68,15 @@ class Explanation:
                 {"state": str(self.domain.states[state]), "action": self.domain.actions[action], "restarts": restarts}
             )
         return steps
+
+    @property
+    def inferred(self) -> dict[str, str]:
+        return self.domain.inferences([self.agent])
+
+    @property
+    def farmed(self) -> bool | None:
+        """Whether the critic's optimal policy farms a loop. None if one may lie where there was no time to search."""
+        return bool(self.loops) if self.loops or self.searched == len(self.domain.environments) else None
 
     @property
     def shown_loop(self) -> Loop | None:
@@ -105,6 +114,7 @@ class Explanation:
         return {
             "domain": self.domain.name,
             "objective": self.domain.objective,
+            "inferred": self.inferred,
             "features": self.critic.features,
             "weights": self.critic.weights,
             "signals": self.critic.signals,
@@ -124,11 +134,12 @@ class Explanation:
         from fastcritic import plot
         from fastcritic.explanation.figure import draw
 
-        path = self.folder = claim_folder(folder, self.settings)
-        write_csv(path / "weights.csv", self.weights())
-        write_csv(path / "robustness.csv", self.robustness())
-        write_json(path / "explanation.json", self.to_data())
-        plot.save(draw(self, plot.blank()), path / "explanation.png")
+        self.folder = claim_folder(folder, self.settings)
+        with saving(self.folder) as path:
+            write_csv(path / "weights.csv", self.weights())
+            write_csv(path / "robustness.csv", self.robustness())
+            write_json(path / "explanation.json", self.to_data())
+            plot.save(draw(self, plot.blank()), path / "explanation.png")
 
     def _parts(self, as_html: bool) -> list[str]:
         def prose(text: str) -> str:
@@ -153,13 +164,14 @@ class Explanation:
             }
             for trial in self.trials
         ]
-        lifetimes = f"{self.settings['arguments']['lifetimes']:,} lifetimes of {self.trials[0].steps:,} steps"
+        lifetimes = f"{self.trials[0].lifetimes:,} lifetimes of {self.domain.lifetime_text(self.trials[0].steps)}"
         return [
             prose(heading),
             tables.table([{"feature": name, "weight": f"{weight:.4g}"} for name, weight in weights], as_html),
             prose(self._loop_text()),
             prose(f"Mean {score} over {lifetimes} of {self.agent}, and with one thing changed:"),
             tables.table(trials, as_html),
+            *([prose(tables.inferences(self.inferred))] if self.inferred else []),
         ]
 
     def __repr__(self) -> str:

@@ -19,6 +19,7 @@ class Trial(NamedTuple):
     setting: str
     agent: Agent
     steps: int
+    lifetimes: int
     critic: Estimate
     naive: Estimate
     gain: Estimate  # paired
@@ -57,7 +58,7 @@ def other_learners(tuned: Agent, usual: Agent) -> dict[str, Agent]:
 
 
 def try_settings(domain: Domain, critic: Critic, tuned: Agent, steps: int, run: Callable[..., Report]) -> list[Trial]:
-    """`run` is `evaluate`, with the lifetimes and the seed filled in."""
+    """`run` evaluates critics, each under its own learner, in a domain and for so many steps."""
 
     def compare(part: Domain, learners: dict[str, Agent], steps: int) -> list[Trial]:
         rivals = {"critic": critic, "naive": domain.critic("naive")}
@@ -66,14 +67,18 @@ def try_settings(domain: Domain, critic: Critic, tuned: Agent, steps: int, run: 
             for label, learner in learners.items()
             for who, rival in rivals.items()
         }
-        report, trials = run(part, critics, steps=steps), []
+        report, trials = run(part, critics, steps), []
         for label, learner in learners.items():
             own, plain = (f"{who}: {label}" for who in rivals)
             scores = report[own].estimate, report[plain].estimate, report.difference(own, plain)
-            trials.append(Trial(label, learner, steps, *scores))
+            trials.append(Trial(label, learner, steps, report.n_lifetimes, *scores))
         return trials
 
     trials = compare(domain, other_learners(tuned, domain.agent), steps)
-    for length in (max(1, steps // _LIFETIME_FACTOR), min(steps * _LIFETIME_FACTOR, MAX_STEPS)):
-        trials += compare(domain, {f"{length:,} steps": tuned}, length)
+    for factor in (1 / _LIFETIME_FACTOR, _LIFETIME_FACTOR):
+        longer = min(factor, MAX_STEPS / domain.life_steps(steps))
+        part, length = domain, max(1, int(steps * longer))
+        if domain.episodes:
+            part = domain.replace(episodes=max(1, int(domain.episodes * longer)), steps=length)
+        trials += compare(part, {part.lifetime_text(length): tuned}, length)
     return trials + (compare(domain.test, {"test environments": tuned}, steps) if domain.test else [])

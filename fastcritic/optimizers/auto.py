@@ -12,7 +12,7 @@ from fastcritic.optimizers.ingredients import Pantry
 from fastcritic.optimizers.racing import rounds
 from fastcritic.optimizers.search import FALLBACK, Method, Milestone, Search, mean_score
 from fastcritic.optimizers.space import Candidate, Space, Vector
-from fastcritic.stats import estimate
+from fastcritic.stats import estimate_rows
 
 _SCREEN, _PROOF = 0.2, 0.05  # shares of the budget
 _PROVEN = 3  # the last incumbents. A small sample can favour one that fails badly in a rare lifetime
@@ -134,13 +134,13 @@ def _sown(chart: Chart, points: Vector) -> list[_Seed]:
 def _prove(search: Search, leaders: list[Candidate], baselines: list[Candidate], budget: int) -> Milestone:
     """The best of the leaders that are measurably above the better baseline, or else that baseline."""
     field = [*baselines, *leaders[: max(1, budget // 16 - len(baselines))]][:budget]
-    fitness = search.fitness(field, search.fresh(search.sample_size(budget / len(field))))
+    indices = search.fresh(search.sample_size(budget / len(field)))
+    fitness = search.fitness(field, indices)
     scores = mean_score(fitness)
     safe = int(scores[: len(baselines)].argmax())
+    gains = estimate_rows(fitness - fitness[safe], search.environments(indices), search.domain.round_size)
     proven = [
-        index
-        for index in range(len(baselines), len(field))
-        if scores[safe] == -np.inf or estimate(fitness[index] - fitness[safe]).ci_low > 0
+        index for index in range(len(baselines), len(field)) if scores[safe] == -np.inf or gains.ci_low[index] > 0
     ]
     winner = max([safe, *proven], key=lambda index: scores[index])
     return Milestone(field[winner], scores[winner], FALLBACK if winner == safe else "proof")

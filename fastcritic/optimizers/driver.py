@@ -6,16 +6,18 @@ import os
 import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from threadpoolctl import threadpool_limits
 
 from fastcritic import provenance
 from fastcritic.agents import AgentLike
-from fastcritic.domains import DomainLike
+from fastcritic.critics import Critic
+from fastcritic.domains import DomainLike, load_domain
 from fastcritic.domains.domain import CriticLike
+from fastcritic.engine import Recording
 from fastcritic.errors import InputError, resolve_name
-from fastcritic.evaluation import evaluate
+from fastcritic.evaluation import Comparison, curve_points_for
 from fastcritic.files import Numbered, claim_folder, freed_if_refused, run_settings
 from fastcritic.optimizers.auto import Auto
 from fastcritic.optimizers.checkpoint import CHECKPOINT_FILE, Checkpoint
@@ -28,16 +30,19 @@ from fastcritic.optimizers.result import OPTIMIZED, Entry, Optimized
 from fastcritic.optimizers.search import Method, Search
 from fastcritic.optimizers.space import Bounds, Candidate, Constraints, Fixed
 from fastcritic.progress import lifetime_bar
+from fastcritic.report import Report
+from fastcritic.trials import learner_of
 from fastcritic.validation import Count, Settings
 
 METHODS: dict[str, type[Method]] = {kind.name: kind for kind in (Auto, GradientAscent, Cma, Evolution, Exhaustive)}
 _SCORING_LIFETIMES, _SCORING_STEPS = 1200, 2 * 10**8
+_FURTHER_STEPS = 10**9  # for skewed scores: a small part of a search
 _SNAPSHOTS = 50
 
 
 class _Request(Settings):
     budget: Count | None
-    lifetimes: Count
+    lifetimes: Count | None
 
 
 def optimize(
@@ -54,6 +59,7 @@ def optimize(
     signals: Iterable[str] = (),
     agent: AgentLike = None,
     steps: int | None = None,
+    episodes: int | None = None,
     seed: int = 0,
     lifetimes: int | None = None,
     jobs: int | None = None,
@@ -72,16 +78,17 @@ def optimize(
         fixed: A mapping from weights' names to values, or the names of weights that keep their start.
         tune: What else to search: "alpha", "gamma", "tau", "epsilon", "initial_q", or a whole "q_table".
         signals: Motivation signals whose weights to search as well, such as "count". The start's always are.
-        lifetimes: Fresh ones for the final score. By default 1,200, or fewer if they are very long.
-        out: A folder for the results. It holds a checkpoint meanwhile, from which the same call resumes.
+        lifetimes: Fresh ones for the final score. By default 1,200: fewer if they are very long, and more if
+            scores are skewed.
+        out: A folder for the results. It holds a checkpoint meanwhile, from which the same call resumes, and
+            the best critic so far.
 
     The other arguments are as for `evaluate`.
     """
     constraints = Constraints(bounds=bounds, fixed=fixed, tune=tune, signals=signals)
-    search = new_search(domain, features, agent, start, constraints, steps, seed, jobs)
+    search = new_search(load_domain(domain, episodes=episodes), features, agent, start, constraints, steps, seed, jobs)
     search.domain.require_fitness()
-    usual = search.domain.whole_rounds(min(_SCORING_LIFETIMES, max(30, _SCORING_STEPS // search.steps)))
-    request = _Request(budget=budget, lifetimes=usual if lifetimes is None else lifetimes)
+    request = _Request(budget=budget, lifetimes=lifetimes)
     chosen = _method(
         search, method, request.budget, options | ({} if iterations is None else {"iterations": iterations})
     )
@@ -96,21 +103,26 @@ def optimize(
             entries, snapshots = _follow(search, chosen)
         seconds, critic = time.perf_counter() - began, snapshots[-1][1].critic()
 
-        rivals = {name: search.domain.critic(name) for name in search.domain.baselines}
-        rivals |= {} if search.start is None else {"start": search.start}
-        report = evaluate(
-            search.domain,
-            {OPTIMIZED: critic} | {name: rival.replace(agent=search.agent) for name, rival in rivals.items()},
-            lifetimes=request.lifetimes,
-            steps=search.steps,
-            seed=search.seed,
-            jobs=search.jobs,
-            progress=progress,
-        )
+        report = _score(search, critic, request.lifetimes, progress)
         result = Optimized(critic, chosen.name, report, search.used, seconds, settings, entries, snapshots)
         if folder:
             result.save(folder)
     return result
+
+
+def _score(search: Search, critic: Critic, lifetimes: int | None, progress: bool) -> Report:
+    """Beside the baselines, on lifetimes that the search never saw."""
+    domain, steps = search.domain, search.steps
+    rivals = {name: domain.critic(name) for name in domain.baselines}
+    rivals |= {} if search.start is None else {"start": search.start}
+    critics = {OPTIMIZED: domain.critic(critic)} | {
+        name: each.replace(agent=search.agent) for name, each in rivals.items()
+    }
+    learners = {name: learner_of(domain, each, None) for name, each in critics.items()}
+    first = lifetimes or domain.whole_rounds(min(_SCORING_LIFETIMES, max(30, _SCORING_STEPS // steps)))
+    record = Recording(curve_points_for(domain, steps, first * len(critics)), events=True)
+    comparison = Comparison(critics, learners, steps, search.seed, record, search.jobs, progress)
+    return comparison.report(domain, first, None if lifetimes else _FURTHER_STEPS)
 
 
 def _method(search: Search, name: str, budget: int | None, options: dict[str, Any]) -> Method:
@@ -123,7 +135,7 @@ def _method(search: Search, name: str, budget: int | None, options: dict[str, An
     return kind(**usual | options)
 
 
-def _settings(search: Search, method: Method, lifetimes: int) -> dict[str, Any]:
+def _settings(search: Search, method: Method, lifetimes: int | None) -> dict[str, Any]:
     return run_settings(
         "optimize",
         search.domain,
@@ -146,12 +158,20 @@ def _checkpointed(search: Search, folder: Path | None) -> Iterator[None]:
     if folder is None:
         yield
         return
-    with contextlib.closing(Checkpoint(folder)) as search.checkpoint:
+    start = (search.start or search.domain.critics["naive"]).replace(agent=search.agent)
+    with contextlib.closing(Checkpoint(folder, cast(Critic, start))) as checkpoint:
+        search.checkpoint = checkpoint
         try:
             yield
         except KeyboardInterrupt as interrupt:
             interrupt.add_note(f"The work so far is kept in {folder}. Run the same again to resume.")
+            interrupt.add_note(f"The best critic so far is {checkpoint.save_best()}")
             raise
+        except InputError:
+            if checkpoint.empty:  # refused before it began
+                checkpoint.discard_best()
+            raise
+        checkpoint.discard_best()
     (folder / CHECKPOINT_FILE).unlink(missing_ok=True)
 
 
@@ -164,8 +184,12 @@ def _follow(search: Search, method: Method) -> tuple[list[Entry], list[tuple[int
             entries.append(Entry(search.used, float(fitness) if math.isfinite(fitness) else math.nan, stage))
             part = math.ceil(search.used / search.budget * _SNAPSHOTS)
             snapshots[part] = search.used, Candidate(space, vector.copy())
+            if search.checkpoint and math.isfinite(fitness):
+                search.checkpoint.note_best(snapshots[part][1])
     if not entries or math.isnan(entries[-1].fitness):
         raise InputError(
             "The learner's values overflowed under the critics that were tried: check the start and bounds."
         )
+    if search.checkpoint:
+        search.checkpoint.save_best(final=True)
     return entries, list(snapshots.values())

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from fastcritic.agents import AgentLike, resolve_agent
 from fastcritic.critics import Critic
 from fastcritic.domains import DomainLike, load_domain
+from fastcritic.domains.ceilings import lifetimes_needed
 from fastcritic.domains.domain import CriticLike
 from fastcritic.engine import SweepOptions, worker_count
 from fastcritic.errors import InputError
@@ -38,6 +39,7 @@ def new_search(
     """A search whose inputs have all been checked."""
     domain = load_domain(domain)
     sizes = _Sizes(steps=domain.steps if steps is None else steps, seed=seed)
+    lifetimes_needed(domain, sizes.steps)
     first = None if start is None else domain.critic(start, features)
     if not isinstance(first, Critic | None):
         raise InputError("A search starts from one critic, and `random` is a new one in each lifetime.")

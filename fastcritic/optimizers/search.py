@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from fastcritic.agents import Agent
 from fastcritic.critics import Critic
 from fastcritic.domains.domain import Domain
-from fastcritic.engine import Cohort, Progress, SweepOptions, differentiate, simulate
+from fastcritic.engine import Cohort, Progress, SweepOptions, deal_environments, differentiate, simulate
 from fastcritic.errors import InputError
 from fastcritic.optimizers.checkpoint import Arrays, Checkpoint
 from fastcritic.optimizers.slopes import Slopes, combine
@@ -67,6 +67,11 @@ class Search:
         first = self.domain.whole_rounds(self._next_index) if aligned else self._next_index
         self._next_index = first + lifetimes
         return range(first, self._next_index)
+
+    def environments(self, indices: range) -> NDArray[np.int64]:
+        """Those that some lifetimes are born into."""
+        seeds, numbers = np.full(len(indices), self.seed, np.uint64), np.array(indices, np.uint64)
+        return self.domain.deck[deal_environments(self.domain.round_size, seeds, numbers)]
 
     def spend(self, lifetimes: int) -> None:
         self.used += lifetimes

@@ -65,5 +65,5 @@ def forecast(plan: Plan, wanted: NDArray[np.bool_], cores: int) -> Forecast:
         write_part(rows, stream := io.BytesIO())
         labels = 8 * sum(axis.is_sampled for axis in plan.axes)
         disk = counts.sum() * (stream.tell() / len(rows) + 0.5) + n_cells * (_KEY_BYTES + labels)
-    sizes = len(plan), wanted.size, n_cells, int(counts.sum())
+    sizes = len(plan), len(plan) * plan.sizes[0], n_cells, int(counts.sum())
     return Forecast(*sizes, cores, float(seconds), round(disk))
