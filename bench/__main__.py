@@ -9,7 +9,8 @@ from typing import Any
 
 import click
 
-BENCHMARKS = ("peers", "targets", "surface", "signals", "large", "sweeps", "systems", "auto", "methods")
+_TIMINGS = ("peers", "targets", "surface", "signals", "large", "sweeps", "systems")
+BENCHMARKS = (*_TIMINGS, "auto", "methods", "coverage", "ceilings")
 _LIBRARIES = {"fastcritic", "numba", "numpy", "jax", "mushroom-rl", "mushroom_rl"}
 
 

@@ -50,4 +50,4 @@ def compare(identifier, critic, steps, lifetimes):
 if __name__ == "__main__":
     for label, scores in compare(sys.argv[1], sys.argv[2], steps=None, lifetimes=10).items():
         error = statistics.stdev(scores) / math.sqrt(len(scores))
-        print(f"{label}: {statistics.mean(scores):.1f} (standard error {error:.1f})")
+        print(f"{label}: {statistics.mean(scores):.4g} (standard error {error:.2g})")

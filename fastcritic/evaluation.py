@@ -123,7 +123,7 @@ class Comparison:
         first = domain.whole_rounds(max(lifetimes, needed)) if further_steps else lifetimes
         report = self._live(domain, range(first))
         for size in sample_sizes(first, self._most_lifetimes(domain, first, further_steps)) if further_steps else ():
-            if not report.unsettled:
+            if not report.unsettled(again=report.n_lifetimes > first):
                 break
             report = report.joined(self._live(domain, range(report.n_lifetimes, size)))
         return dataclasses.replace(report, test=tested, seconds=report.seconds + (tested.seconds if tested else 0))

@@ -191,6 +191,12 @@ class MDP:
     def episodic(self) -> bool:
         return bool(self.time_limit or self.ends_episode.any())
 
+    @property
+    def idle(self) -> NDArray[np.bool_]:
+        """For each state, whether nothing ever happens in it, which is how a state with no known outcomes is kept."""
+        state = self.row // self.n_actions
+        return np.bincount(state, (self.next_state != state) | self.terminated | (self.fitness != 0)) == 0
+
     @cached_property
     def hides_state(self) -> bool:
         """Whether the learner's observations are other than the states."""

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _SHOWN_EVENTS = 4
+_BY_LIFETIME = ("fitness", "environment", "episodes", "steps", "curves", "visits", "q")
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,17 +54,16 @@ class Result:
     def cut_from(
         cls, lived: Lifetimes, part: slice, domain: Domain, critic: Critic | RandomCritic, agent: Agent
     ) -> Self:
-        always = (each[part] for each in (lived.fitness, lived.environment, lived.episodes, lived.steps, lived.curves))
-        kept = np.array(lived.visits[part]), np.array(lived.q[part]), lived.trajectories[part]
+        arrays: dict[str, Any] = {name: np.asarray(getattr(lived, name)[part]) for name in _BY_LIFETIME}
         events = dict(zip(domain.events, lived.events[part].T, strict=False))
-        return cls(critic, agent, *always, *kept, events, domain.round_size)
+        return cls(
+            critic, agent, **arrays, trajectories=lived.trajectories[part], events=events, round_size=domain.round_size
+        )
 
     def joined(self, more: "Result") -> "Result":
         """These lifetimes, and then those of `more`."""
-        arrays = {
-            name: np.concatenate([own, getattr(more, name)])
-            for name, own in vars(self).items()
-            if isinstance(own, np.ndarray)
+        arrays: dict[str, Any] = {
+            name: np.concatenate([getattr(self, name), getattr(more, name)]) for name in _BY_LIFETIME
         }
         events = {name: np.append(counts, more.events[name]) for name, counts in self.events.items()}
         return dataclasses.replace(self, **arrays, events=events, trajectories=self.trajectories + more.trajectories)
@@ -151,10 +151,9 @@ class Report:
         """From the best critic."""
         return self._estimates(np.array([each.fitness for each in self.results.values()]) - self[self._best].fitness)
 
-    @property
-    def unsettled(self) -> bool:
-        """Whether an interval that is shown wants more lifetimes."""
-        return bool(self._scores.unsettled.any() or (len(self.results) > 1 and self._gaps.skewed.any()))
+    def unsettled(self, again: bool) -> bool:
+        """Whether an interval that is shown wants more lifetimes; `again`, after some were added."""
+        return bool(self._scores.unsettled(again).any() or (len(self.results) > 1 and self._gaps.skewed(again).any()))
 
     def joined(self, more: "Report") -> "Report":
         """These lifetimes, and then those of `more`."""

@@ -8,7 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
-MOST_SKEW = 0.2  # of a mean, for its interval to be trusted: Cochran's rule of 25 lifetimes for each squared skewness
+# The most skewness of a mean, for its interval to be trusted. The first is Cochran's rule of 25 lifetimes for each
+# squared skewness of a score. A sample that has failed it looks tamest when it has missed the tail, so it needs less.
+_MOST_SKEW, _MOST_SKEW_AGAIN = 0.2, 0.1
 FURTHER_STEPS = 4e9  # that settling a run's estimates may cost, however small the run was
 _ROUGH_SKEW = 0.6
 _GROWTH, _MOST_GROWTH = 4, 64
@@ -33,19 +35,18 @@ class Estimates(NamedTuple):
     def at(self, sample: int) -> Estimate:
         return Estimate(*(float(getattr(self, name)[sample]) for name in Estimate._fields))
 
-    @property
-    def skewed(self) -> NDArray[np.bool_]:
-        return abs(self.skew) > MOST_SKEW
+    def skewed(self, again: bool) -> NDArray[np.bool_]:
+        """`again` says that lifetimes have been added already."""
+        return abs(self.skew) > (_MOST_SKEW_AGAIN if again else _MOST_SKEW)
 
     @property
     def rough(self) -> NDArray[np.bool_]:
         """Whether one or two lifetimes carry the mean, which no correction makes up for."""
         return abs(self.skew) > _ROUGH_SKEW
 
-    @property
-    def unsettled(self) -> NDArray[np.bool_]:
+    def unsettled(self, again: bool) -> NDArray[np.bool_]:
         """Whether more lifetimes are wanted: they are skewed, or all alike, as if others are rare."""
-        return self.skewed | (self.standard_error == 0)
+        return self.skewed(again) | (self.standard_error == 0)
 
 
 def estimate(values: NDArray[Any], environment: NDArray[np.int64] | None = None, round_size: int = 0) -> Estimate:

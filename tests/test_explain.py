@@ -14,7 +14,7 @@ from fastcritic.explanation.robustness import other_learners
 
 pytestmark = pytest.mark.usefixtures("use_lanes")
 
-QUICK = {"lifetimes": 8, "steps": 400}
+QUICK = {"lifetimes": 24, "steps": 400}
 OILY = {"symbols": {"~": {"name": "<oil>"}}}
 
 

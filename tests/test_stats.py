@@ -61,8 +61,9 @@ def test_going_on_while_unsettled_covers_a_mean_that_rare_lifetimes_carry():
     rng, covered = np.random.default_rng(0), []
     for _ in range(400):
         values = rng.exponential(size=7_680) ** 2 + 2_000 * (rng.random(7_680) < 0.004)
-        samples = (estimate_rows(values[None, :size]) for size in (120, *sample_sizes(120)))
-        found = next((each for each in samples if not each.unsettled), None) or estimate_rows(values[None])
+        for size in (120, *sample_sizes(120)):
+            if not (found := estimate_rows(values[None, :size])).unsettled(again=size > 120):
+                break
         covered.append(found.ci_low <= 10 <= found.ci_high)
     assert 0.92 < np.mean(covered) < 0.98
 

@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
 from fastcritic.domains.combine import combine, kept_defaults
 from fastcritic.domains.defaults import customise
 from fastcritic.domains.domain import Domain
@@ -22,7 +20,7 @@ def changing(first: Domain, later: Mapping[int, Domain], **options: Any) -> Doma
     environment of the same number and the state of the same name. The learner is not told.
 
     Defaults and critics are those of `first`, unless they need a feature set that a later domain lacks. `options` are
-    as for `fastcritic.domain`. Give `events` here if they should count steps from states that a change cuts off.
+    as for `fastcritic.domain`.
     """
     if not isinstance(later, Mapping) or not later:
         raise InputError("Give the later domains by the step at which each begins, as in {1000: domain}.")
@@ -42,16 +40,10 @@ def changing(first: Domain, later: Mapping[int, Domain], **options: Any) -> Doma
     return customise(changed, **options)
 
 
-def _is_trap(mdp: MDP) -> Any:
-    """For each state, whether nothing ever happens in it, which is how a state with no known outcomes is kept."""
-    state = mdp.row // mdp.n_actions
-    return np.bincount(state, (mdp.next_state != state) | mdp.terminated | (mdp.fitness != 0)) == 0
-
-
 def _entered(before: MDP, after: MDP, domain: Domain) -> MDP:
     """`after`, knowing that the change may find the agent wherever it could be."""
     stranded = before.reachable & ~after.reachable
-    if (trapped := stranded & _is_trap(after) & ~_is_trap(before)).any():
+    if (trapped := stranded & after.idle & ~before.idle).any():
         state = int(trapped.argmax())
         raise InputError(
             f"A change may find the agent in state {domain.states[state]}, which the later domain has no way out of. "

@@ -85,7 +85,7 @@ def combine(
 
 def kept_defaults(whole: Domain, parts: Sequence[Domain], sources: Sequence[Domain]) -> dict[str, Any]:
     """The changes that give `whole` the defaults on which `sources` agree, and say which of them were inferred."""
-    kept = {key: getattr(sources[0], key) for key in ("steps", "agent", "objective")}
+    kept = {key: getattr(sources[0], key) for key in ("steps", "episodes", "agent", "objective")}
     kept = {key: value for key, value in kept.items() if all(getattr(each, key) == value for each in sources)}
     if all("objective" in part.inferred for part in parts):  # nobody chose it, and the whole may call for another
         kept.pop("objective", None)

@@ -117,7 +117,11 @@ def _callable(function: Any) -> Any:
 
 
 def _amended(domain: Domain, mdp: MDP, time_limit: int | None, events: Mapping[str, Any]) -> MDP:
-    alone = Domain(name=domain.name, environments=[mdp], steps=1, states=domain.states, actions=domain.action_values)
+    # A change of world may leave the agent in a state that is otherwise out of reach.
+    anywhere = mdp.replace(entries=~mdp.idle) if events else mdp
+    alone = Domain(
+        name=domain.name, environments=[anywhere], steps=1, states=domain.states, actions=domain.action_values
+    )
     flags = dict(mdp.events)
     for name, happens in events.items():
         said, transition = feature_sets.describe_transitions(alone, _callable(happens))

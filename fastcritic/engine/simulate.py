@@ -63,7 +63,7 @@ def lifetime_scores(pack: Pack, span: range, lives: Lives, q: NDArray[Any]) -> N
         return scores
     for domain, own in pack.by_domain(span):
         if domain.objective == EPISODE_RETURN:
-            scores[own] /= sums[layout.WEIGHED, own]
+            scores[own] /= np.maximum(sums[layout.WEIGHED, own] - sums[layout.WEIGHT, own], 1)  # of those that ended
         elif domain.objective == POLICY_VALUE:
             for lane in own[np.isfinite(scores[own])]:
                 mdp = domain.environments[pack.environment[span[lane]] + len(pack.changes) * domain.n_born]

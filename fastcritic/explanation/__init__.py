@@ -50,7 +50,8 @@ def explain(
     out: str | os.PathLike[str] | Numbered | None = None,
 ) -> Explanation:
     """`environment` is the one to draw: by default the first with a loop, or else the first. `lifetimes`, by
-    default 48 in whole rounds or more if scores are skewed, are run for each setting. The other arguments are as for `evaluate`."""
+    default 48 in whole rounds or more if scores are skewed, are run for each setting. The other arguments are as
+    for `evaluate`."""
     domain = load_domain(domain, episodes=episodes)
     request = _Request(
         lifetimes=lifetimes,

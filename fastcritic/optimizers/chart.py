@@ -3,13 +3,12 @@
 import numpy as np
 
 from fastcritic.optimizers.advantages import observed_advantages
-from fastcritic.optimizers.cma import KNEE, unwarp, warp
+from fastcritic.optimizers.cma import FARTHEST, KNEE, unwarp, warp
 from fastcritic.optimizers.ingredients import Pantry
 from fastcritic.optimizers.projection import outcome_kinds
 from fastcritic.optimizers.space import Space, Vector
 
 _MOST_MOVES = 64  # for weights: what CMA-ES can adapt to in a hundred generations
-_FARTHEST = 12.5  # about 400 units. Larger weights gained nothing, and would drift without end
 _SIGNALS_MIXED, _SIGNAL_RANGE = 2, (0.0, 6.0)  # in a first mixture: about how many, and their moves of either sign
 
 
@@ -62,13 +61,13 @@ class Chart:
     def place(self, points: Vector) -> Vector:
         """The vector of each row of points."""
         amounts, own, grouped, growth = np.split(points, [self.n_amounts, self.n_amounts + len(self._own), -1], axis=1)
-        mixed = self._base + KNEE * np.sinh(np.clip(amounts, -_FARTHEST, _FARTHEST)) @ self._ingredients
+        mixed = self._base + KNEE * np.sinh(np.clip(amounts, -FARTHEST, FARTHEST)) @ self._ingredients
         coordinates = warp(self.space, self.space.clip(mixed))
         moves = grouped @ self._groups
         moves[:, self._own] += own
-        limit = np.maximum(abs(coordinates), _FARTHEST)
+        limit = np.maximum(abs(coordinates), FARTHEST)
         vectors = unwarp(self.space, np.clip(coordinates + moves, -30, 30))
-        vectors[:, : self.space.settings.start] *= np.exp(np.clip(growth, -_FARTHEST, _FARTHEST))
+        vectors[:, : self.space.settings.start] *= np.exp(np.clip(growth, -FARTHEST, FARTHEST))
         return unwarp(self.space, np.clip(warp(self.space, self.space.clip(vectors)), -limit, limit))
 
     def sample(self, count: int, random: np.random.Generator) -> Vector:

@@ -1,6 +1,7 @@
 """One vector for all that a search may change: features' and signals' weights, initial Q, the learner's settings."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Annotated, Any, NamedTuple, Self
@@ -117,6 +118,9 @@ class Space:
             if isinstance(value := getattr(self.agent, name), Decay):
                 raise InputError(f"{name} cannot be both tuned and on a schedule.")
             self.lower[index], self.upper[index] = _RANGES[name] if name != "tau" else (value / 100, value * 100)
+        for names in (constraints.bounds.keys() - {ALL_WEIGHTS}, constraints.fixed):
+            if twice := [index for index, count in Counter(map(self.index, names)).items() if count > 1]:
+                raise InputError(f"{self.names[twice[0]]!r} is given twice, in two spellings. Give it once.")
         for name, (low, high) in sorted(constraints.bounds.items(), key=lambda item: item[0] != ALL_WEIGHTS):
             where = self.weights if name == ALL_WEIGHTS else self.index(name)
             if low is not None:

@@ -89,7 +89,7 @@ def _total_of_episodes(mdp: MDP, steps: int, from_anywhere: bool, effort: float)
     lasts, firsts, first, last = values, values.copy(), 0.0, 0.0
     for _ in range(min(limit, steps)):
         back_up(priced, LIFE, 1, lasts, q)
-        last = max(last, mdp.start @ lasts[:-2])
+        last = max(last, float(mdp.start @ lasts[:-2]))
         if from_anywhere:
             back_up(priced, EPISODE, 1, firsts, q)
             first = max(first, firsts[:-2][mdp.reachable].max())

@@ -80,7 +80,7 @@ def steps_to(model: Model, targets: NDArray[np.bool_], allowed: NDArray[np.bool_
 
 def head_for(model: Model, goals: NDArray[np.bool_], allowed: NDArray[np.bool_]) -> NDArray[np.int64]:
     """A policy of `allowed` actions that makes for the nearest of the (state, action) pairs `goals`."""
-    distance = steps_to(model, goals.any(axis=1), allowed)
+    distance = steps_to(model, goals.sum(axis=1) > 0, allowed)
     far = float(len(distance))
     nearness = mean_ahead(model, LIFE._replace(restarts=0.0), np.where(distance < 0, 0.0, far - distance))
     return np.where(allowed, nearness + 2 * far * goals, -1.0).argmax(axis=1)

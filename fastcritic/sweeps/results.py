@@ -117,9 +117,12 @@ class Results:
         if not sum(map(len, values)):
             return pd.DataFrame(columns=[*Estimate._fields, *_FLAGS, "lifetimes", "measured", "diverged", "cell"])
         rows, values = pa.concat_tables(values, promote_options="default"), []
+        again = lifetimes > self.manifest["lifetimes"]
         n_shares = min(math.ceil(len(rows) / _ROWS_AT_ONCE), _MOST_SHARES)  # of the cells, to bound the memory
         share = np.concatenate([(keys.to_numpy() % n_shares).astype(np.int8) for keys in rows["cell"].chunks])
-        return pd.concat(_estimates(rows.filter(share == each), self.measure, *strata) for each in np.unique(share))
+        return pd.concat(
+            _estimates(rows.filter(share == each), again, self.measure, *strata) for each in np.unique(share)
+        )
 
     @cached_property
     def _summary(self) -> "pd.DataFrame":
@@ -215,7 +218,7 @@ class Results:
         return f"<p>{html.escape(self.heading())}</p>{self.table(as_html=True)}"
 
 
-def _estimates(rows: pa.Table, measure: str, strata: str = "", round_sizes: str = "") -> "pd.DataFrame":
+def _estimates(rows: pa.Table, again: bool, measure: str, strata: str = "", round_sizes: str = "") -> "pd.DataFrame":
     """One row for each cell."""
     import pandas as pd
 
@@ -229,7 +232,7 @@ def _estimates(rows: pa.Table, measure: str, strata: str = "", round_sizes: str 
     found = estimates(values, cell, rows[strata].to_numpy() if strata else np.zeros_like(cell), round_size)
     return pd.DataFrame({name: getattr(found, name) for name in Estimate._fields}).assign(
         rough=found.rough,
-        unsettled=found.unsettled,
+        unsettled=found.unsettled(again),
         lifetimes=stored,
         measured=np.bincount(cell, minlength=len(keys)),
         diverged=np.bincount(cell[~np.isfinite(values)], minlength=len(keys)),

@@ -23,7 +23,7 @@ def test_a_corridor_has_its_closed_form_value_and_ceiling():
     solved = fc.solve(fc.from_map("S...G", slip=0.2), gamma=0.9, steps=1000)
     delay = 0.8 / (1 - 0.2 * 0.9)
     assert solved.start_value == pytest.approx(delay**4 * 0.9**3)
-    assert solved.ceiling == pytest.approx(1000 * 0.8 / 4)
+    assert solved.ceiling == pytest.approx((1000 * 0.8 - 1.5) / 4)  # life ends 1.5 cells along, on average
 
 
 def test_a_move_may_fail_veer_or_meet_a_wall():

@@ -72,7 +72,7 @@ def test_terminal_steps_and_time_limits_agree_with_quantecon():
     assert fc.solve(domain, gamma=0.9).start_value == pytest.approx(DiscreteDP(paid, ending, 0.9).solve().v[0])
     with pytest.warns(UserWarning, match="beta=1"):
         values, _ = backward_induction(DiscreteDP(paid, ending, 1.0), 5)
-    assert best_return(domain.environments[0]) == pytest.approx(values[0, 0])
+    assert best_return(domain.environments[0], domain.steps) == pytest.approx(values[0, 0])
 
 
 def chain(state, action):
@@ -313,3 +313,11 @@ def test_a_changing_world_drops_what_rests_on_features_that_a_later_phase_lacks(
     world = fc.changing(first, {5: walk_below(3)})
     assert world.features().names
     assert world.baselines == ["naive"]
+
+
+def test_a_later_phases_events_count_in_states_that_a_change_cuts_off():
+    def line(onward, **options):
+        return fc.from_function(lambda at, _: [(1.0, onward[at], 1.0)], ["go"], {0: 1.0, 1: 0.0}, **options)
+
+    world = fc.changing(line([1, 1]), {5: line([0, 0], events={"back": lambda step: step.state == 1})}, steps=9)
+    assert fc.evaluate(world, lifetimes=1)["naive"].events["back"] == 1

@@ -12,7 +12,10 @@ TAXI = next(name for name in gymnasium.registry if name.startswith("Taxi"))
 
 @pytest.mark.parametrize(
     ("name", "gamma", "value", "time_limit", "objective"),
-    [("FrozenLake-v1", 0.99, 0.542026, 100, "total"), ("CliffWalking-v1", 0.9, -7.458134, None, "episode-return")],
+    [
+        ("FrozenLake-v1", 0.99, 0.542026, 100, "episode-return"),
+        ("CliffWalking-v1", 0.9, -7.458134, None, "episode-return"),
+    ],
 )
 def test_known_values(name, gamma, value, time_limit, objective):
     domain = fc.domain(f"gym:{name}")
@@ -47,7 +50,8 @@ def test_the_map_and_the_names_of_the_moves_fit_the_table(name, options):
 def test_the_cliff_walker_reaches_the_goal(use_lanes):
     result = fc.evaluate("gym:CliffWalking-v1", "naive", lifetimes=8)["naive"]
     assert (result.events["goal"] == result.episodes).all()
-    assert result.fitness.min() > -25
+    assert result.episodes.min() > 30_000 / 25
+    assert -50 < result.fitness.min() <= result.fitness.max() < -13
 
 
 class Biased(gymnasium.Wrapper):

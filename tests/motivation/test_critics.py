@@ -99,7 +99,7 @@ def test_the_gradient_method_climbs_the_sweeps_derivative():
 
 def test_a_checkpoint_tells_the_weights_of_signals_apart(tmp_path):
     cohorts = [[motivated_cohort(0, SARSA, ["count"], scale=scale)] for scale in (1, 2, 1)]
-    checkpoint = Checkpoint(tmp_path)
+    checkpoint = Checkpoint(tmp_path, fc.Critic({"fitness": 1.0}))
     assert [checkpoint.recall(each, "fitness", lambda: [np.zeros(1)])[1] for each in cohorts] == [False, False, True]
     checkpoint.close()
 

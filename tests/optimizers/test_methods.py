@@ -163,6 +163,6 @@ def test_cma_goes_beyond_its_limit_only_where_bounds_do():
 
 
 def test_cma_neither_stops_nor_drifts_while_nothing_is_found():
-    found = cma_on(f"S{'.' * 30}G", 30, budget=3200, lifetimes_each=1)  # the goal is out of reach
+    found = cma_on(f"S{'.' * 30}G", 31, budget=3200, lifetimes_each=1)  # only a perfect walk arrives
     assert found.lifetimes_used == 3200
     assert found.critic.weights == pytest.approx({"fitness": 1.0, "step": -0.01})
