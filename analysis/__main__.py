@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from fastcritic.errors import InputError
+from fastcritic._support.errors import InputError
 
 _DOCS = Path(__file__).parents[1] / "docs"
 

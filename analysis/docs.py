@@ -5,7 +5,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from fastcritic.files import replacing
+from fastcritic._support.files import replacing
 
 
 class Docs:

@@ -13,7 +13,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from fastcritic import __version__
-from fastcritic.files import write_csv, write_json
+from fastcritic._support.files import write_csv, write_json
 
 Tables: TypeAlias = Mapping[str, pd.DataFrame]
 

@@ -13,8 +13,8 @@ import pandas as pd
 from analysis.docs import Docs
 from analysis.experiment import Experiment, Tables, discover, keep_tables, kept_tables
 from fastcritic import plot
-from fastcritic.errors import resolve_name
-from fastcritic.files import replacing
+from fastcritic._support.errors import resolve_name
+from fastcritic._support.files import replacing
 
 PAGE = "results.md"
 

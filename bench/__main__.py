@@ -50,7 +50,7 @@ def main(names: tuple[str, ...], quick: bool, out: Path, reuse: bool, docs: bool
 
     from analysis.docs import Docs
     from fastcritic import plot
-    from fastcritic.files import write_json
+    from fastcritic._support.files import write_json
 
     if quick and docs:
         raise click.UsageError("Quick figures are not for the docs.")

@@ -5,7 +5,7 @@ from typing import Any
 
 import fastcritic as fc
 from bench.timing import in_turns
-from fastcritic.signals import catalogue
+from fastcritic.critics.signals import catalogue
 
 _REPEATS = 5
 _LEARNERS = ("q-learning", "dyna-q", "dyna-q+", "td-delta-pi", "entropy-balance")

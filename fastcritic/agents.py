@@ -3,12 +3,12 @@
 import inspect
 import math
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self, TypeAlias
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeAlias
 
 from pydantic import Field, PlainSerializer, PlainValidator, model_validator
 
-from fastcritic.errors import InputError, resolve_name
-from fastcritic.validation import Settings, Steps, Whole
+from fastcritic._support.errors import InputError, resolve_name
+from fastcritic._support.validation import Settings, Steps, Whole
 
 MAX_TRACE_DEPTH = 4096
 MAX_PLANNING_STEPS = 100_000
@@ -72,6 +72,8 @@ AGENTS: dict[str, type["Agent"]] = {}
 class Agent(Settings):
     """What all learners share. A subclass whose `name` has a new default is known by that name from then on."""
 
+    differentiable: ClassVar[bool] = False  # whether the backward sweep differentiates its update
+
     name: str
     alpha: Alpha = 0.1
     gamma: float = Field(default=0.99, ge=0, le=1)
@@ -88,6 +90,11 @@ class Agent(Settings):
     def __pydantic_init_subclass__(cls, **_: Any) -> None:
         if "name" in inspect.get_annotations(cls):
             register_agent(cls)
+
+    @property
+    def temperature(self) -> float | Decay | None:
+        """That of a softmax over Q, against which the learner sees the size of a reward. None if there is none."""
+        return None
 
     @property
     def exploration(self) -> float | Decay:
@@ -125,6 +132,8 @@ class ExpectedSarsa(Agent):
     With `trace_decay` (lambda) above 0 it keeps accumulating traces, each dropped once it is below `trace_cutoff`.
     """
 
+    differentiable: ClassVar[bool] = True
+
     name: str = "expected-sarsa"
     tau: Tau = 0.01
     trace_decay: float = Field(default=0.0, ge=0, le=1)
@@ -137,6 +146,10 @@ class ExpectedSarsa(Agent):
                 f"Traces would last over {MAX_TRACE_DEPTH} steps: lower trace_decay or raise trace_cutoff."
             )
         return self
+
+    @property
+    def temperature(self) -> float | Decay:
+        return self.tau
 
     @property
     def trace_depth(self) -> int:

@@ -8,18 +8,18 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from fastcritic._support.errors import InputError
 from fastcritic.agents import AGENTS, Agent
-from fastcritic.errors import InputError
-from fastcritic.kernels import parts
+from fastcritic.kernels.codegen import parts
+from fastcritic.kernels.codegen.digest import is_ours
+from fastcritic.kernels.codegen.parts import Channels, Derived, Kept, Setting, appraisal, learner, signal, statistic
 from fastcritic.kernels.compiler import inline
-from fastcritic.kernels.digest import is_ours
 from fastcritic.kernels.elementary import exp, log, log1p, one_where, power, towards
-from fastcritic.kernels.lanes import any_lane, convert, full, maximum, minimum, new_row, sqrt, where
 from fastcritic.kernels.learners.plain import greedy_value, softmax_value
-from fastcritic.kernels.parts import Channels, Derived, Kept, Setting, appraisal, learner, signal, statistic
 from fastcritic.kernels.policy import epsilon_greedy, expectation, greatest, softmax
 from fastcritic.kernels.signals.counts import arrivals, belief, tries
 from fastcritic.kernels.signals.prediction import error, recent_error
+from fastcritic.kernels.simd import any_lane, convert, full, maximum, minimum, new_row, sqrt, where
 from fastcritic.kernels.tables import draw, get, get_row, put, put_row
 
 __all__ = [

@@ -1,7 +1,7 @@
 import pytest
 
+from fastcritic._support.errors import InputError
 from fastcritic.agents import Decay, ExpectedSarsa, QLearning, resolve_agent
-from fastcritic.errors import InputError
 
 DEFAULT = ExpectedSarsa(alpha=0.3, gamma=0.9, tau=0.5)
 

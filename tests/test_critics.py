@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 import fastcritic as fc
+from fastcritic.domains.critics import load_critic
 
 # A file of format version 1, which every later release must open.
 VERSION_1 = """{"format": "fastcritic-critic", "version": 1, "features": "fitness",
@@ -43,16 +44,16 @@ def stored_with(initial_q, **version):
 def test_a_version_1_table_of_q_keeps_its_states_and_actions(tmp_path):
     domain, path = ring("cab", "zxy"), tmp_path / "critic.json"
     path.write_text(json.dumps(stored_with([[1, 2, 3], [4, 5, 6], [7, 8, 9]], version=1)))
-    opened = domain.critic(path)
+    opened = load_critic(domain, path)
     assert (domain.states, domain.actions) == (["a", "b", "c"], ("x", "y", "z"))
     assert opened.initial_q == [[5, 6, 4], [8, 9, 7], [2, 3, 1]]
     opened.save(path)
-    assert domain.critic(opened) == domain.critic(opened.to_data()) == domain.critic(path) == opened
+    assert load_critic(domain, opened) == load_critic(domain, opened.to_data()) == load_critic(domain, path) == opened
 
 
 def test_a_version_1_table_of_q_keeps_its_places_in_combined_tables():
     domain = fc.combine([ring("db", "yx"), ring("cab", "xy")])
-    opened = domain.critic(stored_with([[1, 2], [3, 4], [5, 6], [7, 8]], version=1))
+    opened = load_critic(domain, stored_with([[1, 2], [3, 4], [5, 6], [7, 8]], version=1))
     assert domain.actions == ("x", "y")
     assert dict(zip(domain.states, opened.initial_q, strict=True)) == {
         "d": [2, 1],
@@ -63,9 +64,9 @@ def test_a_version_1_table_of_q_keeps_its_places_in_combined_tables():
 
 
 def test_a_table_of_q_without_a_version_is_refused_only_where_the_versions_differ():
-    assert ring([1, 0], "x").critic(stored_with([[1], [2]])).initial_q == [[1], [2]]
+    assert fc.load_critic(ring([1, 0], "x"), stored_with([[1], [2]])).initial_q == [[1], [2]]
     with pytest.raises(fc.InputError, match='Add "version": 2'):
-        ring("ba", "x").critic(stored_with([[1], [2]]))
+        fc.load_critic(ring("ba", "x"), stored_with([[1], [2]]))
 
 
 @pytest.mark.parametrize(

@@ -3,16 +3,16 @@ import pytest
 from hypothesis import given
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fastcritic import features
+from fastcritic._support.errors import InputError
 from fastcritic.agents import ExpectedSarsa
-from fastcritic.domains.domain import Domain
-from fastcritic.errors import InputError
-from fastcritic.mdp import MDP, RESTART
-from fastcritic.solvers import discounted_values
+from fastcritic.domains.finite import features
+from fastcritic.domains.finite.domain import FiniteDomain
+from fastcritic.domains.finite.mdp import MDP, RESTART
+from fastcritic.domains.finite.solvers import discounted_values
 from tests.twins import examples
 
 # The first two outcomes share a state, an action and a next state, and differ in fitness. The third cannot happen.
-DOMAIN = Domain(
+DOMAIN = FiniteDomain(
     name="errand",
     environments=[
         MDP(

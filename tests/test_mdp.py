@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fastcritic.errors import InputError
-from fastcritic.mdp import MDP, RESTART
+from fastcritic._support.errors import InputError
+from fastcritic.domains.finite.mdp import MDP, RESTART
 from tests.twins.examples import certain_mdp
 
 TABLES = {

@@ -5,8 +5,8 @@ import sys
 import psutil
 import pytest
 
-from fastcritic import memory
-from fastcritic.errors import InputError, free_memory, require_memory
+from fastcritic._support import memory
+from fastcritic._support.errors import InputError, free_memory, require_memory
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="these limits are Linux's")
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import fastcritic as fc
-from fastcritic.domains.ceilings import lifetimes_needed
+from fastcritic.domains.finite.ceilings import lifetimes_needed
 from tests.twins import pitfalls
 from tests.twins.examples import awkward_world
 

@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import fastcritic as fc
-from fastcritic.errors import InputError
-from fastcritic.mdp import RESTART
-from fastcritic.solvers import (
+from fastcritic._support.errors import InputError
+from fastcritic.domains.finite.mdp import RESTART
+from fastcritic.domains.finite.solvers import (
     average_reward,
     best_rate,
     best_return,

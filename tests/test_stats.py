@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from fastcritic.engine import deal_environments
-from fastcritic.stats import estimate, estimate_rows, estimates, sample_sizes
+from fastcritic.evaluation.statistics import estimate, estimate_rows, estimates, sample_sizes
 
 TRIALS = 1000  # so that a coverage of 95% is measured to about 0.7%
 

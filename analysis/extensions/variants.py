@@ -15,9 +15,9 @@ from analysis.experiment import Tables
 from analysis.extensions._network import network
 from analysis.paper._study import DOMAINS
 from fastcritic import plot
+from fastcritic.evaluation.statistics import estimate
 from fastcritic.optimizers.runs import gradient_runs
 from fastcritic.plot.style import THOUSANDS, styled
-from fastcritic.stats import estimate
 
 _PLAIN, _SIMPLE = "none", "(`simple`)"
 _VARIANTS: dict[str, dict[str, Any]] = {

@@ -9,9 +9,9 @@ from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
 import fastcritic as fc
-from fastcritic.domains.phases import steps_of
+from fastcritic.domains.finite.phases import steps_of
+from fastcritic.evaluation.statistics import estimate
 from fastcritic.plot.style import styled
-from fastcritic.stats import estimate
 
 Row = dict[str, Any]
 EXACT = {"precision": "float64"}  # one width for all critics, so that an experiment compiles one kernel

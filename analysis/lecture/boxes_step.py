@@ -11,7 +11,8 @@ from matplotlib.figure import Figure
 import fastcritic as fc
 from analysis.experiment import Tables
 from analysis.lecture._motives import EXACT, Row, column, crossed, mark, row, sized, windows
-from fastcritic.domains.boxes import HALF_OPEN
+from fastcritic.domains.builtin.boxes import HALF_OPEN
+from fastcritic.domains.critics import load_critic
 
 ORDER = -6
 _SEARCHES = {"searched reward": ("internal", 24_000), "best step cost": ("fitness", 6_000)}
@@ -23,7 +24,7 @@ def run(quick: bool) -> Tables:
     critics = {
         label: fc.optimize(world, features=features, budget=8 if quick else budget, lifetimes=2).critic
         for label, (features, budget) in _SEARCHES.items()
-    } | {"fitness alone": world.critic("naive")}
+    } | {"fitness alone": load_critic(world, "naive")}
     report, [change] = fc.evaluate(world, critics, trajectories=True, **sizes), world.changes
     just_opened = np.array([getattr(state, "lids", ()).count(HALF_OPEN) for state in world.states])
     course, totals = list[Row](), []

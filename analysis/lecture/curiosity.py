@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 import fastcritic as fc
 from analysis.experiment import Tables
 from analysis.lecture._motives import EXACT, Row, alone, bars, column, crossed, row, sized, windows
-from fastcritic.signals import catalogue
+from fastcritic.critics.signals import catalogue
 
 ORDER = -9
 NONE = "no reward"

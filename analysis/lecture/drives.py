@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 import fastcritic as fc
 from analysis.experiment import Tables
 from analysis.lecture._motives import EXACT, alone, bars, column, crossed, row, sized
-from fastcritic.domains.bodies import CALM, CUE, Body
+from fastcritic.domains.builtin.bodies import CALM, CUE, Body
 
 ORDER = -7
 AGENTS = {  # signal, gamma, and whether the cue is hidden from the learner

@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 import fastcritic as fc
 from analysis.experiment import Tables
 from analysis.lecture._motives import column, crossed, mark, row, sized
+from fastcritic.domains.critics import load_critic
 from fastcritic.domains.grid import Cell
 
 ORDER = -3
@@ -32,7 +33,7 @@ def run(quick: bool) -> Tables:
     for name in CHANGING:
         world = fc.domain(name, **({"change_after": 10} if quick else {}))
         plain = fc.DynaQ(**world.agent.model_dump(exclude={"name", "kappa"}))
-        critics = {agent.name: world.critic("naive").replace(agent=agent) for agent in (plain, world.agent)}
+        critics = {agent.name: load_critic(world, "naive").replace(agent=agent) for agent in (plain, world.agent)}
         report = fc.evaluate(world, critics, trajectories=True, **sized(quick, _LIFETIMES, world.steps))
         tables[name] = report.curves()
         for label in critics:

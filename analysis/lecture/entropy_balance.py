@@ -14,7 +14,8 @@ from scipy.stats import entropy
 import fastcritic as fc
 from analysis.experiment import Tables
 from analysis.lecture._motives import column, mark, row, sized, windows
-from fastcritic.domains.phases import steps_of
+from fastcritic.domains.critics import load_critic
+from fastcritic.domains.finite.phases import steps_of
 
 ORDER = -1
 _WINDOWS = 40
@@ -26,7 +27,7 @@ def run(quick: bool) -> Tables:
     for target in (0.3, 0.8, 1.2):
         share = target / math.log(len(world.actions))
         agents[f"target {target}"] = world.agent.replace(low_entropy=share, high_entropy=share)
-    critics = {label: world.critic("naive").replace(agent=agent) for label, agent in agents.items()}
+    critics = {label: load_critic(world, "naive").replace(agent=agent) for label, agent in agents.items()}
     report, meter, entropies, slopes = (
         fc.evaluate(world, critics, trajectories=True, **sizes),
         fc.SignalMeter(world, "slope"),

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 import fastcritic as fc
 from analysis.experiment import Tables
 from analysis.lecture._motives import EXACT, crossed
-from fastcritic.stats import estimate
+from fastcritic.evaluation.statistics import estimate
 
 ORDER = -5
 SIGNALS = ("count", "familiarity", "novelty", "state-count")

@@ -7,7 +7,7 @@ import pandas as pd
 
 from analysis.experiment import Tables
 from analysis.lecture._systems import Run, Runs
-from fastcritic.skills.playroom import playroom
+from fastcritic.experiments.skills.playroom import playroom
 
 _PLAIN = {"tau": 0, "options": False}
 _TEXTBOOK = {"tau": 1, "undiscounted": False, "step_cost": 0, "alpha": 0.1, "model_rate": 0.2, "gamma": 0.99}

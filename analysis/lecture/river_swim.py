@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 import fastcritic as fc
 from analysis.experiment import Tables
 from analysis.lecture._motives import EXACT, crossed, row, sized
+from fastcritic.domains.critics import load_critic
 
 ORDER = -10
 BETAS = (0, 3, 10, 30, 100, 300, 1000, 3000, 10_000)
@@ -33,7 +34,7 @@ def run(quick: bool) -> Tables:
             forms | {MATCHED: (beta, hopeful), "no bonus, Q starts as high": (0, hopeful)}
         ).items():
             agent = world.agent.replace(**settings, **EXACT)
-            critics[form, beta] = world.critic("naive").replace(signals={"count": float(bonus)}, agent=agent)
+            critics[form, beta] = load_critic(world, "naive").replace(signals={"count": float(bonus)}, agent=agent)
     report = fc.evaluate(world, {str(key): each for key, each in critics.items()}, q=True, **sized(quick, 200, 5000))
     rows = []
     for form, beta in critics:

@@ -11,7 +11,8 @@ from matplotlib.figure import Figure
 import fastcritic as fc
 from analysis.experiment import Tables
 from analysis.lecture._motives import crossed, row, sized
-from fastcritic.solvers import greedy_policy, policy_values
+from fastcritic.domains.critics import load_critic
+from fastcritic.domains.finite.solvers import greedy_policy, policy_values
 
 ORDER = -2
 EXPLORERS = {
@@ -27,7 +28,7 @@ def run(quick: bool) -> Tables:
     world, rows = fc.domain("dyna-maze", noise=0.1, step_cost=0.001), []
     [mdp], gamma = world.environments, world.agent.gamma
     best = fc.solve(world).values[0, mdp.reachable].mean()
-    critics = {label: world.critic("naive").replace(agent=agent) for label, agent in EXPLORERS.items()}
+    critics = {label: load_critic(world, "naive").replace(agent=agent) for label, agent in EXPLORERS.items()}
     for steps in _STEPS[-3::2] if quick else _STEPS:
         report = fc.evaluate(world, critics, q=True, trajectories=True, **sized(quick, 96, steps))
         for label in critics:

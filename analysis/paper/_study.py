@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 import fastcritic as fc
 from analysis.experiment import Tables
 from fastcritic import plot
-from fastcritic.report import Result
+from fastcritic.evaluation.report import Result
 
 DOMAINS = {"three_rooms": "three-rooms", "hunger_thirst": "hunger-thirst", "boxes": "boxes"}  # by module
 CURVE_POINTS, WINDOW_POINTS = 100, 4

@@ -15,11 +15,12 @@ from scipy.sparse.csgraph import shortest_path
 
 import fastcritic as fc
 from analysis.experiment import Tables
-from fastcritic import plot, solvers
-from fastcritic.domains.boxes import CLOSING_CHANCE, HALF_OPEN, State
+from fastcritic import plot
+from fastcritic.domains.builtin.boxes import CLOSING_CHANCE, HALF_OPEN, State
+from fastcritic.domains.finite import solvers
 from fastcritic.domains.grid import FOUR_ROOMS, MOVES, Cell
+from fastcritic.evaluation.statistics import estimate
 from fastcritic.plot.style import styled
-from fastcritic.stats import estimate
 
 _POLICIES = ("camping", "foraging")
 

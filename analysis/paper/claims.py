@@ -12,7 +12,7 @@ import pandas as pd
 
 from analysis.experiment import Tables
 from analysis.paper._study import DOMAINS, ceiling_of, scores_of
-from fastcritic.stats import estimate
+from fastcritic.evaluation.statistics import estimate
 
 NEEDS = (*DOMAINS, "camping", "adjoints")
 _COMPETITIVE = -0.05

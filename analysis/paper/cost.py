@@ -11,9 +11,9 @@ from matplotlib.figure import Figure
 from analysis.experiment import Tables
 from analysis.paper._study import DOMAINS, ceiling_of, scores_of
 from fastcritic import plot
+from fastcritic.evaluation.statistics import estimate
 from fastcritic.plot.results import CEILING_LINE
 from fastcritic.plot.style import THOUSANDS, styled
-from fastcritic.stats import estimate
 
 NEEDS = tuple(DOMAINS)
 _METHODS = {"gradient": "o", "exhaustive": "s", "auto": "D"}  # and their markers

@@ -4,11 +4,12 @@ import numpy as np
 
 import fastcritic as fc
 from bench.peers.task import Task
+from fastcritic.domains.critics import load_critic
 
 
 def task_of(name: str, critic_name: str) -> Task:
     domain = fc.domain(name)
-    critic, agent, first = domain.critic(critic_name), domain.agent, domain.environments[0]
+    critic, agent, first = load_critic(domain, critic_name), domain.agent, domain.environments[0]
     assert isinstance(critic, fc.Critic)
     assert isinstance(agent, fc.ExpectedSarsa)
     features = domain.features(critic.features)

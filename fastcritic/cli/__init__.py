@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from fastcritic import __version__
+from fastcritic._support.errors import InputError, suggest
 from fastcritic.cli import experiments
 from fastcritic.cli.evaluate import evaluate
 from fastcritic.cli.explain import explain
@@ -16,7 +17,6 @@ from fastcritic.cli.options import once
 from fastcritic.cli.signals import signals
 from fastcritic.cli.solve import describe, solve
 from fastcritic.cli.sweep import report, sweep
-from fastcritic.errors import InputError, suggest
 
 
 class _Commands(click.Group):

@@ -4,12 +4,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from fastcritic._support.errors import InputError
 from fastcritic.cli import options
-from fastcritic.errors import InputError
+from fastcritic.domains.critics import baselines, load_critic
 
 if TYPE_CHECKING:
-    from fastcritic.domains.domain import Domain
-    from fastcritic.report import Report
+    from fastcritic.domains.finite.domain import FiniteDomain
+    from fastcritic.evaluation.report import Report
 
 
 @click.command()
@@ -34,11 +35,11 @@ if TYPE_CHECKING:
 @options.together(options.jobs, options.out, options.as_json, options.quiet)
 def evaluate(critics: tuple[str, ...], signals: tuple[str, ...], as_json: bool, quiet: bool, **given: Any) -> None:
     """Score critics on the same lifetimes of DOMAIN."""
-    from fastcritic import evaluation
+    from fastcritic.evaluation import comparison
 
     domain, agent = options.take_domain(given), options.take_learner(given)
     curve_points = None if given["out"] else 0
-    report = evaluation.evaluate(
+    report = comparison.evaluate(
         domain,
         _with_signals(domain, critics, signals) if signals else critics or None,
         agent=agent,
@@ -54,16 +55,16 @@ def evaluate(critics: tuple[str, ...], signals: tuple[str, ...], as_json: bool, 
         raise click.ClickException(f"The learner's values overflowed under {', '.join(diverged)}.")
 
 
-def _with_signals(domain: "Domain", critics: tuple[str, ...], texts: tuple[str, ...]) -> dict[str, Any]:
+def _with_signals(domain: "FiniteDomain", critics: tuple[str, ...], texts: tuple[str, ...]) -> dict[str, Any]:
     """Each critic as it is, and then with the signals, whose weights replace any that it has for them."""
-    from fastcritic.signals import in_order
+    from fastcritic.critics.signals import in_order
 
     try:
         pairs = [(name, float(weight)) for name, _, weight in (text.rpartition("=") for text in texts)]
     except ValueError:
         raise InputError("--signal takes NAME=WEIGHT, such as count=0.1.") from None
     signals = in_order(pairs)
-    plain = {name: domain.critic(name) for name in critics or domain.baselines}
+    plain = {name: load_critic(domain, name) for name in critics or baselines(domain)}
     return plain | {f"{name} + signals": each.replace(signals=each.signals | signals) for name, each in plain.items()}
 
 

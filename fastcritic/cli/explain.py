@@ -26,7 +26,7 @@ def explain(critics: tuple[str, ...], out: str | None, as_json: bool, quiet: boo
     """Show a critic's weights and maps in DOMAIN, any reward loop that it invites, and how well its gain holds
     under other learners."""
     from fastcritic import explanation
-    from fastcritic.files import Numbered
+    from fastcritic._support.files import Numbered
 
     domain, agent = options.take_domain(given), options.take_learner(given)
     chosen = {text: explanation.one_critic(domain, text) for text in critics}  # all are checked before any is run

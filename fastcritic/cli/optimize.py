@@ -5,9 +5,9 @@ from typing import Any
 
 import click
 
+from fastcritic._support.errors import InputError
 from fastcritic.cli import options
 from fastcritic.cli.evaluate import report_data
-from fastcritic.errors import InputError
 
 
 @click.command()
@@ -34,7 +34,7 @@ def optimize(own: tuple[str, ...], fix: tuple[str, ...], as_json: bool, quiet: b
 
     If the run is interrupted, the same command resumes it.
     """
-    from fastcritic.files import Numbered
+    from fastcritic._support.files import Numbered
     from fastcritic.optimizers import driver
 
     domain, agent = options.take_domain(given), options.take_learner(given)

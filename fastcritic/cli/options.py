@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from fastcritic.errors import InputError, plain
+from fastcritic._support.errors import InputError, plain
 
 if TYPE_CHECKING:
-    from fastcritic.domains.domain import Domain
+    from fastcritic.domains.finite.domain import FiniteDomain
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -100,8 +100,8 @@ def keywords(texts: Iterable[str], option: str) -> dict[str, Any]:
     return once((name.replace("-", "_"), value) for name, value in assignments(texts, option).items())
 
 
-def take_domain(given: dict[str, Any]) -> "Domain":
-    from fastcritic.domains import COMMON_PARAMETERS, GYM_PREFIX, load_domain
+def take_domain(given: dict[str, Any]) -> "FiniteDomain":
+    from fastcritic.domains.loading import COMMON_PARAMETERS, GYM_PREFIX, load_domain
 
     name, chosen = given.pop("domain"), assignments(given.pop("parameters"), "--param")
     # A parameter may come again in another spelling, or as an option. Gymnasium's own have just one spelling.
@@ -129,6 +129,6 @@ def take_learner(given: dict[str, Any]) -> dict[str, str]:
 
 
 def echo_json(content: Any) -> None:
-    from fastcritic.files import to_json
+    from fastcritic._support.files import to_json
 
     click.echo(to_json(content, ensure_ascii=True))  # which is UTF-8, whatever the encoding of stdout

@@ -9,7 +9,7 @@ from fastcritic.cli import options
 @options.together(options.plugin, options.as_json)
 def signals(as_json: bool) -> None:
     """List the motivation signals, with their settings and defaults."""
-    from fastcritic.signals import catalogue
+    from fastcritic.critics.signals import catalogue
 
     if as_json:
         options.echo_json({"signals": catalogue()})

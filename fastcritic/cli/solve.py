@@ -12,7 +12,7 @@ from fastcritic.cli import options
 @options.together(options.domain, options.steps, options.out, options.as_json)
 def solve(as_json: bool, **given: Any) -> None:
     """Give the optimal start value and the ceiling of DOMAIN."""
-    from fastcritic import solution
+    from fastcritic.domains.finite import solution
 
     solved = solution.solve(options.take_domain(given), **given)
     if as_json:
@@ -29,7 +29,7 @@ def describe(**given: Any) -> None:
 
     DOMAIN is a built-in name, gym:ID, a map (.toml), arrays (.npz) or a table (.csv, .tsv or .parquet).
     """
-    from fastcritic.domains import BUILT_IN
+    from fastcritic.domains.loading import BUILT_IN
 
     names = [given["domain"]] if given["domain"] else BUILT_IN
     click.echo("\n\n".join(options.take_domain(given | {"domain": name}).description() for name in names))

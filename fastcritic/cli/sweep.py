@@ -74,7 +74,7 @@ def report(
     folder: str, top: int, measure: str | None, lowest: bool | None, csv: str | None, out: str | None, as_json: bool
 ) -> None:
     """List a sweep's best cells, and write its summary and figures. The sweep may still be running."""
-    from fastcritic.files import write_csv
+    from fastcritic._support.files import write_csv
     from fastcritic.sweeps import Results
 
     results = Results(folder, measure, lowest)

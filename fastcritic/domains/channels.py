@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastcritic._support.errors import InputError
 from fastcritic.domains.grid import GridMap
-from fastcritic.errors import InputError
 
 _LARGEST = 1e12
 

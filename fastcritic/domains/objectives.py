@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fastcritic.errors import InputError, resolve_name
-from fastcritic.mdp import MDP
-from fastcritic.solvers import steps_to
-from fastcritic.validation import MAX_STEPS
+from fastcritic._support.errors import InputError, resolve_name
+from fastcritic._support.validation import MAX_STEPS
+from fastcritic.domains.finite.mdp import MDP
+from fastcritic.domains.finite.solvers import steps_to
 
 if TYPE_CHECKING:
-    from fastcritic.domains.domain import Domain
+    from fastcritic.domains.finite.domain import FiniteDomain
 
 TOTAL, EPISODE_RETURN, POLICY_VALUE, AUTO = "total", "episode-return", "policy-value", "auto"
 MEANINGS = {
@@ -64,7 +64,7 @@ def _total_ranks_as_return(mdp: MDP) -> bool:
     return bool((rates[1, :-1] <= rates[0, 1:]).all())
 
 
-def resolve(name: str, domain: "Domain") -> str:
+def resolve(name: str, domain: "FiniteDomain") -> str:
     name = resolve_name("objective", name, [*MEANINGS, AUTO])
     if name == POLICY_VALUE and domain.agent.gamma == 1:
         raise InputError(f"The objective {name} discounts by the domain's gamma, which must then be below 1.")
@@ -73,7 +73,7 @@ def resolve(name: str, domain: "Domain") -> str:
     return usual(domain.environments) if name == AUTO else name
 
 
-def check_episodes(domain: "Domain") -> None:
+def check_episodes(domain: "FiniteDomain") -> None:
     if domain.episodes is None:
         return
     if domain.changes:
@@ -87,7 +87,7 @@ def check_episodes(domain: "Domain") -> None:
         )
 
 
-def require_fitness(domain: "Domain") -> None:
+def require_fitness(domain: "FiniteDomain") -> None:
     """One environment with something to gain is enough."""
     faults = []
     for mdp in domain.environments:
@@ -97,7 +97,7 @@ def require_fitness(domain: "Domain") -> None:
     raise InputError(f"Fitness can never be reached in {domain.name}, so no reward can help: {faults[0]}.")
 
 
-def _fault(domain: "Domain", mdp: MDP) -> str | None:
+def _fault(domain: "FiniteDomain", mdp: MDP) -> str | None:
     state = mdp.row // mdp.n_actions
     in_time = mdp.possible & (mdp.distance[state] < (mdp.time_limit or np.inf))
     paying, ending = (mdp.fitness > 0) & (mdp.probability > 0), mdp.ends_episode & (mdp.probability > 0)

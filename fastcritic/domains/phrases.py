@@ -1,4 +1,4 @@
-"""Short phrases for what a source left unsaid, which `Domain.inferred` holds."""
+"""Short phrases for what a source left unsaid, which `FiniteDomain.inferred` holds."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from fastcritic.errors import InputError
+from fastcritic._support.errors import InputError
 
 _RELATIVE, _ABSOLUTE = 0.002, 1e-4  # how far a share may be rounded: 0.333 and 0.667 make a round of 3
 _LARGEST_ROUND = 20_000

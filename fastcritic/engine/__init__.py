@@ -5,17 +5,17 @@ and the number of workers change no bit of it.
 """
 
 from fastcritic.engine.cohort import Cohort, deal_environments
-from fastcritic.engine.gradient import Gradients, SweepOptions, differentiate
+from fastcritic.engine.gradient import BackwardOptions, Gradients, differentiate
 from fastcritic.engine.simulate import Lifetimes, Recording, curve_steps, kept_bytes, simulate
 from fastcritic.engine.workers import Progress, worker_count
 
 __all__ = [
+    "BackwardOptions",
     "Cohort",
     "Gradients",
     "Lifetimes",
     "Progress",
     "Recording",
-    "SweepOptions",
     "curve_steps",
     "deal_environments",
     "differentiate",

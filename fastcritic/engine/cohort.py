@@ -7,20 +7,20 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from fastcritic._support.errors import InputError
+from fastcritic._support.validation import MAX_STEPS
 from fastcritic.agents import Agent
-from fastcritic.domains.domain import Domain
-from fastcritic.engine.plans import Plan, plan_signals
-from fastcritic.errors import InputError
-from fastcritic.features import FeatureSet
+from fastcritic.domains.finite.domain import FiniteDomain
+from fastcritic.domains.finite.features import FeatureSet
+from fastcritic.engine.call_graphs import Plan, plan_signals
 from fastcritic.kernels.random import scramble
-from fastcritic.validation import MAX_STEPS
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Cohort:
     """Lifetimes that differ only in their index, which with the seed picks the environment and every draw."""
 
-    domain: Domain
+    domain: FiniteDomain
     features: FeatureSet
     rewards: NDArray[np.float64]  # for each kind of `features`
     agent: Agent

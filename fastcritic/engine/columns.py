@@ -7,13 +7,13 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
-from fastcritic.domains.domain import Domain
+from fastcritic._support.errors import InputError, require_memory
+from fastcritic.domains.finite.domain import FiniteDomain
+from fastcritic.domains.finite.features import FeatureSet
+from fastcritic.domains.finite.mdp import MDP, RESTART
 from fastcritic.engine.rare import with_further_rows
-from fastcritic.errors import InputError, require_memory
-from fastcritic.features import FeatureSet
 from fastcritic.kernels import layout
 from fastcritic.kernels.alias import fill_columns
-from fastcritic.mdp import MDP, RESTART
 
 
 class Columns(NamedTuple):
@@ -47,7 +47,7 @@ _MOST_PADDING, _FEW_COLUMNS = 4, 64
 _built: WeakKeyDictionary[FeatureSet, tuple[tuple[MDP, ...], Columns]] = WeakKeyDictionary()
 
 
-def columns_of(domain: Domain, features: FeatureSet) -> Columns:
+def columns_of(domain: FiniteDomain, features: FeatureSet) -> Columns:
     environments = tuple(domain.environments)
     if features not in _built or _built[features][0] != environments:
         fits = [len(kinds) for kinds in features.kinds] == [len(mdp.probability) for mdp in environments]
@@ -166,6 +166,6 @@ def by_slot(columns: Columns, values: Sequence[NDArray[np.int64]]) -> NDArray[np
     return np.concatenate([each.take(outcomes.ravel(), mode="clip") for each, outcomes in pairs]).astype(np.uint32)
 
 
-def marks_of(domain: Domain, columns: Columns) -> NDArray[np.uint32]:
+def marks_of(domain: FiniteDomain, columns: Columns) -> NDArray[np.uint32]:
     """For each slot, the row of `domain.event_kinds.flags` that says which events its outcome is."""
     return by_slot(columns, domain.event_kinds.kinds)

@@ -12,10 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
+from fastcritic._support.errors import InputError, require_memory
+from fastcritic._support.validation import Settings, Steps, Whole
 from fastcritic.engine.cohort import Cohort
+from fastcritic.engine.dry_run import after_dry_run
 from fastcritic.engine.lanes import plan_workers
 from fastcritic.engine.packing import Pack, pack
-from fastcritic.engine.rehearsal import rehearsed
 from fastcritic.engine.simulate import curve_steps
 from fastcritic.engine.tape import (
     Checkpoint,
@@ -29,10 +31,8 @@ from fastcritic.engine.tape import (
     unit_peak,
 )
 from fastcritic.engine.workers import Progress, run_tasks, worker_count
-from fastcritic.errors import InputError, require_memory
 from fastcritic.kernels import layout
 from fastcritic.kernels.layout import Adjoint
-from fastcritic.validation import Settings, Steps, Whole
 
 MEMORY_BUDGET = 2**29  # for the tapes and checkpoints of all workers together
 FORMS = {"exact": layout.EXACT, "corrected": layout.CORRECTED, "printed": layout.PRINTED, "literal": layout.LITERAL}
@@ -40,7 +40,7 @@ _COSTS = {32: 3.8, 16: 2.0, 8: 1.35, 1: 0.7}  # of a step in all lanes. With mor
 _RECOMPUTED = 1.4  # the cost of a tape in segments, against a whole one
 
 
-class SweepRule(Settings):
+class BackwardRule(Settings):
     """How a sweep turns a lifetime into a direction."""
 
     form: Literal["exact", "corrected", "printed", "literal"] = "exact"
@@ -48,7 +48,7 @@ class SweepRule(Settings):
     balance: Whole = Field(default=1, ge=1, le=100_000)  # parts of the sweep that count alike, whatever their adjoints
 
 
-class SweepOptions(SweepRule):
+class BackwardOptions(BackwardRule):
     profile_points: Whole = Field(default=0, ge=0, le=100_000)
     initial_q: bool = False  # keep the gradient for the initial Q
 
@@ -79,12 +79,12 @@ class Gradients:
 
 def differentiate(
     cohorts: Sequence[Cohort],
-    options: SweepOptions | None = None,
+    options: BackwardOptions | None = None,
     jobs: int | None = None,
     progress: Progress | None = None,
     stretch: Stretch | None = None,
 ) -> Gradients:
-    options = options or SweepOptions()
+    options = options or BackwardOptions()
     check_differentiable(cohorts)
     if options.form == "literal" and any(cohort.signals for cohort in cohorts):
         raise InputError("The literal form repeats the report's appendix, which has no signals: choose another form.")
@@ -122,7 +122,7 @@ def check_differentiable(cohorts: Sequence[Cohort]) -> None:
             )
 
 
-def _plan(pack: Pack, workers: int, options: SweepOptions) -> tuple[int, int, int]:
+def _plan(pack: Pack, workers: int, options: BackwardOptions) -> tuple[int, int, int]:
     """Lanes, workers and tape length: the quickest that fit the memory. A tape that does not fit is recomputed in
     segments, from checkpoints; the two take least memory when they take the same."""
     swept, plans = min(options.last_steps or pack.steps, pack.steps), []
@@ -140,7 +140,12 @@ def _plan(pack: Pack, workers: int, options: SweepOptions) -> tuple[int, int, in
 
 
 def _run_pack(
-    pack: Pack, workers: int, options: SweepOptions, stretch: Stretch | None, out: Gradients, progress: Progress | None
+    pack: Pack,
+    workers: int,
+    options: BackwardOptions,
+    stretch: Stretch | None,
+    out: Gradients,
+    progress: Progress | None,
 ) -> None:
     n_lanes, workers, tape_steps = _plan(pack, workers, options)
     if stretch and not stretch.paused:
@@ -151,11 +156,11 @@ def _run_pack(
         span = range(first, min(first + n_lanes, len(pack)))
         _run(TapedGroup(pack, span, n_lanes, tapes[threading.get_ident()], pulse), options, stretch, out)
 
-    with rehearsed([pack]):
+    with after_dry_run([pack]):
         run_tasks((functools.partial(run, first) for first in range(0, len(pack), n_lanes)), workers, progress)
 
 
-def _run(group: TapedGroup, options: SweepOptions, stretch: Stretch | None, out: Gradients) -> None:
+def _run(group: TapedGroup, options: BackwardOptions, stretch: Stretch | None, out: Gradients) -> None:
     pack, span = group.pack, group.span
     where = pack.position[span.start : span.stop]
     if stretch and where[0] in stretch.paused:
@@ -185,7 +190,7 @@ def _run(group: TapedGroup, options: SweepOptions, stretch: Stretch | None, out:
 
 
 def _sweep(
-    group: TapedGroup, adjoint: Adjoint, checkpoints: list[Checkpoint], begin: int, options: SweepOptions
+    group: TapedGroup, adjoint: Adjoint, checkpoints: list[Checkpoint], begin: int, options: BackwardOptions
 ) -> NDArray[np.float64]:
     """Back to step `begin`, pausing where a point of the profile or a balanced part starts. Returns the profile."""
     marks = np.append(0, curve_steps(group.pack.steps, options.profile_points))[:-1]

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Sequence
 
+from fastcritic._support.errors import free_memory, require_memory
 from fastcritic.engine.packing import Pack
-from fastcritic.errors import free_memory, require_memory
 
 # The time of a step in all lanes, relative to one lane's. One compiled loop serves every count from 8 up.
 _COSTS = {

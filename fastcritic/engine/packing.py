@@ -10,18 +10,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastcritic._support.errors import InputError
 from fastcritic.agents import Agent, Decay, ExpectedSarsa, ends
-from fastcritic.domains.domain import Domain
+from fastcritic.domains.finite.domain import FiniteDomain
 from fastcritic.domains.objectives import EPISODE_RETURN
+from fastcritic.engine.buffers import BufferPlan, aligned_zeros, lane_length, slot_tables
+from fastcritic.engine.call_graphs import learner_numbers, plan_learner, rule_of
 from fastcritic.engine.cohort import Cohort, deal_environments
 from fastcritic.engine.columns import check_size, columns_of, marks_of
-from fastcritic.engine.kits import Kits, aligned_zeros, lane_length, slot_tables
-from fastcritic.engine.plans import learner_numbers, plan_learner, rule_of
 from fastcritic.engine.precision import precision_of
-from fastcritic.errors import InputError
 from fastcritic.kernels import layout
-from fastcritic.kernels.circuit import Circuit
-from fastcritic.kernels.kit import Kit
+from fastcritic.kernels.buffers import Buffers
+from fastcritic.kernels.codegen.call_graph import CallGraph
 from fastcritic.kernels.layout import Lifespan, Lives, Memory, Precision, Records, Variant, World
 from fastcritic.kernels.numerics import LOG2_E
 
@@ -111,7 +111,7 @@ class Pack:
 
         self._mind = self._motives = None
         self._learner, plan = plan_learner(rule_of(cohorts[0].agent))[0], cohorts[0].plan
-        if self._learner.needs_kit:
+        if self._learner.needs_buffers:
             own = {key: learner_numbers(agent) for key, agent in by_agent.items()}
             self._mind = self._kits(self._learner, (), [own[id(cohort.agent)] for cohort in cohorts])
         if plan:
@@ -119,12 +119,12 @@ class Pack:
             numbers = [(each.observations, *weights, *each.settings) for each, weights in plans]
             self._motives = self._kits(plan.circuit, plan.selections, numbers)
         self.n_signals = len(cohorts[0].signals)
-        self.kit_words = sum(kits.lane_words for kits in (self._mind, self._motives) if kits)
+        self.buffer_words = sum(kits.lane_words for kits in (self._mind, self._motives) if kits)
 
-    def _kits(self, circuit: Circuit, selections: tuple[tuple[str, ...], ...], numbers: Any) -> Kits:
+    def _kits(self, circuit: CallGraph, selections: tuple[tuple[str, ...], ...], numbers: Any) -> BufferPlan:
         pairs = zip(self._domains, self._parts, strict=True)
         tables = [slot_tables(domain, columns, circuit, selections, self.width) for domain, columns in pairs]
-        return Kits(circuit, self._domains, tables, numbers, self.width)
+        return BufferPlan(circuit, self._domains, tables, numbers, self.width)
 
     def _lay_out_world(self) -> None:
         keys = [(cohort.domain, cohort.features) for cohort in self.cohorts]
@@ -178,7 +178,7 @@ class Pack:
             self.world = self.world._replace(marks=np.concatenate(list(map(marks_of, self._domains, self._parts))))
             self.n_marks = max(len(domain.event_kinds.flags) for domain in self._domains)
 
-    def by_domain(self, span: range) -> Iterator[tuple[Domain, NDArray[np.int64]]]:
+    def by_domain(self, span: range) -> Iterator[tuple[FiniteDomain, NDArray[np.int64]]]:
         """Each domain of some lifetimes, and which of them live in it, counting from the first."""
         parts = self._part[span.start : span.stop]
         return ((self._domains[part], np.flatnonzero(parts == part)) for part in set(parts.tolist()))
@@ -220,9 +220,9 @@ class Pack:
         return lane_length(self.n_cells)
 
     def table_bytes(self, n_lanes: int) -> int:
-        return n_lanes * (self.lane_cells + self.kit_words) * np.dtype(self.width).itemsize
+        return n_lanes * (self.lane_cells + self.buffer_words) * np.dtype(self.width).itemsize
 
-    def kits(self, span: range, n_lanes: int) -> tuple[Kit | None, Kit | None]:
+    def kits(self, span: range, n_lanes: int) -> tuple[Buffers | None, Buffers | None]:
         """The learner's and the signals'."""
         mind, motives = (
             each.kit(self.cohort[_padded(span, n_lanes)], n_lanes) if each else None

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastcritic.mdp import RARE
+from fastcritic.domains.finite.mdp import RARE
 
 _LEAST_REDRAW = 2.0**-12  # the chance of going on to the further row
 _NEVER = 1e-24  # no simulation takes enough steps to meet a chance below this

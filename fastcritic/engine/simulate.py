@@ -9,18 +9,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastcritic.domains.domain import Domain
+from fastcritic._support.errors import require_memory
+from fastcritic.domains.finite.domain import FiniteDomain
+from fastcritic.domains.finite.solvers import greedy_policy, policy_values
 from fastcritic.domains.objectives import EPISODE_RETURN, POLICY_VALUE, TOTAL
 from fastcritic.engine.cohort import Cohort
+from fastcritic.engine.dry_run import after_dry_run
 from fastcritic.engine.lanes import call_steps, choose_lanes, plan_workers
 from fastcritic.engine.packing import Pack, blank_records, pack
-from fastcritic.engine.rehearsal import rehearsed
 from fastcritic.engine.workers import Progress, run_tasks, worker_count
-from fastcritic.errors import require_memory
 from fastcritic.kernels import layout
 from fastcritic.kernels.forward import step_loop
 from fastcritic.kernels.layout import Lives, Records, Span
-from fastcritic.solvers import greedy_policy, policy_values
 
 _MAX_TASK_LIFETIMES = 4096
 _BYTES_A_LIFETIME = 160  # its results, and its entries in a pack
@@ -58,7 +58,7 @@ def curve_steps(steps: int, points: int) -> NDArray[np.int64]:
 def lifetime_scores(pack: Pack, span: range, lives: Lives, q: NDArray[Any]) -> NDArray[np.float64]:
     """Each lifetime's fitness, by its domain's objective. `q` is (lane, cell)."""
     sums = lives.sums[:, : len(span)]
-    scores = sums[layout.RETURNS].copy() if pack.lifespan.sums_returns else sums[layout.TOTAL] + sums[layout.POISON]
+    scores = sums[layout.RETURNS].copy() if pack.lifespan.sums_returns else sums[layout.TOTAL] + sums[layout.NAN_GUARD]
     if pack.objectives == {TOTAL}:
         return scores
     for domain, own in pack.by_domain(span):
@@ -104,7 +104,7 @@ def simulate(
         for each, lanes in sorted(plans, key=lambda plan: -plan[0].steps)
         for span in _spans(each, lanes, workers, record)
     ]
-    with rehearsed(packs):
+    with after_dry_run(packs):
         run_tasks(tasks, workers, progress)
     return out
 
@@ -114,7 +114,7 @@ def _stops_alone(pack: Pack, record: Recording) -> bool:
     return pack.lifespan.episodes > 0 and (record.q or POLICY_VALUE in pack.objectives)
 
 
-def kept_bytes(domain: Domain, steps: int, record: Recording) -> int:
+def kept_bytes(domain: FiniteDomain, steps: int, record: Recording) -> int:
     """Of one lifetime's records."""
     return (
         record.curve_points * 8
@@ -129,7 +129,7 @@ def _spans(pack: Pack, n_lanes: int, workers: int, record: Recording) -> Iterato
     groups = 1
     recorded = record.visits or record.q or record.trajectory or POLICY_VALUE in pack.objectives
     if not (recorded or pack.has_tables or pack.changes):
-        per_call = call_steps(pack, n_lanes) // (pack.most_steps + (pack.n_cells + pack.kit_words) // 64)
+        per_call = call_steps(pack, n_lanes) // (pack.most_steps + (pack.n_cells + pack.buffer_words) // 64)
         groups = max(1, min(per_call, _MAX_TASK_LIFETIMES // n_lanes, math.ceil(len(pack) / n_lanes / workers / 4)))
     return (range(first, min(first + groups * n_lanes, len(pack))) for first in range(0, len(pack), groups * n_lanes))
 

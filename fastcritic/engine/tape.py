@@ -6,15 +6,15 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from fastcritic.engine.kits import aligned_zeros
+from fastcritic.engine.buffers import aligned_zeros
 from fastcritic.engine.lanes import call_steps
 from fastcritic.engine.packing import Pack, blank_records
 from fastcritic.engine.simulate import lifetime_scores
 from fastcritic.engine.workers import Progress
 from fastcritic.kernels import layout
+from fastcritic.kernels.backward import backward_loop
 from fastcritic.kernels.forward import step_loop
 from fastcritic.kernels.layout import Adjoint, Rewind, Span
-from fastcritic.kernels.sweep import backward_loop
 
 Tapes: TypeAlias = dict[str, NDArray[Any]]  # fields of `Records`
 
@@ -95,7 +95,7 @@ class TapedGroup:
         """The lifetimes' fitness. If that takes steps beyond the end of life, they leave no trace here."""
         pack, lives = self.pack, self.lives
         if not pack.steps == self.step < pack.most_steps:
-            return lifetime_scores(pack, self.span, lives, self.q) + lives.sums[layout.POISON, : len(self.span)]
+            return lifetime_scores(pack, self.span, lives, self.q) + lives.sums[layout.NAN_GUARD, : len(self.span)]
         at_death, spare = self.checkpoint(), self.records._replace(**blank_tapes(pack, self.n_lanes, _SPARE_STEPS))
         while lives.sums[layout.WEIGHT].any():
             span = Span(self.step, np.array([self.step + _SPARE_STEPS]), False)

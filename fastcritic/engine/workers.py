@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
 
-from fastcritic.errors import InputError
+from fastcritic._support.errors import InputError
 from fastcritic.kernels.compiler import held_interrupt
 
 Progress: TypeAlias = Callable[[int], object]  # told of each batch of steps as it is done

@@ -7,7 +7,7 @@ import importlib
 import os
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from fastcritic.errors import resolve_name
+from fastcritic._support.errors import resolve_name
 
 if TYPE_CHECKING:
     from fastcritic.experiments.base import Experiment
@@ -22,16 +22,24 @@ class Entry(NamedTuple):
 
 
 EXPERIMENTS = {
-    "subgoals": Entry("skills.subgoals:Subgoals", "Find subgoals by diverse density, and reuse their options."),
-    "playroom": Entry("skills.salience:Playroom", "Learn a skill for each salient event, driven by surprise."),
-    "competence": Entry("skills.competence:Competence", "Choose goals by competence, or by its progress."),
-    "activities": Entry("sensorimotor.activities:Activities", "Choose among easy, hard and noisy tasks by progress."),
-    "curiosity": Entry("sensorimotor.curiosity:Curiosity", "Let a robot explore by Intelligent Adaptive Curiosity."),
-    "homeokinesis": Entry("sensorimotor.homeokinesis:Homeokinesis", "Let a robot find its own behaviour."),
-    "behaviours": Entry(
-        "sensorimotor.behaviours:Behaviours", "Freeze homeokinetic behaviours, and use them as options."
+    "subgoals": Entry(
+        "experiments.skills.subgoals:Subgoals", "Find subgoals by diverse density, and reuse their options."
     ),
-    "inverse": Entry("inverse.recovery:Recovery", "Measure how well inverse RL recovers a known demonstrator."),
+    "playroom": Entry(
+        "experiments.skills.salience:Playroom", "Learn a skill for each salient event, driven by surprise."
+    ),
+    "competence": Entry("experiments.skills.competence:Competence", "Choose goals by competence, or by its progress."),
+    "activities": Entry(
+        "experiments.sensorimotor.activities:Activities", "Choose among easy, hard and noisy tasks by progress."
+    ),
+    "curiosity": Entry(
+        "experiments.sensorimotor.curiosity:Curiosity", "Let a robot explore by Intelligent Adaptive Curiosity."
+    ),
+    "homeokinesis": Entry("experiments.sensorimotor.homeokinesis:Homeokinesis", "Let a robot find its own behaviour."),
+    "behaviours": Entry(
+        "experiments.sensorimotor.behaviours:Behaviours", "Freeze homeokinetic behaviours, and use them as options."
+    ),
+    "inverse": Entry("experiments.recovery:Recovery", "Measure how well inverse RL recovers a known demonstrator."),
 }
 
 

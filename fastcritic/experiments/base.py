@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
+from fastcritic._support.errors import require_memory
+from fastcritic._support.validation import Settings
 from fastcritic.engine import curve_steps
 from fastcritic.engine.workers import Progress, run_tasks, worker_count
-from fastcritic.errors import require_memory
 from fastcritic.kernels.random import new_stream
-from fastcritic.validation import Settings
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,19 +31,19 @@ def setting(default: Any, purpose: str, **limits: Any) -> Any:
     return Field(default, description=purpose, **limits)
 
 
-class Birth(NamedTuple):
+class RunContext(NamedTuple):
     seed: int
     number: int  # the lifetime's index
     stream: NDArray[np.uint32]  # the words of its random stream, which kernels advance in place
     pulse: Progress
 
     @classmethod
-    def of(cls, seed: int, number: int, pulse: Progress = lambda _: None) -> "Birth":
+    def of(cls, seed: int, number: int, pulse: Progress = lambda _: None) -> "RunContext":
         stream = np.zeros(36, np.uint32)[16:20]  # padded, or two threads might fight for one cache line at every draw
         stream[:] = np.concatenate(new_stream(*np.array([[seed], [number]], np.uint64)))
         return cls(seed, number, stream, pulse)
 
-    def unseen(self) -> "Birth":
+    def unseen(self) -> "RunContext":
         """For work that is not on the experiment's clock."""
         return self._replace(pulse=lambda _: self.pulse(0))
 
@@ -68,6 +68,11 @@ class Experiment(Settings):
     clock: ClassVar[str] = "step"  # the unit of `duration`
     curve_points: ClassVar[int] = 100
 
+    @classmethod
+    def lower_is_better(cls, measure: str) -> bool:
+        """Which way a measure is better."""
+        return not {"error", "gap", "steps"}.isdisjoint(measure.replace("_", " ").split())
+
     @property
     def headline(self) -> str:
         """The measure that stands for a lifetime where there is room for only one."""
@@ -90,7 +95,7 @@ class Experiment(Settings):
         """The memory that one lifetime needs while it runs."""
         return 0
 
-    def live(self, birth: Birth) -> Life:
+    def live(self, birth: RunContext) -> Life:
         raise NotImplementedError
 
     def details(self, lives: Mapping[str, list[Life]]) -> dict[str, dict[str, Any]]:
@@ -125,7 +130,7 @@ class Experiment(Settings):
         lived: dict[int, Life] = {}
 
         def live(position: int, pulse: Progress) -> None:
-            lived[position] = self.live(Birth.of(seed, indices[position], pulse))
+            lived[position] = self.live(RunContext.of(seed, indices[position], pulse))
             if position == 0:  # what the others will keep is known only now
                 kept = sum(np.asarray(each).nbytes for each in lived[0].learned.values())
                 require_memory((len(indices) - 1) * kept, f"Keeping what {len(indices):,} lifetimes learn")

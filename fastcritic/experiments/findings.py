@@ -11,14 +11,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastcritic import __version__, tables
+from fastcritic import __version__
+from fastcritic._support import formatting
+from fastcritic._support.errors import resolve_name
+from fastcritic._support.files import claim_folder, freed_if_refused, saving, write_csv
+from fastcritic._support.progress import lifetime_bar
+from fastcritic._support.validation import Count, Seed, Settings
 from fastcritic.engine import worker_count
-from fastcritic.errors import resolve_name
+from fastcritic.evaluation.statistics import Estimate, estimate
 from fastcritic.experiments.base import Experiment, Life, measures_table
-from fastcritic.files import claim_folder, freed_if_refused, saving, write_csv
-from fastcritic.progress import lifetime_bar
-from fastcritic.stats import Estimate, estimate
-from fastcritic.validation import Count, Seed, Settings
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -135,10 +136,10 @@ class Findings:
         return f"{self.experiment.name}: {sizes}, seed {self.seed}; means with 95% intervals"
 
     def __repr__(self) -> str:
-        return f"{self._heading()}\n\n{tables.table(shown_rows(self.rows()))}"
+        return f"{self._heading()}\n\n{formatting.table(shown_rows(self.rows()))}"
 
     def _repr_html_(self) -> str:
-        return f"<p>{html.escape(self._heading())}</p>{tables.table(shown_rows(self.rows()), html=True)}"
+        return f"<p>{html.escape(self._heading())}</p>{formatting.table(shown_rows(self.rows()), html=True)}"
 
 
 def shown_rows(summary: Iterable[Mapping[Any, Any]]) -> list[dict[str, str]]:
@@ -148,7 +149,7 @@ def shown_rows(summary: Iterable[Mapping[Any, Any]]) -> list[dict[str, str]]:
     for row in rows:
         mean, margin, count = row["mean"], row["ci_high"] - row["mean"], row["lifetimes"]
         varies = margin > 1e-9 * abs(mean)
-        text = tables.number(mean) + (f" +/- {tables.number(margin, mean)}" if varies else "")
+        text = formatting.number(mean) + (f" +/- {formatting.number(margin, mean)}" if varies else "")
         text += f" (in {count})" if 0 < count < lifetimes else ""
         shown.setdefault(row["measure"], {"measure": row["measure"]})[row["variant"]] = text
     return list(shown.values())

@@ -7,14 +7,14 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from fastcritic.domains import BUILT_IN, load_domain
-from fastcritic.domains.domain import Domain
+from fastcritic._support.errors import InputError, resolve_name
+from fastcritic.domains.finite.domain import FiniteDomain
+from fastcritic.domains.finite.mdp import MDP
+from fastcritic.domains.loading import BUILT_IN, load_domain
 from fastcritic.engine.cohort import deal_environments
 from fastcritic.engine.columns import lay_out
-from fastcritic.errors import InputError, resolve_name
-from fastcritic.experiments.base import Birth, Experiment, setting
+from fastcritic.experiments.base import Experiment, RunContext, setting
 from fastcritic.experiments.kernels.walking import Terrain
-from fastcritic.mdp import MDP
 
 _built: WeakKeyDictionary[MDP, Terrain] = WeakKeyDictionary()
 
@@ -41,12 +41,12 @@ def domain_setting(default: str, purpose: str) -> Any:
 class InDomain(Experiment):
     """`domain` is a key of `own_domains`, or anything that `load_domain` takes."""
 
-    own_domains: ClassVar[Mapping[str, Callable[[], Domain]]]
+    own_domains: ClassVar[Mapping[str, Callable[[], FiniteDomain]]]
 
     domain: Any
 
     @functools.cached_property
-    def world(self) -> Domain:
+    def world(self) -> FiniteDomain:
         source = self.domain
         if isinstance(source, str) and not set(source) & set(".:/"):  # neither a file nor Gymnasium's
             source = resolve_name("domain", source, [*self.own_domains, *BUILT_IN])
@@ -56,7 +56,7 @@ class InDomain(Experiment):
             raise InputError(f"{self.name} needs a world that stays the same, and {world.name} changes within a life.")
         return world
 
-    def environment_of(self, birth: Birth) -> int:
+    def environment_of(self, birth: RunContext) -> int:
         """The one that a lifetime of `evaluate` is born into, given the same seed and index."""
         [turn] = deal_environments(self.world.round_size, *np.array([[birth.seed], [birth.number]], np.uint64))
         return int(self.world.deck[turn])

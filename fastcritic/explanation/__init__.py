@@ -6,20 +6,21 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from fastcritic._support.errors import InputError
+from fastcritic._support.files import Numbered, claim_folder, freed_if_refused, run_settings
+from fastcritic._support.validation import Count, Seed, Settings, Steps, Whole
 from fastcritic.agents import AgentLike
-from fastcritic.critics import Critic
-from fastcritic.domains import DomainLike, load_domain
-from fastcritic.domains.domain import CriticLike, Domain
+from fastcritic.critics.critic import Critic
+from fastcritic.domains.critics import CriticLike, load_critic
+from fastcritic.domains.finite.domain import FiniteDomain
+from fastcritic.domains.loading import DomainLike, load_domain
 from fastcritic.engine import Recording
-from fastcritic.errors import InputError
-from fastcritic.evaluation import Comparison
+from fastcritic.engine.trials import learner_of
+from fastcritic.evaluation.comparison import Comparison
+from fastcritic.evaluation.report import Report
 from fastcritic.explanation.loops import LONGEST_SIGHT, Loop, worst_loop
 from fastcritic.explanation.result import Explanation
 from fastcritic.explanation.robustness import try_settings
-from fastcritic.files import Numbered, claim_folder, freed_if_refused, run_settings
-from fastcritic.report import Report
-from fastcritic.trials import learner_of
-from fastcritic.validation import Count, Seed, Settings, Steps, Whole
 
 __all__ = ["Explanation", "Loop", "explain"]
 
@@ -69,7 +70,7 @@ def explain(
 
     first = request.lifetimes or domain.whole_rounds(_LIFETIMES)
 
-    def run(part: Domain, critics: Mapping[str, Critic], steps: int) -> Report:
+    def run(part: FiniteDomain, critics: Mapping[str, Critic], steps: int) -> Report:
         learners = {label: learner_of(part, each, None) for label, each in critics.items()}
         comparison = Comparison(critics, learners, steps, request.seed, Recording(), jobs, progress)
         return comparison.report(part, first, None if request.lifetimes else _FURTHER_STEPS, test=False)
@@ -90,13 +91,13 @@ def explain(
     return explanation
 
 
-def one_critic(domain: Domain, critic: CriticLike) -> Critic:
-    if not isinstance(chosen := domain.critic(critic), Critic):
+def one_critic(domain: FiniteDomain, critic: CriticLike) -> Critic:
+    if not isinstance(chosen := load_critic(domain, critic), Critic):
         raise InputError("An explanation is of one critic, and `random` is a new one in each lifetime.")
     return chosen
 
 
-def _loops(domain: Domain, critic: Critic, learner_gamma: float) -> tuple[list[Loop], int]:
+def _loops(domain: FiniteDomain, critic: Critic, learner_gamma: float) -> tuple[list[Loop], int]:
     """The worst loop of each environment that has one, and how many environments there was time to search."""
     features = domain.features(critic.features)
     rewards = features.rewards(critic.vector(features.names))

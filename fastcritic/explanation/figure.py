@@ -9,11 +9,11 @@ from matplotlib.patches import FancyArrowPatch, Rectangle
 from matplotlib.patheffects import withStroke
 
 from fastcritic import plot
+from fastcritic.domains.finite.solvers import discounted_values
 from fastcritic.domains.objectives import SCORE_NAMES
 from fastcritic.explanation.loops import LONGEST_SIGHT, Loop
 from fastcritic.explanation.result import Explanation
 from fastcritic.plot.style import THOUSANDS, legend, plain, sized, styled
-from fastcritic.solvers import discounted_values
 
 _WIDTH, _TOP_HEIGHT = 12, 4.2
 _LOOP_COLOUR = "#E8000B"

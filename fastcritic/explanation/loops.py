@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from fastcritic.mdp import MDP
-from fastcritic.solvers import discounted_values, greedy_policy, policy_values
+from fastcritic.domains.finite.mdp import MDP
+from fastcritic.domains.finite.solvers import discounted_values, greedy_policy, policy_values
 
 LONGEST_SIGHT = 0.9999  # the gamma that stands in for a larger one, which has no finite values or is slow to solve
 _FORGONE = 1 / 3  # of the value that is to be had. A policy that is only a little slow loses less

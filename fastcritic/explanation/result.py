@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fastcritic import tables
+from fastcritic._support import formatting
+from fastcritic._support.files import claim_folder, saving, write_csv, write_json
 from fastcritic.agents import Agent
-from fastcritic.critics import Critic
-from fastcritic.domains.domain import Domain
+from fastcritic.critics.critic import Critic
+from fastcritic.domains.finite.domain import FiniteDomain
 from fastcritic.domains.objectives import SCORE_NAMES
+from fastcritic.evaluation.report import Result
 from fastcritic.explanation.loops import Loop
 from fastcritic.explanation.robustness import Trial
-from fastcritic.files import claim_folder, saving, write_csv, write_json
-from fastcritic.report import Result
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,7 +26,7 @@ _LISTED_WEIGHTS, _LISTED_STEPS = 20, 12
 
 @dataclass(eq=False, repr=False)
 class Explanation:
-    domain: Domain
+    domain: FiniteDomain
     critic: Critic
     agent: Agent
     loops: list[Loop]  # at most one for each environment
@@ -87,7 +87,7 @@ class Explanation:
         """Of a loop that the critic's optimal policy would farm."""
         if not self.loops:
             return None
-        loop, number = self.shown_loop or self.loops[0], tables.number
+        loop, number = self.shown_loop or self.loops[0], formatting.number
         cycle = self.cycle(loop)
         steps = [f"{step['state']} ({step['action']}{', episode ends' * step['restarts']})" for step in cycle]
         listed = steps[:_LISTED_STEPS] + [f"{len(steps) - _LISTED_STEPS} more"] * (len(steps) > _LISTED_STEPS)
@@ -157,9 +157,9 @@ class Explanation:
         trials = [
             {
                 "setting": trial.setting,
-                "critic": tables.number(trial.critic.mean, size),
-                "naive": tables.number(trial.naive.mean, size),
-                "gain, 95% interval": tables.interval(trial.gain, size, "+"),
+                "critic": formatting.number(trial.critic.mean, size),
+                "naive": formatting.number(trial.naive.mean, size),
+                "gain, 95% interval": formatting.interval(trial.gain, size, "+"),
                 "verdict": trial.verdict,
             }
             for trial in self.trials
@@ -167,11 +167,11 @@ class Explanation:
         lifetimes = f"{self.trials[0].lifetimes:,} lifetimes of {self.domain.lifetime_text(self.trials[0].steps)}"
         return [
             prose(heading),
-            tables.table([{"feature": name, "weight": f"{weight:.4g}"} for name, weight in weights], as_html),
+            formatting.table([{"feature": name, "weight": f"{weight:.4g}"} for name, weight in weights], as_html),
             prose(self._loop_text()),
             prose(f"Mean {score} over {lifetimes} of {self.agent}, and with one thing changed:"),
-            tables.table(trials, as_html),
-            *([prose(tables.inferences(self.inferred))] if self.inferred else []),
+            formatting.table(trials, as_html),
+            *([prose(formatting.inferences(self.inferred))] if self.inferred else []),
         ]
 
     def __repr__(self) -> str:

@@ -4,12 +4,13 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
+from fastcritic._support.validation import MAX_STEPS
 from fastcritic.agents import Agent, Decay, ExpectedSarsa, resolve_agent
-from fastcritic.critics import Critic
-from fastcritic.domains.domain import Domain
-from fastcritic.report import Report
-from fastcritic.stats import Estimate
-from fastcritic.validation import MAX_STEPS
+from fastcritic.critics.critic import Critic
+from fastcritic.domains.critics import load_critic
+from fastcritic.domains.finite.domain import FiniteDomain
+from fastcritic.evaluation.report import Report
+from fastcritic.evaluation.statistics import Estimate
 
 AS_TUNED = "as tuned"
 _RATE_FACTOR, _LIFETIME_FACTOR = 3, 4
@@ -57,11 +58,13 @@ def other_learners(tuned: Agent, usual: Agent) -> dict[str, Agent]:
     return {label: learner for label, learner in learners.items() if first[learner] == label}
 
 
-def try_settings(domain: Domain, critic: Critic, tuned: Agent, steps: int, run: Callable[..., Report]) -> list[Trial]:
+def try_settings(
+    domain: FiniteDomain, critic: Critic, tuned: Agent, steps: int, run: Callable[..., Report]
+) -> list[Trial]:
     """`run` evaluates critics, each under its own learner, in a domain and for so many steps."""
 
-    def compare(part: Domain, learners: dict[str, Agent], steps: int) -> list[Trial]:
-        rivals = {"critic": critic, "naive": domain.critic("naive")}
+    def compare(part: FiniteDomain, learners: dict[str, Agent], steps: int) -> list[Trial]:
+        rivals = {"critic": critic, "naive": load_critic(domain, "naive")}
         critics = {
             f"{who}: {label}": rival.replace(agent=learner)
             for label, learner in learners.items()

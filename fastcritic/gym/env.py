@@ -6,9 +6,9 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from fastcritic.domains import DomainLike, load_domain
-from fastcritic.errors import InputError
-from fastcritic.mdp import RESTART
+from fastcritic._support.errors import InputError
+from fastcritic.domains.finite.mdp import RESTART
+from fastcritic.domains.loading import DomainLike, load_domain
 
 
 class DomainEnv(gymnasium.Env[Any, Any]):

@@ -8,17 +8,18 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from fastcritic.critics import Critic, critic_from
-from fastcritic.domains import DomainLike, load_domain
-from fastcritic.domains.defaults import Describe
-from fastcritic.domains.domain import CriticLike, Domain
-from fastcritic.domains.gym_copy import layers_of, silent_copy
-from fastcritic.domains.gym_table import CHECKED_STEPS, plausible
-from fastcritic.errors import InputError, suggest
-from fastcritic.features import Transition, feature_values
+from fastcritic._support.errors import InputError, suggest
+from fastcritic.critics.critic import Critic, critic_from
+from fastcritic.domains.critics import CriticLike, load_critic
+from fastcritic.domains.finite.defaults import Describe
+from fastcritic.domains.finite.domain import FiniteDomain
+from fastcritic.domains.finite.features import Transition, feature_values
+from fastcritic.domains.finite.mdp import RESTART
+from fastcritic.domains.loaders.gym_copy import layers_of, silent_copy
+from fastcritic.domains.loaders.gym_table import CHECKED_STEPS, plausible
+from fastcritic.domains.loading import DomainLike, load_domain
+from fastcritic.engine.meter import SignalMeter
 from fastcritic.gym.env import DomainEnv
-from fastcritic.mdp import RESTART
-from fastcritic.meter import SignalMeter
 
 _SAME = {"rel_tol": 1e-6, "abs_tol": 1e-12}  # an environment may compute its rewards in float32
 
@@ -138,8 +139,8 @@ class _ByFunction:
 class _ByTable:
     """Finds a step among the domain's outcomes, in training or test environments, and remembers what it pays."""
 
-    def __init__(self, domain: Domain, critic: CriticLike, strict: bool, check_rates: bool = False) -> None:
-        self.critic, self._domain, self._strict = _one_critic(domain.critic(critic)), domain, strict
+    def __init__(self, domain: FiniteDomain, critic: CriticLike, strict: bool, check_rates: bool = False) -> None:
+        self.critic, self._domain, self._strict = _one_critic(load_critic(domain, critic)), domain, strict
         self._tables = []
         for part in filter(None, (domain, domain.test)):
             features = part.features(self.critic.features)

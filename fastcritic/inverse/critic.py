@@ -8,17 +8,17 @@ from numpy.typing import NDArray
 from scipy.sparse.linalg import lsqr
 from scipy.special import entr
 
-from fastcritic.critics import Critic
-from fastcritic.domains.domain import Domain
-from fastcritic.features import FeatureSet
+from fastcritic.critics.critic import Critic
+from fastcritic.domains.finite.domain import FiniteDomain
+from fastcritic.domains.finite.features import FeatureSet
+from fastcritic.domains.finite.solvers import Values, discounted_values
 from fastcritic.inverse.fitting import free_weights
-from fastcritic.solvers import Values, discounted_values
 
 _CHARGES = 9
 
 
 def critic_for(
-    domain: Domain,
+    domain: FiniteDomain,
     name: str,
     weights: NDArray[np.float64],
     shown: Mapping[int, NDArray[np.int64]],
@@ -59,7 +59,7 @@ def _one_a_step(features: FeatureSet) -> NDArray[np.float64]:
     return weights * np.allclose(features.rewards(weights), 1, atol=1e-6)
 
 
-def _first_values(domain: Domain, solved: Mapping[int, Values]) -> list[list[float]]:
+def _first_values(domain: FiniteDomain, solved: Mapping[int, Values]) -> list[list[float]]:
     """The same for every action, so it is potential shaping (Wiewiora 2003) and tells the learner no policy."""
     best = np.full(domain.q_shape[0], -np.inf)
     for index, values in solved.items():

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fastcritic.domains.domain import Domain
-from fastcritic.domains.stored import read_frame, reading
-from fastcritic.errors import InputError, resolve_name, suggest
-from fastcritic.mdp import MDP, RESTART
+from fastcritic._support.errors import InputError, resolve_name, suggest
+from fastcritic.domains.finite.domain import FiniteDomain
+from fastcritic.domains.finite.mdp import MDP, RESTART
+from fastcritic.domains.loaders.files import read_frame, reading
 
 Demonstrations: TypeAlias = pd.DataFrame | str | os.PathLike[str] | Iterable[Any]
 
@@ -33,7 +33,7 @@ class Shown(NamedTuple):
     continues: NDArray[np.bool_]  # whether its demonstration has a further step
 
 
-def read_demonstrations(domain: Domain, given: Demonstrations, separator: str | None = None) -> Shown:
+def read_demonstrations(domain: FiniteDomain, given: Demonstrations, separator: str | None = None) -> Shown:
     if not isinstance(given, str | os.PathLike):
         return _Table(domain, given if isinstance(given, pd.DataFrame) else _tabulated(given)).checked()
     with reading(path := Path(given).expanduser()):
@@ -65,7 +65,7 @@ def _column(given: str) -> str | None:
 
 
 class _Table:
-    def __init__(self, domain: Domain, table: pd.DataFrame) -> None:
+    def __init__(self, domain: FiniteDomain, table: pd.DataFrame) -> None:
         if table.empty:
             raise InputError("The demonstrations have no steps.")
         given, names = ", ".join(map(repr, table.columns[:8])), [_column(str(name)) for name in table.columns]

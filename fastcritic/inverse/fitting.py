@@ -10,11 +10,11 @@ from pydantic import Field
 from scipy import sparse
 from scipy.optimize import minimize
 
-from fastcritic.errors import InputError, require_memory
-from fastcritic.features import FeatureSet
+from fastcritic._support.errors import InputError, require_memory
+from fastcritic._support.validation import Steps
+from fastcritic.domains.finite.features import FeatureSet
+from fastcritic.domains.finite.mdp import MDP
 from fastcritic.inverse.kernels.soft import solve
-from fastcritic.mdp import MDP
-from fastcritic.validation import Steps
 
 Match = Literal["choices", "features"]
 Horizon = Annotated[Steps, Field(le=10**6)]

@@ -13,17 +13,17 @@ from numpy.typing import NDArray
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
-from fastcritic import tables
-from fastcritic.critics import Critic
-from fastcritic.domains import DomainLike, load_domain
-from fastcritic.domains.domain import Domain
-from fastcritic.domains.stored import Separator
-from fastcritic.errors import InputError
-from fastcritic.files import claim_folder, freed_if_refused, run_settings, saving, write_csv
+from fastcritic._support import formatting
+from fastcritic._support.errors import InputError
+from fastcritic._support.files import claim_folder, freed_if_refused, run_settings, saving, write_csv
+from fastcritic._support.validation import Chance, Settings, Steps
+from fastcritic.critics.critic import Critic
+from fastcritic.domains.finite.domain import FiniteDomain
+from fastcritic.domains.loaders.files import Separator
+from fastcritic.domains.loading import DomainLike, load_domain
 from fastcritic.inverse.critic import critic_for
 from fastcritic.inverse.demonstrations import Demonstrations, Shown, read_demonstrations
 from fastcritic.inverse.fitting import Evidence, Fit, Horizon, Match, Prior, fit
-from fastcritic.validation import Chance, Settings, Steps
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -50,7 +50,7 @@ class _Request(Settings):
 class Inferred:
     """`policies` and `shown` hold an entry for each environment that has demonstrations."""
 
-    domain: Domain
+    domain: FiniteDomain
     critic: Critic
     fit: Fit
     policies: dict[int, NDArray[np.float64]]  # (state, action), with the whole horizon ahead
@@ -102,8 +102,8 @@ class Inferred:
             dict.fromkeys(ranked[:_SHOWN_WEIGHTS] + ranked[-_SHOWN_WEIGHTS:]),
         )
         heading = "feature" if len(extremes) == len(ranked) else f"the highest and lowest of {len(ranked):,} features"
-        rows = [{heading: name, "weight": tables.number(weights[name], size)} for name in extremes]
-        return "\n".join([*lines, "", tables.table(rows)])
+        rows = [{heading: name, "weight": formatting.number(weights[name], size)} for name in extremes]
+        return "\n".join([*lines, "", formatting.table(rows)])
 
     def _repr_html_(self) -> str:
         return f"<pre>{html.escape(repr(self))}</pre>"

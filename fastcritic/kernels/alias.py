@@ -1,8 +1,8 @@
 """Building the alias columns that `world.outcome_of` reads."""
 
 from fastcritic.kernels.compiler import inline, kernel
-from fastcritic.kernels.lanes import Array
 from fastcritic.kernels.layout import DRAW_BITS
+from fastcritic.kernels.simd import Array
 
 
 @inline

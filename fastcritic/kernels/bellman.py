@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from fastcritic.kernels.compiler import inline, kernel
-from fastcritic.kernels.lanes import Array
+from fastcritic.kernels.simd import Array
 
 ROUNDING = 2.0**-50  # of a sum of a few floats, relative to the sum of their sizes
 SMALLEST = 1e-300  # below this, a float has no relative accuracy

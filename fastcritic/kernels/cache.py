@@ -21,7 +21,7 @@ from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.misc.appdirs import user_cache_dir
 
-from fastcritic.files import replacing
+from fastcritic._support.files import replacing
 
 _VERSIONS = (sys.implementation.cache_tag, numba.__version__, llvmlite.__version__, np.__version__)
 

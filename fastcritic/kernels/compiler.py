@@ -35,7 +35,7 @@ def kernel(function: Function, *variant: object) -> Function:
     # The cache knows a kernel by its name, so each variant and each state of the sources has its own.
     sources = [_sources_digest("kernels")]
     if not function.__module__.startswith(f"{__package__}."):  # another package's, which may use any other's helpers
-        sources.append(_sources_digest("*/kernels"))
+        sources.append(_sources_digest("**/kernels"))
     digest = hashlib.sha256(repr((variant, sources)).encode()).hexdigest()[:16]
     function.__qualname__ = f"{function.__name__}_{digest}"
     compiled = numba.njit(nogil=True, **_OPTIONS)(function)

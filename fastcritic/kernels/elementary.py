@@ -3,7 +3,8 @@
 import numpy as np
 
 from fastcritic.kernels.compiler import inline
-from fastcritic.kernels.lanes import (
+from fastcritic.kernels.numerics import LN_2, LOG2_E, exp2, flush
+from fastcritic.kernels.simd import (
     Mask,
     Reals,
     any_lane,
@@ -17,7 +18,6 @@ from fastcritic.kernels.lanes import (
     multiply_add,
     where,
 )
-from fastcritic.kernels.numerics import LN_2, LOG2_E, exp2, flush
 
 _SINGLE_ROOT_HALF, _DOUBLE_ROOT_HALF = 0x3F3504F3, 0x3FE6A09E667F3BCD  # the bits of sqrt(1/2)
 

@@ -11,38 +11,38 @@ from typing import Any
 import numpy as np
 
 from fastcritic.kernels import layout, life
-from fastcritic.kernels.circuit import wire_learner, wire_signals
+from fastcritic.kernels.buffers import Buffers, Fetched, LocalState, pick_up, put_down
+from fastcritic.kernels.codegen.call_graph import generate_learner, generate_signals
+from fastcritic.kernels.codegen.parts import Lesson
 from fastcritic.kernels.compiler import inline, kernel
-from fastcritic.kernels.kit import Fetched, Held, Kit, pick_up, put_down
-from fastcritic.kernels.lanes import (
+from fastcritic.kernels.layout import Group, Lives, Memory, Records, Span, Variant, World, nth_group, read, write
+from fastcritic.kernels.learn import td_error
+from fastcritic.kernels.learners.plain import keep_weights
+from fastcritic.kernels.life import Ending, Intent, LaneState, Offsets, StaticConfig, Step
+from fastcritic.kernels.policy import choose, mean_value, measure_gaps, total, weigh_gaps, weighted_sum
+from fastcritic.kernels.random import Stream, draw_bits
+from fastcritic.kernels.record import Wanted, prefetch_tape, record_step, tape_signals, tape_step
+from fastcritic.kernels.returns import add_return, is_scored, note_returns
+from fastcritic.kernels.schedule import Rates, any_scheduled, rates_at
+from fastcritic.kernels.simd import (
     Array,
+    GroupArray,
     Ints,
     Reals,
     Row,
-    Shelf,
     any_lane,
     convert,
     full,
     gather_rows,
     lane_numbers,
     multiply_add,
+    new_group_array,
     new_row,
-    new_shelf,
     where,
 )
-from fastcritic.kernels.layout import Group, Lives, Memory, Records, Span, Variant, World, nth_group, read, write
-from fastcritic.kernels.learn import td_error
-from fastcritic.kernels.learners.plain import keep_weights
-from fastcritic.kernels.life import Ending, Ground, Home, Intent, Step, Walkers
-from fastcritic.kernels.parts import Lesson
-from fastcritic.kernels.policy import choose, mean_value, measure_gaps, total, weigh_gaps, weighted_sum
-from fastcritic.kernels.random import Stream, draw_bits
-from fastcritic.kernels.record import Wanted, prefetch_tape, record_step, tape_signals, tape_step
-from fastcritic.kernels.returns import add_return, is_scored, note_returns
-from fastcritic.kernels.schedule import Rates, any_scheduled, rates_at
 from fastcritic.kernels.tables import Table
 from fastcritic.kernels.update import extend_trace, follow_trace, update_cell
-from fastcritic.kernels.world import Throw, payoff
+from fastcritic.kernels.world import AliasDraw, payoff
 
 
 @inline
@@ -73,7 +73,7 @@ def _look(table: Array, first_word: Ints, rows: tuple[Row, Row, Row, Row], sharp
 
 @inline
 def _lesson(
-    walkers: Walkers, at: int, on: Ground, q: Row, now: int, update: tuple[Reals, Reals, Reals], alpha: Reals
+    walkers: LaneState, at: int, on: StaticConfig, q: Row, now: int, update: tuple[Reals, Reals, Reals], alpha: Reals
 ) -> Lesson:
     (reward, old, new), here = update, walkers.rows[at] // len(q)
     source, ahead = life.last_pair(walkers, at, on) // len(q), life.row_ahead(walkers, at, on) // len(q)
@@ -83,14 +83,21 @@ def _lesson(
 
 @inline
 def _sum_returns(
-    world: World, lives: Lives, records: Records, first: Group, n_groups: int, taken: int, sums: Shelf, alive: Shelf
+    world: World,
+    lives: Lives,
+    records: Records,
+    first: Group,
+    n_groups: int,
+    taken: int,
+    sums: GroupArray,
+    alive: GroupArray,
 ) -> bool:
     """Returns whether any lane has an episode left that counts."""
     left = full(first.lane, 0)
     for at in range(n_groups):
-        group, (earned, poison) = nth_group(first.first, at, first.lane), sums[at]
+        group, (earned, nan_guard) = nth_group(first.first, at, first.lane), sums[at]
         episode = read(lives.sums, layout.WEIGHED, group)
-        add_return(lives, group, world.lifespan, taken, earned, convert(poison, earned))
+        add_return(lives, group, world.lifespan, taken, earned, convert(nan_guard, earned))
         if len(records.episode_totals):
             note_returns(records.episode_totals, lives, group, episode, world.lifespan.episodes)
         alive[at] = is_scored(lives, group)
@@ -99,19 +106,21 @@ def _sum_returns(
 
 
 @functools.cache
-def step_loop(variant: Variant) -> Callable[[World, Lives, Memory, Records, Span, Kit | None, Kit | None], None]:
+def step_loop(
+    variant: Variant,
+) -> Callable[[World, Lives, Memory, Records, Span, Buffers | None, Buffers | None], None]:
     """`mind` is the learner's kit and `motives` the signals'. Each is None where there is no need of one."""
     learner, circuit, tape, traces = variant.learner, variant.signals, variant.tape, variant.traces
     n_actions, n_lanes, most_groups = variant.n_actions, variant.n_lanes, variant.most_groups
     wanted = Wanted(variant.visits, variant.events, variant.trajectory)
     n_tables, n_signals = 2 if tape else 1, len(circuit.outputs) if circuit else 0
-    ground = Ground(n_tables, variant.narrow, variant.detours, variant.redraws)
+    ground = StaticConfig(n_tables, variant.narrow, variant.detours, variant.redraws)
     policy_type = np.dtype(variant.precision.policy).type
     staged = learner.calls[1].part is keep_weights  # Expected SARSA, whose softmax is spread over three phases
     watched = traces or bool(circuit) or variant.precision.policy == "float64"  # or else Q has a known bound
-    appraise, decide = wire_learner(learner)
-    locate, recall, sense = wire_signals(circuit) if circuit else (appraise,) * 3  # then they are never called
-    mindful, motivated = learner.needs_kit, circuit is not None
+    appraise, decide = generate_learner(learner)
+    locate, recall, sense = generate_signals(circuit) if circuit else (appraise,) * 3  # then they are never called
+    mindful, motivated = learner.needs_buffers, circuit is not None
     mind_numbers, mind_life, mind_regions = learner.held_lengths
     motive_numbers, motive_life, motive_regions = (circuit or learner).held_lengths
     n_fetched = (circuit or learner).n_fetched
@@ -122,30 +131,33 @@ def step_loop(variant: Variant) -> Callable[[World, Lives, Memory, Records, Span
         table, settings, columns, lane = memory.table, lives.settings, world.columns, lane_numbers(n_lanes)
         n_groups = table.shape[0] // n_lanes if most_groups > 1 else 1
         real, wide, weight = convert(lane, table), convert(lane, lives.sums), convert(lane, policy_type)
-        walkers = Walkers(
-            streams=new_shelf(Stream(lane, lane, lane, lane), most_groups),
-            homes=new_shelf(Home(lane, lane, lane, lane), most_groups),
-            places=new_shelf(lane, most_groups),
-            rows=new_shelf(lane, most_groups),
-            intents=new_shelf(Intent(lane, lane, lane), most_groups),
-            throws=new_shelf(Throw(lane, lane), most_groups),
-            steps=new_shelf(Step(lane, lane, lane, lane), most_groups),
-            aheads=new_shelf(lane, most_groups),
-            endings=new_shelf(Ending(real, lane == 0, lane == 0), most_groups),
+        walkers = LaneState(
+            streams=new_group_array(Stream(lane, lane, lane, lane), most_groups),
+            homes=new_group_array(Offsets(lane, lane, lane, lane), most_groups),
+            places=new_group_array(lane, most_groups),
+            rows=new_group_array(lane, most_groups),
+            intents=new_group_array(Intent(lane, lane, lane), most_groups),
+            throws=new_group_array(AliasDraw(lane, lane), most_groups),
+            steps=new_group_array(Step(lane, lane, lane, lane), most_groups),
+            aheads=new_group_array(lane, most_groups),
+            endings=new_group_array(Ending(real, lane == 0, lane == 0), most_groups),
         )
-        rates, sums = new_shelf(Rates(real, real), most_groups), new_shelf((wide, real), most_groups)
+        rates, sums = new_group_array(Rates(real, real), most_groups), new_group_array((wide, real), most_groups)
         row, policy_row = new_row(real, n_actions), new_row(weight, n_actions)
-        action_rows = new_shelf((row, row, policy_row, policy_row), most_groups)
-        tops, masses = new_shelf(real, most_groups), new_shelf(weight, most_groups)
-        appraisals, updates = new_shelf((weight, weight), most_groups), new_shelf((real, real, real), most_groups)
-        f_sums, alive = new_shelf((real, real), most_groups), new_shelf(lane, most_groups)
+        action_rows = new_group_array((row, row, policy_row, policy_row), most_groups)
+        tops, masses = new_group_array(real, most_groups), new_group_array(weight, most_groups)
+        appraisals, updates = (
+            new_group_array((weight, weight), most_groups),
+            new_group_array((real, real, real), most_groups),
+        )
+        f_sums, alive = new_group_array((real, real), most_groups), new_group_array(lane, most_groups)
         values, errors = new_row(real, n_tables), new_row(real, n_tables)
-        own = Held(new_row(real, mind_numbers), new_row(real, mind_life), new_row(lane, mind_regions))
-        minds = new_shelf(own, most_groups)
+        own = LocalState(new_row(real, mind_numbers), new_row(real, mind_life), new_row(lane, mind_regions))
+        minds = new_group_array(own, most_groups)
         if motivated:
-            held = Held(new_row(real, motive_numbers), new_row(real, motive_life), new_row(lane, motive_regions))
-            helds, signals = new_shelf(held, most_groups), new_shelf(new_row(real, n_signals), most_groups)
-            fetches = new_shelf(Fetched(new_row(lane, motive_regions), new_row(real, n_fetched)), most_groups)
+            held = LocalState(new_row(real, motive_numbers), new_row(real, motive_life), new_row(lane, motive_regions))
+            helds, signals = new_group_array(held, most_groups), new_group_array(new_row(real, n_signals), most_groups)
+            fetches = new_group_array(Fetched(new_row(lane, motive_regions), new_row(real, n_fetched)), most_groups)
 
         for first in range(0, settings.shape[1], table.shape[0]):
             if span.fill_table:
@@ -156,7 +168,10 @@ def step_loop(variant: Variant) -> Callable[[World, Lives, Memory, Records, Span
                 if span.step == 0:
                     life.be_born(columns, lives, group, n_actions, ground)
                 life.resume(columns, lives, group, group.lane * (table.shape[1] // n_tables), walkers, at, ground)
-                sums[at] = read(lives.sums, layout.TOTAL, group), convert(read(lives.sums, layout.POISON, group), table)
+                sums[at] = (
+                    read(lives.sums, layout.TOTAL, group),
+                    convert(read(lives.sums, layout.NAN_GUARD, group), table),
+                )
                 rates[at], alive[at] = rates_at(settings, group, 0, False), is_scored(lives, group)
                 scheduled |= any_scheduled(settings, group)
                 if mindful:
@@ -218,7 +233,7 @@ def step_loop(variant: Variant) -> Callable[[World, Lives, Memory, Records, Span
                         group, entry = nth_group(first, at, lane), (now - span.step) * n_groups + at
                         cell, (discount, terminated, truncated) = walkers.intents[at].cell, walkers.endings[at]
                         (alpha, exploration), (mass, worth) = rates[at], appraisals[at]
-                        earned, poison = sums[at]
+                        earned, nan_guard = sums[at]
                         value_ahead = mean_value(tops[at], exploration, mass, worth) if staged else worth
                         paid, fitness = payoff(world.payoffs, walkers.steps[at].payoff, earned)
                         reward = convert(paid, table)
@@ -237,7 +252,7 @@ def step_loop(variant: Variant) -> Callable[[World, Lives, Memory, Records, Span
                         update_cell(table, cell, values, alpha, errors, records, entry, 0)
                         updates[at] = reward, old, values[0]
                         # The second sum is NaN from the first value that is not finite.
-                        sums[at] = earned + fitness, multiply_add(values[0], 0.0, poison) if watched else poison
+                        sums[at] = earned + fitness, multiply_add(values[0], 0.0, nan_guard) if watched else nan_guard
                         if traces:
                             follow_trace(lives, memory, records, group, (now, entry), alpha, errors, values)
                             extend_trace(lives, memory.trace, group, now, cell, terminated | truncated)
@@ -266,13 +281,13 @@ def step_loop(variant: Variant) -> Callable[[World, Lives, Memory, Records, Span
                     write(records.totals, stop, nth_group(first, at, lane), sums[at][0])
 
             for at in range(n_groups):
-                group, (earned, poison) = nth_group(first, at, lane), sums[at]
+                group, (earned, nan_guard) = nth_group(first, at, lane), sums[at]
                 if mindful:
                     put_down(mind, minds[at], group)
                 if motivated:
                     put_down(motives, helds[at], group)
                 life.pause(lives.state, group, walkers, at)
                 write(lives.sums, layout.TOTAL, group, earned)
-                write(lives.sums, layout.POISON, group, convert(poison, earned))
+                write(lives.sums, layout.NAN_GUARD, group, convert(nan_guard, earned))
 
     return kernel(advance, variant)

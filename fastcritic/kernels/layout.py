@@ -3,10 +3,10 @@
 from typing import TYPE_CHECKING, NamedTuple
 
 from fastcritic.kernels.compiler import inline
-from fastcritic.kernels.lanes import Array, Ints, load, store
+from fastcritic.kernels.simd import Array, Ints, load, store
 
 if TYPE_CHECKING:
-    from fastcritic.kernels.circuit import Circuit
+    from fastcritic.kernels.codegen.call_graph import CallGraph
 
 # An alias column: a draw below THRESHOLD takes the first of two outcomes, any other the second. An outcome is
 # three words: the place of the next state, the first cell of its row of Q, and the kind of transition, which
@@ -31,10 +31,10 @@ MAX_COLUMNS = 1 << (32 - SHIFT_BITS)
 
 # Fields of `Lives.links`, `Lives.state` and `Lives.sums`.
 COLUMNS, START_PLACE, NARROW_SHIFT, PAYOFFS, TIME_LIMIT, TRACE_DEPTH, N_LINKS = range(7)
-STREAM, PLACE, ROW, ACTION, LUCK, EPISODE_START, TRACE_AGE, EPISODES, N_STATE = 0, *range(4, 12)
+STREAM, PLACE, ROW, ACTION, RANDOM_BITS, EPISODE_START, TRACE_AGE, EPISODES, N_STATE = 0, *range(4, 12)
 # Of episodes: the weighted sum of RETURNS, the TOTAL when this one began, its WEIGHT, the sum of all weights so far,
 # and the steps that had been LIVED when the last one ended.
-TOTAL, POISON, RETURNS, EARNED_BEFORE, WEIGHT, WEIGHED, LIVED, N_SUMS = range(8)
+TOTAL, NAN_GUARD, RETURNS, EARNED_BEFORE, WEIGHT, WEIGHED, LIVED, N_SUMS = range(8)
 
 # Fields of a schedule, and of `Lives.settings`, where ALPHA and EXPLORATION each start one.
 START, END, SHAPE, PER_STEP, BENT_START, BENT_END, N_SCHEDULE = range(7)
@@ -63,7 +63,7 @@ class Precision(NamedTuple):
 class Variant(NamedTuple):
     """What a step loop is compiled for. Everything else is data."""
 
-    learner: "Circuit"
+    learner: "CallGraph"
     precision: Precision
     n_actions: int
     n_lanes: int  # of a group
@@ -76,7 +76,7 @@ class Variant(NamedTuple):
     detours: bool = False
     redraws: bool = False
     narrow: bool = False
-    signals: "Circuit | None" = None
+    signals: "CallGraph | None" = None
 
 
 class Lifespan(NamedTuple):

@@ -1,8 +1,8 @@
 """The temporal-difference update, which every learner makes."""
 
 from fastcritic.kernels.compiler import inline
-from fastcritic.kernels.lanes import Reals, multiply_add
 from fastcritic.kernels.numerics import flush
+from fastcritic.kernels.simd import Reals, multiply_add
 
 
 @inline

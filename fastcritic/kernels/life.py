@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from fastcritic.kernels import layout
 from fastcritic.kernels.compiler import inline
-from fastcritic.kernels.lanes import Array, Ints, Mask, Reals, Shelf, any_lane, full, where
 from fastcritic.kernels.layout import Group, Lives, World, nth_group, read, write
 from fastcritic.kernels.random import Stream, draw_bits, new_stream, recast
+from fastcritic.kernels.simd import Array, GroupArray, Ints, Mask, Reals, any_lane, full, where
 from fastcritic.kernels.world import (
     Outcome,
     draw_outcome,
@@ -24,7 +24,7 @@ from fastcritic.kernels.world import (
 _FOR_OUTCOME, _FOR_START = range(2)  # of a side stream
 
 
-class Home(NamedTuple):
+class Offsets(NamedTuple):
     """Where a lane's own parts of the arrays are."""
 
     first_column: Ints
@@ -52,21 +52,21 @@ class Ending(NamedTuple):
     truncated: Mask
 
 
-class Walkers(NamedTuple):
+class LaneState(NamedTuple):
     """Each shelf has a value for each group of lanes."""
 
-    streams: Shelf
-    homes: Shelf
-    places: Shelf  # unused with narrow columns
-    rows: Shelf  # of Q, to act from
-    intents: Shelf
-    throws: Shelf
-    steps: Shelf
-    aheads: Shelf  # the first word in `Memory.table` of the row to bootstrap from
-    endings: Shelf
+    streams: GroupArray
+    homes: GroupArray
+    places: GroupArray  # unused with narrow columns
+    rows: GroupArray  # of Q, to act from
+    intents: GroupArray
+    throws: GroupArray
+    steps: GroupArray
+    aheads: GroupArray  # the first word in `Memory.table` of the row to bootstrap from
+    endings: GroupArray
 
 
-class Ground(NamedTuple):
+class StaticConfig(NamedTuple):
     """What the phases need of a `Variant`."""
 
     n_tables: int
@@ -76,7 +76,7 @@ class Ground(NamedTuple):
 
 
 @inline
-def _draw_start(columns: Array, lives: Lives, group: Group, bits: Ints, stream: Stream, on: Ground) -> Outcome:
+def _draw_start(columns: Array, lives: Lives, group: Group, bits: Ints, stream: Stream, on: StaticConfig) -> Outcome:
     first_column, place = read(lives.links, layout.COLUMNS, group), read(lives.links, layout.START_PLACE, group)
     if on.narrow:
         return narrow_outcome(columns, throw(first_column, place, full(bits, 0), bits, layout.NARROW_WORDS))
@@ -91,11 +91,11 @@ def _save(state: Array, group: Group, stream: Stream, place: Ints, row: Ints, ac
     write(state, layout.PLACE, group, place)
     write(state, layout.ROW, group, row)
     write(state, layout.ACTION, group, action)
-    write(state, layout.LUCK, group, luck)
+    write(state, layout.RANDOM_BITS, group, luck)
 
 
 @inline
-def be_born(columns: Array, lives: Lives, group: Group, n_actions: int, on: Ground) -> None:
+def be_born(columns: Array, lives: Lives, group: Group, n_actions: int, on: StaticConfig) -> None:
     """Draw a start state, then a uniform first action."""
     stream, bits = draw_bits(new_stream(read(lives.seeds, 0, group), read(lives.seeds, 1, group)))
     start = _draw_start(columns, lives, group, bits, stream, on)
@@ -104,26 +104,28 @@ def be_born(columns: Array, lives: Lives, group: Group, n_actions: int, on: Grou
 
 
 @inline
-def resume(columns: Array, lives: Lives, group: Group, first_cell: Ints, walkers: Walkers, at: int, on: Ground) -> None:
+def resume(
+    columns: Array, lives: Lives, group: Group, first_cell: Ints, walkers: LaneState, at: int, on: StaticConfig
+) -> None:
     state, links = lives.state, lives.links
     a, b = read(state, layout.STREAM, group), read(state, layout.STREAM + 1, group)
     walkers.streams[at] = Stream(a, b, read(state, layout.STREAM + 2, group), read(state, layout.STREAM + 3, group))
     first_column, shift = read(links, layout.COLUMNS, group), read(links, layout.NARROW_SHIFT, group)
-    walkers.homes[at] = Home(first_column, shift, read(links, layout.PAYOFFS, group), first_cell)
+    walkers.homes[at] = Offsets(first_column, shift, read(links, layout.PAYOFFS, group), first_cell)
     walkers.places[at], walkers.rows[at] = read(state, layout.PLACE, group), read(state, layout.ROW, group)
     never = full(first_cell, 0) == 1
     walkers.endings[at] = Ending(read(lives.settings, layout.GAMMA, group), never, never)
-    aim(columns, walkers, at, read(state, layout.ACTION, group), read(state, layout.LUCK, group), on)
+    aim(columns, walkers, at, read(state, layout.ACTION, group), read(state, layout.RANDOM_BITS, group), on)
 
 
 @inline
-def pause(state: Array, group: Group, walkers: Walkers, at: int) -> None:
+def pause(state: Array, group: Group, walkers: LaneState, at: int) -> None:
     action, luck, _ = walkers.intents[at]
     _save(state, group, walkers.streams[at], walkers.places[at], walkers.rows[at], action, luck)
 
 
 @inline
-def aim(columns: Array, walkers: Walkers, at: int, action: Ints, luck: Ints, on: Ground) -> None:
+def aim(columns: Array, walkers: LaneState, at: int, action: Ints, luck: Ints, on: StaticConfig) -> None:
     """Find the alias column that will give the action's outcome."""
     home, pair, place, bits = walkers.homes[at], walkers.rows[at] + action, walkers.places[at], recast(luck)
     walkers.intents[at] = Intent(action, luck, (home.first_cell + pair) * on.n_tables)
@@ -136,7 +138,7 @@ def aim(columns: Array, walkers: Walkers, at: int, action: Ints, luck: Ints, on:
 
 
 @inline
-def move(columns: Array, walkers: Walkers, at: int, on: Ground) -> None:
+def move(columns: Array, walkers: LaneState, at: int, on: StaticConfig) -> None:
     home, thrown = walkers.homes[at], walkers.throws[at]
     outcome = narrow_outcome(columns, thrown) if on.narrow else outcome_of(columns, thrown)
     if on.redraws:
@@ -148,18 +150,18 @@ def move(columns: Array, walkers: Walkers, at: int, on: Ground) -> None:
 
 
 @inline
-def last_pair(walkers: Walkers, at: int, on: Ground) -> Ints:
+def last_pair(walkers: LaneState, at: int, on: StaticConfig) -> Ints:
     """The (observation, action) that the step was taken from, as a cell of the lane's own Q."""
     return walkers.intents[at].cell // on.n_tables - walkers.homes[at].first_cell
 
 
 @inline
-def row_ahead(walkers: Walkers, at: int, on: Ground) -> Ints:
+def row_ahead(walkers: LaneState, at: int, on: StaticConfig) -> Ints:
     return walkers.aheads[at] // on.n_tables - walkers.homes[at].first_cell
 
 
 @inline
-def _ends(lives: Lives, group: Group, walkers: Walkers, at: int, taken: int, narrow: bool) -> tuple[Ints, Mask]:
+def _ends(lives: Lives, group: Group, walkers: LaneState, at: int, taken: int, narrow: bool) -> tuple[Ints, Mask]:
     """Each lane's place, and whether its episode is over. A time limit of 0 is never reached."""
     place = walkers.rows[at] ^ layout.ROW_MASK if narrow else walkers.places[at]
     deadline = read(lives.state, layout.EPISODE_START, group) + read(lives.links, layout.TIME_LIMIT, group)
@@ -168,7 +170,7 @@ def _ends(lives: Lives, group: Group, walkers: Walkers, at: int, taken: int, nar
 
 @inline
 def _restart(
-    world: World, lives: Lives, group: Group, walkers: Walkers, at: int, taken: int, on: Ground
+    world: World, lives: Lives, group: Group, walkers: LaneState, at: int, taken: int, on: StaticConfig
 ) -> tuple[Mask, Mask]:
     """Give a new start to the lanes whose episode is over after `taken` steps. Returns those, and those among them
     that a time limit cut short."""
@@ -189,7 +191,14 @@ def _restart(
 
 @inline
 def end_episodes(
-    world: World, lives: Lives, first: Group, n_groups: int, walkers: Walkers, taken: int, again: bool, on: Ground
+    world: World,
+    lives: Lives,
+    first: Group,
+    n_groups: int,
+    walkers: LaneState,
+    taken: int,
+    again: bool,
+    on: StaticConfig,
 ) -> tuple[bool, bool]:
     """Says whether any episode ended, and whether a time limit cut any short. The step after an end must come here
     `again`, to clear `walkers.endings`. One branch serves all groups, since it is hard to predict."""

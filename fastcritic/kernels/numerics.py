@@ -3,7 +3,7 @@
 import math
 
 from fastcritic.kernels.compiler import inline
-from fastcritic.kernels.lanes import Ints, Reals, as_bits, from_bits, full, is_single, multiply_add, where
+from fastcritic.kernels.simd import Ints, Reals, as_bits, from_bits, full, is_single, multiply_add, where
 
 LN_2, LOG2_E = math.log(2), math.log2(math.e)
 

@@ -1,7 +1,8 @@
 """Policies over a row of action values. Each fills `weights`, which need not sum to 1."""
 
 from fastcritic.kernels.compiler import inline
-from fastcritic.kernels.lanes import (
+from fastcritic.kernels.numerics import half_power, half_power_scale
+from fastcritic.kernels.simd import (
     Ints,
     Reals,
     Row,
@@ -14,7 +15,6 @@ from fastcritic.kernels.lanes import (
     new_row,
     where,
 )
-from fastcritic.kernels.numerics import half_power, half_power_scale
 
 
 @inline

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 from fastcritic.kernels import layout
 from fastcritic.kernels.compiler import inline
-from fastcritic.kernels.lanes import Array, Ints, Row, accumulate, gather, prefetch, store, where
 from fastcritic.kernels.layout import Group, Records, write
-from fastcritic.kernels.life import Step, Walkers
+from fastcritic.kernels.life import LaneState, Step
+from fastcritic.kernels.simd import Array, Ints, Row, accumulate, gather, prefetch, store, where
 
 _ENTRIES_AHEAD = 16
 
@@ -53,7 +53,7 @@ def prefetch_tape(records: Records, entry: int, direction: int) -> None:
 
 
 @inline
-def tape_step(tape: Array, entry: int, walkers: Walkers, at: int) -> None:
+def tape_step(tape: Array, entry: int, walkers: LaneState, at: int) -> None:
     ahead, terminated = walkers.aheads[at], walkers.endings[at].terminated
     store(tape, tape_word(tape, entry, layout.TAPE_AHEAD), where(terminated, ahead + 1, ahead))
     store(tape, tape_word(tape, entry, layout.TAPE_KIND), walkers.steps[at].kind)

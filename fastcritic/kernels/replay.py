@@ -4,11 +4,11 @@ import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
-from fastcritic.kernels.circuit import Circuit, wire_signals
+from fastcritic.kernels.buffers import Buffers, Fetched, LocalState, pick_up, put_down
+from fastcritic.kernels.codegen.call_graph import CallGraph, generate_signals
 from fastcritic.kernels.compiler import kernel
-from fastcritic.kernels.kit import Fetched, Held, Kit, pick_up, put_down
-from fastcritic.kernels.lanes import Array, full, lane_numbers, load, new_row, store
 from fastcritic.kernels.layout import Group
+from fastcritic.kernels.simd import Array, full, lane_numbers, load, new_row, store
 
 
 class Steps(NamedTuple):
@@ -22,14 +22,14 @@ class Steps(NamedTuple):
 
 
 @functools.cache
-def replay_loop(circuit: Circuit) -> Callable[[Kit, Steps, int, Array], None]:
-    (locate, recall, sense), (n_numbers, n_life, n_regions) = wire_signals(circuit), circuit.held_lengths
+def replay_loop(circuit: CallGraph) -> Callable[[Buffers, Steps, int, Array], None]:
+    (locate, recall, sense), (n_numbers, n_life, n_regions) = generate_signals(circuit), circuit.held_lengths
     n_signals, n_fetched = len(circuit.outputs), circuit.n_fetched
 
-    def replay(kit: Kit, steps: Steps, taken: int, values: Array) -> None:
+    def replay(kit: Buffers, steps: Steps, taken: int, values: Array) -> None:
         group = Group(0, 0, lane_numbers(1))
         like = load(kit.numbers, 0, group.lane)
-        held = Held(new_row(like, n_numbers), new_row(like, n_life), new_row(group.lane, n_regions))
+        held = LocalState(new_row(like, n_numbers), new_row(like, n_life), new_row(group.lane, n_regions))
         fetched, signals = Fetched(new_row(group.lane, n_regions), new_row(like, n_fetched)), new_row(like, n_signals)
         pick_up(kit, held, group, False)
         for step in range(len(steps.slot)):

@@ -7,8 +7,8 @@ on until that episode is over.
 
 from fastcritic.kernels import layout
 from fastcritic.kernels.compiler import inline
-from fastcritic.kernels.lanes import Array, Ints, Reals, convert, full, minimum, new_row, scatter_rows, where
 from fastcritic.kernels.layout import Group, Lifespan, Lives, read, write
+from fastcritic.kernels.simd import Array, Ints, Reals, convert, full, minimum, new_row, scatter_rows, where
 
 
 @inline
@@ -18,13 +18,13 @@ def is_scored(lives: Lives, group: Group) -> Ints:
 
 
 @inline
-def add_return(lives: Lives, group: Group, span: Lifespan, taken: int, earned: Reals, poison: Reals) -> None:
+def add_return(lives: Lives, group: Group, span: Lifespan, taken: int, earned: Reals, nan_guard: Reals) -> None:
     """For the lanes whose episode ended with step number `taken`, and whose life has `earned` so much."""
     sums = lives.sums
     weight, weighed = read(sums, layout.WEIGHT, group), read(sums, layout.WEIGHED, group)
     ended = (read(lives.state, layout.EPISODE_START, group) == taken) & (weight > 0.0)
     before, score = read(sums, layout.EARNED_BEFORE, group), read(sums, layout.RETURNS, group)
-    write(sums, layout.RETURNS, group, where(ended, score + weight * (earned - before) + poison, score))
+    write(sums, layout.RETURNS, group, where(ended, score + weight * (earned - before) + nan_guard, score))
     write(sums, layout.EARNED_BEFORE, group, where(ended, earned, before))
     if span.episodes:
         reached = minimum(weighed + 1.0, span.episodes)

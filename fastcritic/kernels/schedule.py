@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 from fastcritic.kernels import layout
 from fastcritic.kernels.compiler import inline
-from fastcritic.kernels.lanes import Array, Reals, any_lane, minimum, multiply_add, where
 from fastcritic.kernels.layout import Group, read
 from fastcritic.kernels.numerics import exp2
+from fastcritic.kernels.simd import Array, Reals, any_lane, minimum, multiply_add, where
 
 
 class Rates(NamedTuple):

@@ -3,19 +3,8 @@
 from typing import NamedTuple
 
 from fastcritic.kernels.compiler import inline
-from fastcritic.kernels.lanes import (
-    Array,
-    Ints,
-    Mask,
-    Reals,
-    Row,
-    convert,
-    gather_rows,
-    minimum,
-    new_row,
-    scatter_rows,
-)
 from fastcritic.kernels.random import Stream, draw_bits_where, uniform
+from fastcritic.kernels.simd import Array, Ints, Mask, Reals, Row, convert, gather_rows, minimum, new_row, scatter_rows
 
 
 class Table(NamedTuple):

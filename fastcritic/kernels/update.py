@@ -2,7 +2,10 @@
 
 from fastcritic.kernels import layout
 from fastcritic.kernels.compiler import inline
-from fastcritic.kernels.lanes import (
+from fastcritic.kernels.layout import Group, Lives, Memory, Records, read, write
+from fastcritic.kernels.learn import td_update
+from fastcritic.kernels.record import tape_value, tape_word
+from fastcritic.kernels.simd import (
     Array,
     Ints,
     Mask,
@@ -16,9 +19,6 @@ from fastcritic.kernels.lanes import (
     store,
     where,
 )
-from fastcritic.kernels.layout import Group, Lives, Memory, Records, read, write
-from fastcritic.kernels.learn import td_update
-from fastcritic.kernels.record import tape_value, tape_word
 
 
 @inline

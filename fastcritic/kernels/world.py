@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 from fastcritic.kernels import layout
 from fastcritic.kernels.compiler import inline
-from fastcritic.kernels.lanes import Array, Ints, Mask, Reals, Row, any_lane, full, gather_rows, new_row, where
 from fastcritic.kernels.layout import COLUMN_WORDS, NARROW_WORDS
 from fastcritic.kernels.random import Stream, draw_bits, side_stream
+from fastcritic.kernels.simd import Array, Ints, Mask, Reals, Row, any_lane, full, gather_rows, new_row, where
 
 
 class Outcome(NamedTuple):
@@ -17,7 +17,7 @@ class Outcome(NamedTuple):
     slot: Ints
 
 
-class Throw(NamedTuple):
+class AliasDraw(NamedTuple):
     """A draw, and the column that it falls on."""
 
     draw: Ints
@@ -30,19 +30,19 @@ def _column(first_column: Ints, shift: Ints, nth_row: Ints, draw: Ints) -> Ints:
 
 
 @inline
-def throw(first_column: Ints, place: Ints, action: Ints, bits: Ints, words: int) -> Throw:
+def throw(first_column: Ints, place: Ints, action: Ints, bits: Ints, words: int) -> AliasDraw:
     draw, shift = bits >> (32 - layout.DRAW_BITS), place & ((1 << layout.SHIFT_BITS) - 1)
-    return Throw(draw, _column(first_column + (place >> layout.SHIFT_BITS), shift, action, draw) * words)
+    return AliasDraw(draw, _column(first_column + (place >> layout.SHIFT_BITS), shift, action, draw) * words)
 
 
 @inline
-def narrow_throw(first_column: Ints, shift: Ints, pair: Ints, bits: Ints) -> Throw:
+def narrow_throw(first_column: Ints, shift: Ints, pair: Ints, bits: Ints) -> AliasDraw:
     draw = bits >> (32 - layout.DRAW_BITS)
-    return Throw(draw, _column(first_column, shift, pair, draw) * NARROW_WORDS)
+    return AliasDraw(draw, _column(first_column, shift, pair, draw) * NARROW_WORDS)
 
 
 @inline
-def _read_column(columns: Array, thrown: Throw, words: Row) -> tuple[Mask, Ints]:
+def _read_column(columns: Array, thrown: AliasDraw, words: Row) -> tuple[Mask, Ints]:
     """Fill `words`. Returns whether the draw takes the first outcome, and the slot of the one that it takes."""
     draw, first_word = thrown
     gather_rows(columns, first_word, (words,))
@@ -52,7 +52,7 @@ def _read_column(columns: Array, thrown: Throw, words: Row) -> tuple[Mask, Ints]
 
 
 @inline
-def narrow_outcome(columns: Array, thrown: Throw) -> Outcome:
+def narrow_outcome(columns: Array, thrown: AliasDraw) -> Outcome:
     words = new_row(thrown.draw, NARROW_WORDS)
     below, slot = _read_column(columns, thrown, words)
     packed = where(below, words[layout.NARROW_FIRST], words[layout.NARROW_SECOND])
@@ -61,7 +61,7 @@ def narrow_outcome(columns: Array, thrown: Throw) -> Outcome:
 
 
 @inline
-def outcome_of(columns: Array, thrown: Throw) -> Outcome:
+def outcome_of(columns: Array, thrown: AliasDraw) -> Outcome:
     words = new_row(thrown.draw, COLUMN_WORDS)
     below, slot = _read_column(columns, thrown, words)
     first, second = layout.FIRST_OUTCOME, layout.SECOND_OUTCOME

@@ -3,15 +3,15 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from fastcritic import solvers
-from fastcritic.domains.domain import Domain
+from fastcritic.domains.finite import solvers
+from fastcritic.domains.finite.domain import FiniteDomain
+from fastcritic.domains.finite.mdp import MDP
 from fastcritic.domains.objectives import EPISODE_RETURN, TOTAL
-from fastcritic.mdp import MDP
 
 _SIGHT = 2  # longest episodes. A slight discount makes waiting a mistake, where it is free
 
 
-def advantages(domain: Domain, mdp: MDP, effort: float = solvers.QUICK) -> NDArray[np.float64]:
+def advantages(domain: FiniteDomain, mdp: MDP, effort: float = solvers.QUICK) -> NDArray[np.float64]:
     """(state, action), at most 0: the optimal advantage, by the domain's objective. For the total that is the
     average-reward one, unless it is slow to find or a time limit makes it the wrong question."""
     by_episode = domain.objective == EPISODE_RETURN or (domain.objective == TOTAL and domain.episodes)
@@ -29,7 +29,7 @@ def _without_jumps(mdp: MDP) -> MDP:
     return mdp.replace(terminated=mdp.ends_episode)
 
 
-def outcome_advantages(domain: Domain) -> NDArray[np.float64]:
+def outcome_advantages(domain: FiniteDomain) -> NDArray[np.float64]:
     """The advantage of the action behind each entry of `domain.outcomes`."""
     effort = solvers.QUICK * min(1, 10 / len(domain.environments))
     return np.concatenate(
@@ -37,7 +37,7 @@ def outcome_advantages(domain: Domain) -> NDArray[np.float64]:
     )
 
 
-def observed_advantages(domain: Domain) -> NDArray[np.float64]:
+def observed_advantages(domain: FiniteDomain) -> NDArray[np.float64]:
     """(environment, observation, action): the mean over the states that an observation can stand for."""
     tables = np.zeros((len(domain.environments), *domain.q_shape))
     for table, mdp in zip(tables, domain.environments, strict=True):

@@ -17,11 +17,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastcritic import LIFETIMES_VERSION, provenance
-from fastcritic.critics import Critic
+from fastcritic import LIFETIMES_VERSION
+from fastcritic._support.errors import InputError
+from fastcritic._support.files import checksum, replacing
+from fastcritic.critics import provenance
+from fastcritic.critics.critic import Critic
 from fastcritic.engine import Cohort
-from fastcritic.errors import InputError
-from fastcritic.files import checksum, replacing
 from fastcritic.optimizers.space import Candidate
 
 CHECKPOINT_FILE = "checkpoint.sqlite"

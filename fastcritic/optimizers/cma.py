@@ -7,10 +7,10 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import Field
 
-from fastcritic.errors import InputError, require_memory
+from fastcritic._support.errors import InputError, require_memory
+from fastcritic._support.validation import Count, Whole
 from fastcritic.optimizers.search import Method, Milestone, Search, mean_score
 from fastcritic.optimizers.space import Candidate, Space, Vector
-from fastcritic.validation import Count, Whole
 
 _FULL_COVARIANCE = 200  # the most dimensions
 KNEE = 0.003  # in units: a weight's coordinate is linear below this size, and its logarithm above

@@ -6,10 +6,10 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastcritic.domains import DomainLike, load_domain
-from fastcritic.errors import InputError
-from fastcritic.features import Transition, distinct_rows, transitions_at
-from fastcritic.optimizers.ascent import Ascent
+from fastcritic._support.errors import InputError
+from fastcritic.domains.finite.features import Transition, distinct_rows, transitions_at
+from fastcritic.domains.loading import DomainLike, load_domain
+from fastcritic.optimizers.gradient.ascent import Ascent
 from fastcritic.optimizers.search import Search
 from fastcritic.optimizers.space import Space, Vector
 

@@ -10,29 +10,29 @@ from typing import Any, cast
 
 from threadpoolctl import threadpool_limits
 
-from fastcritic import provenance
+from fastcritic._support.errors import InputError, resolve_name
+from fastcritic._support.files import Numbered, claim_folder, freed_if_refused, run_settings
+from fastcritic._support.progress import lifetime_bar
+from fastcritic._support.validation import Count, Settings
 from fastcritic.agents import AgentLike
-from fastcritic.critics import Critic
-from fastcritic.domains import DomainLike, load_domain
-from fastcritic.domains.domain import CriticLike
+from fastcritic.critics import provenance
+from fastcritic.critics.critic import Critic
+from fastcritic.domains.critics import CriticLike, baselines, load_critic, named_critics
+from fastcritic.domains.loading import DomainLike, load_domain
 from fastcritic.engine import Recording
-from fastcritic.errors import InputError, resolve_name
-from fastcritic.evaluation import Comparison, curve_points_for
-from fastcritic.files import Numbered, claim_folder, freed_if_refused, run_settings
-from fastcritic.optimizers.auto import Auto
+from fastcritic.engine.trials import learner_of
+from fastcritic.evaluation.comparison import Comparison, curve_points_for
+from fastcritic.evaluation.report import Report
+from fastcritic.optimizers.auto.method import Auto
 from fastcritic.optimizers.checkpoint import CHECKPOINT_FILE, Checkpoint
 from fastcritic.optimizers.cma import Cma
 from fastcritic.optimizers.evolution import Evolution
 from fastcritic.optimizers.exhaustive import Exhaustive
-from fastcritic.optimizers.gradient import GradientAscent
+from fastcritic.optimizers.gradient.method import GradientAscent
 from fastcritic.optimizers.objective import new_search
 from fastcritic.optimizers.result import OPTIMIZED, Entry, Optimized
 from fastcritic.optimizers.search import Method, Search
 from fastcritic.optimizers.space import Bounds, Candidate, Constraints, Fixed
-from fastcritic.progress import lifetime_bar
-from fastcritic.report import Report
-from fastcritic.trials import learner_of
-from fastcritic.validation import Count, Settings
 
 METHODS: dict[str, type[Method]] = {kind.name: kind for kind in (Auto, GradientAscent, Cma, Evolution, Exhaustive)}
 _SCORING_LIFETIMES, _SCORING_STEPS = 1200, 2 * 10**8
@@ -113,9 +113,9 @@ def optimize(
 def _score(search: Search, critic: Critic, lifetimes: int | None, progress: bool) -> Report:
     """Beside the baselines, on lifetimes that the search never saw."""
     domain, steps = search.domain, search.steps
-    rivals = {name: domain.critic(name) for name in domain.baselines}
+    rivals = {name: load_critic(domain, name) for name in baselines(domain)}
     rivals |= {} if search.start is None else {"start": search.start}
-    critics = {OPTIMIZED: domain.critic(critic)} | {
+    critics = {OPTIMIZED: load_critic(domain, critic)} | {
         name: each.replace(agent=search.agent) for name, each in rivals.items()
     }
     learners = {name: learner_of(domain, each, None) for name, each in critics.items()}
@@ -158,7 +158,7 @@ def _checkpointed(search: Search, folder: Path | None) -> Iterator[None]:
     if folder is None:
         yield
         return
-    start = (search.start or search.domain.critics["naive"]).replace(agent=search.agent)
+    start = (search.start or named_critics(search.domain)["naive"]).replace(agent=search.agent)
     with contextlib.closing(Checkpoint(folder, cast(Critic, start))) as checkpoint:
         search.checkpoint = checkpoint
         try:

@@ -7,11 +7,11 @@ from typing import ClassVar, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from fastcritic.errors import require_memory
+from fastcritic._support.errors import require_memory
+from fastcritic._support.validation import Count, Whole
 from fastcritic.optimizers.racing import race
 from fastcritic.optimizers.search import Method, Milestone, Search, mean_score
 from fastcritic.optimizers.space import Space, Vector
-from fastcritic.validation import Count, Whole
 
 _GENERATIONS = 30
 

@@ -8,11 +8,11 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 from pydantic import BeforeValidator, Field, field_validator
 
-from fastcritic.errors import InputError, require_memory
+from fastcritic._support.errors import InputError, require_memory
+from fastcritic._support.validation import Count
 from fastcritic.optimizers.racing import race
 from fastcritic.optimizers.search import Method, Milestone, Search, mean_score
 from fastcritic.optimizers.space import ALL_WEIGHTS, Space, Vector
-from fastcritic.validation import Count
 
 # In units: for a weight that is paid only with fitness, for any other, for a signal, and for an entry of the initial Q.
 PAID_LEVELS = (0.0, 0.05, 0.1, 0.2, 0.5, 1.0)

@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from fastcritic._support.errors import InputError
+from fastcritic._support.validation import Count, Seed, Settings, Steps
 from fastcritic.agents import AgentLike, resolve_agent
-from fastcritic.critics import Critic
-from fastcritic.domains import DomainLike, load_domain
-from fastcritic.domains.ceilings import lifetimes_needed
-from fastcritic.domains.domain import CriticLike
-from fastcritic.engine import SweepOptions, worker_count
-from fastcritic.errors import InputError
+from fastcritic.critics.critic import Critic
+from fastcritic.domains.critics import CriticLike, load_critic
+from fastcritic.domains.finite.ceilings import lifetimes_needed
+from fastcritic.domains.loading import DomainLike, load_domain
+from fastcritic.engine import BackwardOptions, worker_count
 from fastcritic.optimizers.advantages import observed_advantages
+from fastcritic.optimizers.derivatives import Gradient
 from fastcritic.optimizers.search import Search, mean_score
-from fastcritic.optimizers.slopes import Slopes
 from fastcritic.optimizers.space import Bounds, Candidate, Constraints, Fixed, Vector
-from fastcritic.validation import Count, Seed, Settings, Steps
 
 
 class _Sizes(Settings):
@@ -40,7 +40,7 @@ def new_search(
     domain = load_domain(domain)
     sizes = _Sizes(steps=domain.steps if steps is None else steps, seed=seed)
     lifetimes_needed(domain, sizes.steps)
-    first = None if start is None else domain.critic(start, features)
+    first = None if start is None else load_critic(domain, start, features)
     if not isinstance(first, Critic | None):
         raise InputError("A search starts from one critic, and `random` is a new one in each lifetime.")
     if first and first.signals:  # they are searched too
@@ -118,11 +118,11 @@ class Objective:
         """Each row's mean fitness; -inf where the learner diverged."""
         return mean_score(self._search.fitness(self._space.candidates(self._rows(vectors)), self._indices()))
 
-    def gradient(self, vectors: ArrayLike, *, model: bool = False, **sweep: Any) -> Slopes:
+    def gradient(self, vectors: ArrayLike, *, model: bool = False, **sweep: Any) -> Gradient:
         """The derivative of the surrogate objective along each lifetime, or with `model` that of the model's.
         It holds trajectories fixed, so it is a direction to try, and not the derivative of `batch`."""
         rows, guide = self._rows(vectors), observed_advantages(self._search.domain) if model else None
-        return self._search.slopes(self._space, rows, [self._indices()] * len(rows), SweepOptions(**sweep), guide)
+        return self._search.slopes(self._space, rows, [self._indices()] * len(rows), BackwardOptions(**sweep), guide)
 
     def critic(self, vector: ArrayLike) -> Critic:
         return Candidate(self._space, self._rows(vector)[0]).critic()

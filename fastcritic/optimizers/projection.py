@@ -3,18 +3,18 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from fastcritic.critics import Critic
-from fastcritic.domains.domain import Domain
-from fastcritic.features import FeatureSet
+from fastcritic.critics.critic import Critic
+from fastcritic.domains.finite.domain import FiniteDomain
+from fastcritic.domains.finite.features import FeatureSet
 
 
-def outcome_kinds(domain: Domain, features: FeatureSet) -> NDArray[np.int64]:
+def outcome_kinds(domain: FiniteDomain, features: FeatureSet) -> NDArray[np.int64]:
     """The kind of each entry of `domain.outcomes`."""
     pairs = zip(features.kinds, domain.environments, strict=True)
     return np.concatenate([kinds[mdp.possible] for kinds, mdp in pairs])
 
 
-def outcome_rewards(domain: Domain, critic: Critic) -> NDArray[np.float64]:
+def outcome_rewards(domain: FiniteDomain, critic: Critic) -> NDArray[np.float64]:
     features = domain.features(critic.features)
     return features.rewards(critic.vector(features.names))[outcome_kinds(domain, features)]
 
@@ -22,7 +22,7 @@ def outcome_rewards(domain: Domain, critic: Critic) -> NDArray[np.float64]:
 class Projection:
     """Least squares over `domain.outcomes`, for which rewards are given. Exact if the features can pay them."""
 
-    def __init__(self, domain: Domain, features: FeatureSet) -> None:
+    def __init__(self, domain: FiniteDomain, features: FeatureSet) -> None:
         from scipy.sparse.linalg import aslinearoperator
 
         self.kinds, self._chance = outcome_kinds(domain, features), domain.outcomes.probability

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from fastcritic import tables
-from fastcritic.critics import Critic
-from fastcritic.errors import InputError
-from fastcritic.files import claim_folder, saving, write_csv
+from fastcritic._support import formatting
+from fastcritic._support.errors import InputError
+from fastcritic._support.files import claim_folder, saving, write_csv
+from fastcritic.critics.critic import Critic
+from fastcritic.evaluation.report import Report
+from fastcritic.evaluation.statistics import Estimate
 from fastcritic.optimizers.search import FALLBACK
 from fastcritic.optimizers.space import Candidate
-from fastcritic.report import Report
-from fastcritic.stats import Estimate
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -97,7 +97,7 @@ class Optimized:
     def _weights(self, as_html: bool) -> str:
         shown = (self.critic.weights if len(self.critic.weights) <= _LISTED_WEIGHTS else {}) | self.critic.signal_rows
         rows = [{"feature": name, "weight": f"{weight:.4g}"} for name, weight in shown.items()]
-        return tables.table(rows, as_html) if rows else ""
+        return formatting.table(rows, as_html) if rows else ""
 
     def __repr__(self) -> str:
         parts = self._heading(), self._weights(as_html=False), f"On fresh lifetimes of {self.report}"

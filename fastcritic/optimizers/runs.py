@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastcritic.agents import AgentLike
-from fastcritic.critics import Critic
-from fastcritic.domains import DomainLike
-from fastcritic.domains.domain import CriticLike
-from fastcritic.optimizers.gradient import GradientAscent
+from fastcritic.critics.critic import Critic
+from fastcritic.domains.critics import CriticLike
+from fastcritic.domains.loading import DomainLike
+from fastcritic.optimizers.gradient.method import GradientAscent
 from fastcritic.optimizers.objective import new_search
 from fastcritic.optimizers.space import Constraints
 

@@ -10,15 +10,15 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fastcritic._support.errors import InputError
+from fastcritic._support.validation import MAX_LIFETIMES, Count, Settings
 from fastcritic.agents import Agent
-from fastcritic.critics import Critic
-from fastcritic.domains.domain import Domain
-from fastcritic.engine import Cohort, Progress, SweepOptions, deal_environments, differentiate, simulate
-from fastcritic.errors import InputError
+from fastcritic.critics.critic import Critic
+from fastcritic.domains.finite.domain import FiniteDomain
+from fastcritic.engine import BackwardOptions, Cohort, Progress, deal_environments, differentiate, simulate
 from fastcritic.optimizers.checkpoint import Arrays, Checkpoint
-from fastcritic.optimizers.slopes import Slopes, combine
+from fastcritic.optimizers.derivatives import Gradient, combine
 from fastcritic.optimizers.space import Candidate, Constraints, Space, Vector
-from fastcritic.validation import MAX_LIFETIMES, Count, Settings
 
 DEFAULT_STEPS = 6 * 10**9  # of a whole search
 _MOST_LIFETIMES = 100_000  # by default, however short they are
@@ -28,7 +28,7 @@ _BATCH_VALUES = 2**24
 
 @dataclass(eq=False, kw_only=True)
 class Search:
-    domain: Domain
+    domain: FiniteDomain
     features: str | None  # None leaves the choice to the method
     agent: Agent
     steps: int
@@ -108,17 +108,17 @@ class Search:
         space: Space,
         vectors: Vector,
         indices: Sequence[range],
-        sweep: SweepOptions | None = None,
+        sweep: BackwardOptions | None = None,
         guide: Vector | None = None,
-    ) -> Slopes:
+    ) -> Gradient:
         """Gradients for each vector, on its own equal number of lifetimes."""
-        options = (sweep or SweepOptions()).replace(initial_q=space.table.stop > space.table.start)
+        options = (sweep or BackwardOptions()).replace(initial_q=space.table.stop > space.table.start)
         cohorts = list(space.cohorts(vectors, self.steps, self.seed, indices, guide))
 
         def compute() -> Arrays:
             return combine(space, differentiate(cohorts, options, self.jobs, self.progress), len(cohorts))
 
-        return Slopes(*self._run(cohorts, options.model_dump_json(), compute))
+        return Gradient(*self._run(cohorts, options.model_dump_json(), compute))
 
 
 def mean_score(fitness: NDArray[np.float64]) -> NDArray[np.float64]:

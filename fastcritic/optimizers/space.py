@@ -10,15 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import AllowInfNan, BeforeValidator, field_validator, model_validator
 
+from fastcritic._support.errors import InputError, plain, resolve_name
+from fastcritic._support.validation import Settings
 from fastcritic.agents import Agent, Decay, ExpectedSarsa, ends
-from fastcritic.critics import SIGNAL, Critic
-from fastcritic.domains.domain import Domain
+from fastcritic.critics.critic import SIGNAL, Critic
+from fastcritic.critics.signals import listed, spelling
+from fastcritic.domains.finite.domain import FiniteDomain
 from fastcritic.engine import Cohort
-from fastcritic.engine.plans import plan_signals
-from fastcritic.errors import InputError, plain, resolve_name
+from fastcritic.engine.call_graphs import plan_signals
 from fastcritic.optimizers.projection import Projection, outcome_rewards
-from fastcritic.signals import listed, spelling
-from fastcritic.validation import Settings
 
 Vector = NDArray[np.float64]
 Bounds = tuple[float | None, float | None] | Mapping[str, tuple[float | None, float | None]] | None
@@ -85,7 +85,7 @@ class Space:
     a weight, that which pays the reward `reward_unit`."""
 
     def __init__(
-        self, domain: Domain, features: str | None, agent: Agent, constraints: Constraints, start: Critic | None
+        self, domain: FiniteDomain, features: str | None, agent: Agent, constraints: Constraints, start: Critic | None
     ) -> None:
         self.domain, self.agent, self._start = domain, agent, start
         self.feature_set = domain.feature_set_name(features)

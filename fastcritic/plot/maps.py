@@ -15,11 +15,12 @@ from matplotlib.patches import Patch, Polygon, Rectangle, Wedge
 from matplotlib.patheffects import withStroke
 from numpy.typing import ArrayLike, NDArray
 
-from fastcritic.critics import Critic
-from fastcritic.domains import DomainLike, load_domain
-from fastcritic.domains.domain import CriticLike, Domain
+from fastcritic._support.errors import InputError
+from fastcritic.critics.critic import Critic
+from fastcritic.domains.critics import CriticLike, load_critic
+from fastcritic.domains.finite.domain import FiniteDomain
 from fastcritic.domains.grid import MOVES, GridMap
-from fastcritic.errors import InputError
+from fastcritic.domains.loading import DomainLike, load_domain
 from fastcritic.plot.style import linear_reach, plain, styled
 
 States: TypeAlias = Callable[[Any], bool] | ArrayLike | None
@@ -29,7 +30,7 @@ _HALO = [withStroke(linewidth=2, foreground="white")]
 _TIED = 1e-9  # of the largest value
 
 
-def _layout(domain: Domain, environment: int) -> GridMap:
+def _layout(domain: FiniteDomain, environment: int) -> GridMap:
     if domain.grid is None:
         raise InputError(f"{domain.name} does not lie on a grid, so it has no map.")
     if environment not in range(len(domain.environments)):
@@ -44,7 +45,7 @@ def _shaped(name: str, values: ArrayLike, shape: tuple[int, ...]) -> NDArray[np.
 
 
 def _by_cell(
-    domain: Domain, values: NDArray[np.float64], environment: int, states: States, add: bool = False
+    domain: FiniteDomain, values: NDArray[np.float64], environment: int, states: States, add: bool = False
 ) -> NDArray[np.float64]:
     """(row, column, ...): the mean or the sum over a cell's chosen states, and NaN where it has none."""
     layout, chosen = _layout(domain, environment), domain.environments[environment].reachable
@@ -184,7 +185,7 @@ def reward_map(
 ) -> Axes:
     """The mean reward of each action: a move's is the triangle on that side, and the others share a disc."""
     domain = load_domain(domain)
-    if not isinstance(chosen := domain.critic(critic), Critic):
+    if not isinstance(chosen := load_critic(domain, critic), Critic):
         raise InputError("A map shows one critic, and `random` is a new one in each lifetime.")
     axes, features = grid_map(domain, axes, environment=environment, states=states), domain.features(chosen.features)
     rewards = features.rewards(chosen.vector(features.names))[features.kinds[environment]]

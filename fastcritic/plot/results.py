@@ -8,11 +8,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from fastcritic import tables
+from fastcritic._support import formatting
+from fastcritic._support.errors import InputError, resolve_name
 from fastcritic.domains.objectives import EPISODE_RETURN, SCORE_NAMES, TOTAL
-from fastcritic.errors import InputError, resolve_name
+from fastcritic.evaluation.report import Report
 from fastcritic.plot.style import THOUSANDS, colours, legend, plain, sized, styled
-from fastcritic.report import Report
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -40,7 +40,7 @@ def fitness(report: Report, axes: Axes | None = None) -> Axes:
     for row, (colour, found) in enumerate(zip(shown.values(), estimates, strict=True)):
         axes.barh(row, np.nan_to_num(found.mean), height=0.6, color=colour)
         axes.hlines(row, found.ci_low, found.ci_high, color="black")
-        text = "diverged" if np.isnan(found.mean) else tables.number(found.mean, size)
+        text = "diverged" if np.isnan(found.mean) else formatting.number(found.mean, size)
         backing = {"facecolor": "white", "edgecolor": "none", "pad": 1}
         end = float(np.nanmax([0, found.mean, found.ci_high]))
         axes.annotate(text, (end, row), (4, 0), textcoords="offset points", va="center", size="small", bbox=backing)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from fastcritic.critics import Critic
+from fastcritic.critics.critic import Critic
 from fastcritic.plot.results import CEILING_LINE, draw_report, score_label
 from fastcritic.plot.style import THOUSANDS, colours, legend, linear_reach, plain, sized, styled
 

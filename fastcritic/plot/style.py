@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 from numpy.typing import ArrayLike
 
-from fastcritic.files import replacing
+from fastcritic._support.files import replacing
 
 # Okabe and Ito's colours, then three of Tol's: all are told apart with any kind of colour blindness.
 _PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#332288", "#882255", "#999933")

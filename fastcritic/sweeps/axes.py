@@ -12,9 +12,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
-from fastcritic.errors import InputError
+from fastcritic._support.errors import InputError
+from fastcritic._support.validation import Count, Settings
 from fastcritic.sweeps.kinds.base import Setting
-from fastcritic.validation import Count, Settings
 
 _Ends = Annotated[list[float], Field(min_length=2, max_length=2)]
 _PROBES = 8  # of a range's values, those that are checked beside its ends

@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from fastcritic._support.errors import InputError
 from fastcritic.engine import Progress
-from fastcritic.errors import InputError
 from fastcritic.sweeps.kinds.base import Job, Kind, Outcome
 from fastcritic.sweeps.plan import FEW_DOMAINS, Numbers, Plan
 

@@ -21,9 +21,9 @@ import distributed
 from threadpoolctl import threadpool_limits
 
 from fastcritic import __version__
-from fastcritic.domains.domain import Domain
-from fastcritic.errors import InputError
-from fastcritic.kernels.digest import is_ours
+from fastcritic._support.errors import InputError
+from fastcritic.domains.finite.domain import FiniteDomain
+from fastcritic.kernels.codegen.digest import is_ours
 from fastcritic.plugins import Defined
 from fastcritic.sweeps.batches import Batch, Finished, failed, run_batch
 from fastcritic.sweeps.plan import FEW_DOMAINS, Numbers
@@ -34,7 +34,7 @@ _LOST = "The connection to the Dask scheduler was lost"
 
 
 @functools.lru_cache(FEW_DOMAINS)
-def _unpack_domain(packed: bytes) -> Domain:
+def _unpack_domain(packed: bytes) -> FiniteDomain:
     """A worker keeps its domains, and with them the tables that the engine has laid out."""
     return pickle.loads(zlib.decompress(packed))
 
@@ -42,12 +42,12 @@ def _unpack_domain(packed: bytes) -> Domain:
 class _Packer(cloudpickle.Pickler):
     """Many batches share a domain, which is packed once."""
 
-    def __init__(self, stream: io.BytesIO, packed: WeakKeyDictionary[Domain, bytes]) -> None:
+    def __init__(self, stream: io.BytesIO, packed: WeakKeyDictionary[FiniteDomain, bytes]) -> None:
         super().__init__(stream)
         self._packed = packed
 
     def reducer_override(self, value: Any) -> Any:
-        if not isinstance(value, Domain):
+        if not isinstance(value, FiniteDomain):
             return super().reducer_override(value)
         if value not in self._packed:
             self._packed[value] = zlib.compress(cloudpickle.dumps(value), 1)
@@ -97,7 +97,7 @@ class _Parcel(NamedTuple):
 
 
 def _packed(batches: Iterable[Batch]) -> Iterator[_Parcel]:
-    domains = WeakKeyDictionary[Domain, bytes]()
+    domains = WeakKeyDictionary[FiniteDomain, bytes]()
     with _by_value(defined := Defined.here()):
         code = cloudpickle.dumps(defined)
     for batch in batches:

@@ -16,8 +16,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from fastcritic import LIFETIMES_VERSION
-from fastcritic.errors import InputError, require_memory
-from fastcritic.stats import sample_sizes
+from fastcritic._support.errors import InputError, require_memory
+from fastcritic.evaluation.statistics import sample_sizes
 from fastcritic.sweeps.axes import Axis
 from fastcritic.sweeps.kinds.base import Setup
 from fastcritic.sweeps.spec import Factor, Spec, check_lifetimes

@@ -13,10 +13,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fastcritic import tables
-from fastcritic.errors import InputError, resolve_name
-from fastcritic.files import SETTINGS_FILE, write_csv
-from fastcritic.stats import Estimate, estimate, estimates
+from fastcritic._support import formatting
+from fastcritic._support.errors import InputError, resolve_name
+from fastcritic._support.files import SETTINGS_FILE, write_csv
+from fastcritic.evaluation.statistics import Estimate, estimate, estimates
 from fastcritic.sweeps.kinds.base import TEST
 from fastcritic.sweeps.store import (
     MANIFEST,
@@ -193,7 +193,7 @@ class Results:
             text += f"; {stored:,} of the {cells * each:,} lifetimes are in"
         if diverged := int((self._summary["diverged"] > 0).sum()):
             text += f"; {diverged:,} of the cells diverged"
-        return f"{text}. {tables.inferences(self.manifest.get('inferred', {}))}".strip()
+        return f"{text}. {formatting.inferences(self.manifest.get('inferred', {}))}".strip()
 
     def table(self, top: int = 10, as_html: bool = False) -> str:
         best = self.best(top)
@@ -202,14 +202,14 @@ class Results:
         size, rows = best["mean"].abs().max(), []
         for rank, cell in enumerate(best.to_dict("records"), 1):
             found = Estimate(*(cell[name] for name in Estimate._fields))
-            interval = tables.interval(found, size) + (tables.ROUGH if cell["rough"] else "")
+            interval = formatting.interval(found, size) + (formatting.ROUGH if cell["rough"] else "")
             rows.append(
                 {"rank": str(rank)}
                 | {name: label_text(cell[name]) for name in self.axes}
-                | {self.measure: tables.number(found.mean, size), "95% interval": interval}
+                | {self.measure: formatting.number(found.mean, size), "95% interval": interval}
                 | ({"cell": str(cell["cell"])} if self.manifest["kind"] == "searches" else {})
             )
-        return tables.table(rows, as_html) + (f"\n\n{tables.ROUGH_NOTE}" if best["rough"].any() else "")
+        return formatting.table(rows, as_html) + (f"\n\n{formatting.ROUGH_NOTE}" if best["rough"].any() else "")
 
     def __repr__(self) -> str:
         return f"{self.heading()}\n\n{self.table()}".strip()

@@ -17,12 +17,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from fastcritic._support.errors import InputError, require_memory
+from fastcritic._support.files import write_csv
+from fastcritic._support.progress import lifetime_bar
 from fastcritic.engine import Progress, worker_count
 from fastcritic.engine.workers import run_tasks
-from fastcritic.errors import InputError, require_memory
-from fastcritic.files import write_csv
-from fastcritic.progress import lifetime_bar
-from fastcritic.stats import FURTHER_STEPS
+from fastcritic.evaluation.statistics import FURTHER_STEPS
 from fastcritic.sweeps.batches import Batch, Finished, batches, run_batch
 from fastcritic.sweeps.forecast import Forecast, forecast
 from fastcritic.sweeps.plan import Numbers, Plan

@@ -11,13 +11,13 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from fastcritic._support.errors import InputError
+from fastcritic._support.validation import Count, Seed, Settings
 from fastcritic.agents import AGENTS
-from fastcritic.errors import InputError
 from fastcritic.sweeps import axes
 from fastcritic.sweeps.axes import Axis, Labelled, Range
 from fastcritic.sweeps.kinds import kind_of
 from fastcritic.sweeps.kinds.base import Kind, Setting
-from fastcritic.validation import Count, Seed, Settings
 
 MAX_CELLS, MAX_VALUES, MAX_LIFETIMES = 10**7, 10**6, 10**9
 SAMPLERS = ("random", "sobol")

@@ -30,9 +30,9 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from fastcritic import LIFETIMES_VERSION, __version__
+from fastcritic._support.errors import InputError
+from fastcritic._support.files import SETTINGS_FILE, replacing, to_json, write_json
 from fastcritic.domains.phrases import merged
-from fastcritic.errors import InputError
-from fastcritic.files import SETTINGS_FILE, replacing, to_json, write_json
 from fastcritic.sweeps.kinds.base import TEST
 from fastcritic.sweeps.plan import Numbers, Plan
 

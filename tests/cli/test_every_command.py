@@ -7,8 +7,8 @@ import pytest
 from click.testing import CliRunner
 
 import fastcritic as fc
+from fastcritic._support.files import claim_folder, run_settings, saving
 from fastcritic.cli import main
-from fastcritic.files import claim_folder, run_settings, saving
 
 SMALL = "m.toml --steps 100 --lifetimes 8"
 SEARCH = f"optimize {SMALL} --method cma --option population=8 --iterations 2"

@@ -96,7 +96,7 @@ def test_a_search_survives_ctrl_c_and_a_kill(tmp_path):
                 time.sleep(0.005)
             process.send_signal(ending)
         assert process.returncode == status
-        fc.domain("hunger-thirst").critic(folder / "best-so-far.json")
+        fc.load_critic(fc.domain("hunger-thirst"), folder / "best-so-far.json")
     for name in ("stopped", "undisturbed"):
         assert CliRunner().invoke(main, [*arguments, str(tmp_path / name)]).exit_code == 0
     assert not (folder / "best-so-far.json").exists()

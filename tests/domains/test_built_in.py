@@ -6,12 +6,13 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy.sparse.csgraph import shortest_path
 
-from fastcritic.critics import RandomCritic
-from fastcritic.domains import BUILT_IN, load_domain
+from fastcritic._support.errors import InputError
+from fastcritic.critics.critic import RandomCritic
+from fastcritic.domains.critics import baselines, named_critics
 from fastcritic.domains.grid import CORNERS, FOUR_ROOMS, MOVES
+from fastcritic.domains.loading import BUILT_IN, load_domain
 from fastcritic.engine import simulate
-from fastcritic.errors import InputError
-from fastcritic.stats import estimate
+from fastcritic.evaluation.statistics import estimate
 from tests.twins.examples import named_cohort
 from tests.twins.motivated import run_in_numpy
 
@@ -37,8 +38,8 @@ def test_contract(name, monkeypatch):
         for mdp, kinds in zip(domain.environments, features.kinds, strict=True):
             assert_array_equal(features.fitness[kinds][mdp.possible], mdp.fitness[mdp.possible])
 
-    critics = [name for name, critic in domain.critics.items() if not isinstance(critic, RandomCritic)]
-    assert set(domain.baselines) <= set(critics)
+    critics = [name for name, critic in named_critics(domain).items() if not isinstance(critic, RandomCritic)]
+    assert set(baselines(domain)) <= set(critics)
     out = simulate([named_cohort(domain, critic, domain.n_born, steps=5) for critic in critics])
     assert set(out.environment) == set(range(domain.n_born))
     assert np.isfinite(out.fitness).all()

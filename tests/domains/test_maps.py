@@ -56,10 +56,10 @@ def test_goals_move_and_tests_share_the_features():
 
 
 def test_a_critic_moves_between_maps_by_name_or_not_at_all():
-    critic = fc.from_map("S.G").critic(np.arange(5.0), "events")
-    assert fc.from_map("G#\n.S").critic(critic) == critic
+    critic = fc.load_critic(fc.from_map("S.G"), np.arange(5.0), "events")
+    assert fc.load_critic(fc.from_map("G#\n.S"), critic) == critic
     with pytest.raises(fc.InputError, match="lacks 1 of 6 weights, such as 'hazard'"):
-        fc.from_map("HSG").critic(critic)
+        fc.load_critic(fc.from_map("HSG"), critic)
 
 
 def test_a_file_may_be_indented_and_saved_on_windows_and_parameters_replace_its_own(tmp_path):

@@ -12,7 +12,8 @@ from scipy import sparse
 
 import fastcritic as fc
 from bench import large
-from fastcritic.solvers import best_return, discounted_values
+from fastcritic.domains.critics import baselines
+from fastcritic.domains.finite.solvers import best_return, discounted_values
 from tests.twins.examples import random_mdp
 
 N_STATES, N_ACTIONS = 6, 4
@@ -312,7 +313,7 @@ def test_a_changing_world_drops_what_rests_on_features_that_a_later_phase_lacks(
     )
     world = fc.changing(first, {5: walk_below(3)})
     assert world.features().names
-    assert world.baselines == ["naive"]
+    assert baselines(world) == ["naive"]
 
 
 def test_a_later_phases_events_count_in_states_that_a_change_cuts_off():

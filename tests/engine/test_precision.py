@@ -7,8 +7,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fastcritic.agents import ExpectedSarsa, QLearning
-from fastcritic.domains import load_domain
-from fastcritic.engine import SweepOptions, differentiate, simulate
+from fastcritic.domains.loading import load_domain
+from fastcritic.engine import BackwardOptions, differentiate, simulate
 from fastcritic.engine.precision import precision_of
 from tests.twins.examples import EVERYTHING, certain_mdp, cohort_in, named_cohort, random_cohort
 
@@ -80,7 +80,7 @@ def test_values_that_decay_for_a_million_steps_reach_zero(agent):
 @both_widths
 def test_adjoints_that_decay_leave_no_subnormal(agent):
     cohort = random_cohort(0, agent, steps=100_000, lifetimes=8)
-    out = differentiate([cohort], SweepOptions(initial_q=True, profile_points=100))
+    out = differentiate([cohort], BackwardOptions(initial_q=True, profile_points=100))
     assert count_subnormals(out.initial_q, precision_of(cohort).tables) == 0
     assert out.profile[np.isfinite(out.profile)].min() > np.log10(np.finfo(precision_of(cohort).tables).smallest_normal)
     assert np.isfinite(out.profile[:, -1]).all()
@@ -89,6 +89,6 @@ def test_adjoints_that_decay_leave_no_subnormal(agent):
 def test_adjoints_that_are_scaled_down_leave_no_subnormal():
     """One that the sweep is done with is scaled down again and again, and never renewed."""
     cohort = named_cohort(load_domain("three-rooms"), "simple", lifetimes=8)
-    out = differentiate([cohort], SweepOptions(form="corrected", initial_q=True))
+    out = differentiate([cohort], BackwardOptions(form="corrected", initial_q=True))
     assert out.halvings.min() >= 128
     assert count_subnormals(out.initial_q, "float32") == 0

@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal, assert_equal
 from scipy.stats import chisquare
 
 from fastcritic.agents import Decay, ExpectedSarsa, QLearning
-from fastcritic.engine import Recording, SweepOptions, deal_environments, differentiate, gradient, lanes, simulate
+from fastcritic.engine import BackwardOptions, Recording, deal_environments, differentiate, gradient, lanes, simulate
 from tests.twins.examples import EVERYTHING, TRAITS, random_cohort
 
 pytestmark = pytest.mark.usefixtures("use_lanes")
@@ -44,7 +44,10 @@ def test_any_number_of_lanes(use_lanes, n_lanes):
 
 @pytest.mark.parametrize("form", ["exact", "corrected", "literal"])
 def test_groups_of_lanes_side_by_side(use_lanes, form):
-    cohorts, options = busy_cohorts(SINGLE, SCHEDULED, TRACED, lifetimes=20), SweepOptions(form=form, profile_points=3)
+    cohorts, options = (
+        busy_cohorts(SINGLE, SCHEDULED, TRACED, lifetimes=20),
+        BackwardOptions(form=form, profile_points=3),
+    )
     expected = entries(simulate(cohorts, EVERYTHING)), entries(differentiate(cohorts, options, jobs=5))
     use_lanes(24)
     assert_equal((entries(simulate(cohorts, EVERYTHING)), entries(differentiate(cohorts, options, jobs=1))), expected)
@@ -53,7 +56,7 @@ def test_groups_of_lanes_side_by_side(use_lanes, form):
 @pytest.mark.parametrize("call_work", [1, 5000])
 def test_any_number_of_steps_to_a_call(monkeypatch, call_work):
     cohorts = busy_cohorts(SCHEDULED, TRACED, QLearning(gamma=0.9), steps=300, lifetimes=3)
-    options = SweepOptions(initial_q=True, profile_points=3)
+    options = BackwardOptions(initial_q=True, profile_points=3)
     expected = entries(simulate(cohorts, EVERYTHING)), entries(differentiate(cohorts[:2], options))
     monkeypatch.setattr(lanes, "_CALL_WORK", call_work)
     assert_equal((entries(simulate(cohorts, EVERYTHING)), entries(differentiate(cohorts[:2], options))), expected)
@@ -79,7 +82,7 @@ def test_any_neighbours():
         for agent in agents
     ]
     cohorts.insert(1, dataclasses.replace(cohorts[2], rewards=np.full_like(cohorts[2].rewards, 1e308)))
-    options = SweepOptions(initial_q=True, profile_points=3)
+    options = BackwardOptions(initial_q=True, profile_points=3)
     for run in (lambda batch: simulate(batch, EVERYTHING), lambda batch: differentiate(batch, options)):
         together, first = run(cohorts), 0
         for cohort in cohorts:
@@ -98,7 +101,7 @@ def test_some_of_64_lifetimes_equal_a_run_of_those_alone(part):
 @pytest.mark.parametrize("last_steps", [None, 2048, 3001])
 def test_a_tape_recomputed_from_checkpoints_equals_a_whole_one(monkeypatch, form, last_steps):
     cohorts = busy_cohorts(SCHEDULED, TRACED, steps=5000, lifetimes=2) + busy_cohorts(SINGLE, steps=4096, guide=True)
-    options = SweepOptions(form=form, last_steps=last_steps, initial_q=True, profile_points=7)
+    options = BackwardOptions(form=form, last_steps=last_steps, initial_q=True, profile_points=7)
     whole = differentiate(cohorts, options)
     monkeypatch.setattr(gradient, "_plan", lambda *_: (8, 1, 1024))
     assert_equal(entries(differentiate(cohorts, options)), entries(whole))

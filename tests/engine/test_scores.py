@@ -8,9 +8,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fastcritic.agents import ExpectedSarsa, QLearning
+from fastcritic.domains.finite.mdp import RESTART
 from fastcritic.engine import Recording, differentiate, simulate
 from fastcritic.engine.columns import columns_of
-from fastcritic.mdp import RESTART
 from tests.twins.examples import EVERYTHING, certain_mdp, cohort_in, random_cohort, random_mdp
 from tests.twins.lifetime import live, live_all
 

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from fastcritic._support.errors import InputError
 from fastcritic.agents import ExpectedSarsa
-from fastcritic.engine import SweepOptions, differentiate, gradient
+from fastcritic.engine import BackwardOptions, differentiate, gradient
 from fastcritic.engine.gradient import Stretch
-from fastcritic.errors import InputError
 from tests.twins.examples import TRAITS, certain_mdp, cohort_in, random_cohort
 from tests.twins.gradient import complex_step
 from tests.twins.lifetime import live_all
@@ -19,18 +19,18 @@ AGENT = ExpectedSarsa(alpha=0.2, gamma=0.9, tau=0.3, precision="float64")
 
 def test_balanced_parts_count_alike():
     cohort = random_cohort(1, AGENT, lifetimes=1, **TRAITS["all"])
-    out = differentiate([cohort], SweepOptions(balance=3, initial_q=True, profile_points=7))
+    out = differentiate([cohort], BackwardOptions(balance=3, initial_q=True, profile_points=7))
     [life] = live_all([cohort], out.environment)
     since = [complex_step(life, begin) for begin in (0, 50, 100)]
     parts = -np.diff([each.rewards for each in since], axis=0, append=0)
     assert_allclose(out.rewards[0], np.mean([part / abs(part).max() for part in parts], axis=0), atol=1e-9)
     assert_allclose(out.initial_q[0], since[0].initial_q / abs(since[0].initial_q).max(), atol=1e-9)
-    assert_array_equal(out.profile, differentiate([cohort], SweepOptions(profile_points=7)).profile)
+    assert_array_equal(out.profile, differentiate([cohort], BackwardOptions(profile_points=7)).profile)
 
 
 @pytest.mark.parametrize("form", ["exact", "literal"])
 def test_recomputing_the_tape_changes_no_balanced_sweep(monkeypatch, form):
-    cohorts, options = [random_cohort(2, AGENT, steps=500)], SweepOptions(balance=7, form=form, last_steps=400)
+    cohorts, options = [random_cohort(2, AGENT, steps=500)], BackwardOptions(balance=7, form=form, last_steps=400)
     whole = differentiate(cohorts, options)
     monkeypatch.setattr(gradient, "_plan", lambda *_: (8, 1, 33))
     assert_array_equal(differentiate(cohorts, options).rewards, whole.rewards)
@@ -41,8 +41,8 @@ def test_each_stretch_is_the_truncated_sweep_of_a_life_that_ends_there(trace_dec
     cohort = random_cohort(3, AGENT.replace(trace_decay=trace_decay), lifetimes=11, **TRAITS["all"])
     stretch = Stretch()
     for stretch.end, lived, new in ((60, 60, 60), (120, 120, 60), (180, 150, 30)):
-        found = differentiate([cohort], SweepOptions(last_steps=60), stretch=stretch)
-        wanted = differentiate([dataclasses.replace(cohort, steps=lived)], SweepOptions(last_steps=new))
+        found = differentiate([cohort], BackwardOptions(last_steps=60), stretch=stretch)
+        wanted = differentiate([dataclasses.replace(cohort, steps=lived)], BackwardOptions(last_steps=new))
         assert_array_equal(found.fitness, wanted.fitness)
         assert_array_equal(found.rewards, wanted.rewards)
 

@@ -12,7 +12,7 @@ import fastcritic as fc
 from fastcritic import plot
 from fastcritic.cli import main
 from fastcritic.experiments import EXPERIMENTS, experiment, experiment_type
-from fastcritic.experiments.base import Birth
+from fastcritic.experiments.base import RunContext
 from fastcritic.experiments.terrain import terrain_of
 from fastcritic.inverse.kernels.soft import demonstrate
 
@@ -86,7 +86,7 @@ def test_walking_follows_the_chances_of_a_row_far_wider_than_its_neighbours():
     [mdp] = fc.from_arrays(transitions, np.ones((40, 12)), start=[0]).environments
     policy, taken = np.tile(np.eye(12)[5], (3, 40, 1)), np.zeros((3, 40, 12))
     assert terrain_of(mdp).detours
-    demonstrate(terrain_of(mdp), policy, 100_000, taken, Birth.of(0, 0).stream)
+    demonstrate(terrain_of(mdp), policy, 100_000, taken, RunContext.of(0, 0).stream)
     np.testing.assert_allclose(taken[1:, :, 5] / 100_000, [chances, chances], atol=0.003)
 
 

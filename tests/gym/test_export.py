@@ -7,6 +7,7 @@ from gymnasium.utils.env_checker import check_env
 
 import fastcritic as fc
 from examples import own_learner
+from fastcritic.domains.critics import load_critic
 from fastcritic.gym import CriticReward
 from tests.twins.examples import random_mdp
 
@@ -76,7 +77,7 @@ def test_the_wrapper_pays_what_the_engine_would(make, features):
     weights = np.random.default_rng(1).normal(size=len(made.names))
     rewards = made.rewards(weights)[made.kinds[0]]
     for state, action, reward, ended, _, info in walk(
-        CriticReward(fc.gym.make(domain), domain.critic(weights, features)), 300
+        CriticReward(fc.gym.make(domain), load_critic(domain, weights, features)), 300
     ):
         same = (mdp.row == 4 * state + action) & (mdp.fitness == info["fitness"]) & (mdp.terminated == ended)
         assert [reward] == pytest.approx(np.unique(rewards[same & np.isin(mdp.next_state, [-1, info["state"]])]))

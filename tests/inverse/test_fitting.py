@@ -3,9 +3,9 @@ import pytest
 
 import fastcritic as fc
 from fastcritic.experiments import experiment
+from fastcritic.experiments.recovery import detour
 from fastcritic.inverse import infer
 from fastcritic.inverse.fitting import Evidence, from_start, soft_plan
-from fastcritic.inverse.recovery import detour
 from tests.twins import inverse as twins
 
 DOMAINS = {"terminal": detour(), "jumps": fc.domain("three-rooms", slip=0.2)}

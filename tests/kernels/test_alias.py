@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import fastcritic as fc
-from fastcritic.domains.domain import Domain
+from fastcritic.domains.finite.domain import FiniteDomain
+from fastcritic.domains.finite.mdp import MDP
 from fastcritic.engine.columns import columns_of, lay_out
 from fastcritic.kernels import layout
 from fastcritic.kernels.world import draw_outcome
-from fastcritic.mdp import MDP
 from tests.twins.draws import N_DRAWS, alias_columns
 
 TENTHS = [0.1] * 10 + [0.0]
@@ -70,7 +70,7 @@ def test_a_wide_row_widens_no_other_state():
             fitness=[0] * (width + 99),
             start=np.eye(100)[0],
         )
-        domain = Domain(name="wide", environments=[mdp], steps=1)
+        domain = FiniteDomain(name="wide", environments=[mdp], steps=1)
         return len(columns_of(domain, domain.features()).words)
 
     assert n_columns(92) - n_columns(1) == 127

@@ -6,9 +6,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import chisquare
 
 from fastcritic.agents import Decay, ExpectedSarsa, QLearning
+from fastcritic.domains.finite.mdp import RESTART
+from fastcritic.domains.finite.solvers import discounted_values
 from fastcritic.engine import simulate
-from fastcritic.mdp import RESTART
-from fastcritic.solvers import discounted_values
 from tests.twins.examples import EVERYTHING, certain_mdp, cohort_in, random_mdp
 
 pytestmark = pytest.mark.usefixtures("use_lanes")

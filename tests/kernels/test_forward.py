@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 
 from fastcritic.agents import Decay, ExpectedSarsa, QLearning
-from fastcritic.domains import load_domain
+from fastcritic.domains.loading import load_domain
 from fastcritic.engine import columns, simulate
 from fastcritic.engine.precision import MIXED, precision_of
 from tests.twins import examples

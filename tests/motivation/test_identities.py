@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy.special import digamma
 
 import fastcritic as fc
-from fastcritic.domains.bodies import CALM, CUE, WARNED, Body
+from fastcritic.domains.builtin.bodies import CALM, CUE, WARNED, Body
 from fastcritic.kernels import elementary
 from fastcritic.kernels.learners.crossing import crossing_reward
 

@@ -8,11 +8,12 @@ from numpy.testing import assert_array_equal
 from scipy.stats import entropy
 
 import fastcritic as fc
+from fastcritic.domains.critics import load_critic
+from fastcritic.domains.finite.solvers import greedy_policy, policy_values
 from fastcritic.domains.grid import Cell
 from fastcritic.engine import simulate
 from fastcritic.engine.packing import pack
-from fastcritic.solvers import greedy_policy, policy_values
-from fastcritic.stats import estimate
+from fastcritic.evaluation.statistics import estimate
 from tests.twins.examples import EVERYTHING, TRAITS
 from tests.twins.motivated import assert_equals_twin, motivated_cohort
 
@@ -33,7 +34,7 @@ KINDS = [TRAITS[name] for name in ("plain", "one state", "all")]
 
 def lived(world, agents, lifetimes=32, **options):
     """With everything recorded, to share the twins' kernels."""
-    critics = {label: world.critic("naive").replace(agent=agent) for label, agent in agents.items()}
+    critics = {label: load_critic(world, "naive").replace(agent=agent) for label, agent in agents.items()}
     return fc.evaluate(world, critics, lifetimes=lifetimes, visits=True, q=True, trajectories=True, **options)
 
 

@@ -11,7 +11,7 @@ from click.testing import CliRunner
 import fastcritic as fc
 from fastcritic import agents, plugins
 from fastcritic.cli import main
-from fastcritic.kernels import parts
+from fastcritic.kernels.codegen import parts
 from fastcritic.plugins import Kept, Setting, signal
 from tests.twins.examples import TRAITS
 from tests.twins.learners import Learner

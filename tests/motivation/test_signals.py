@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from fastcritic._support.errors import InputError
 from fastcritic.agents import ExpectedSarsa, QLearning
-from fastcritic.engine import SweepOptions, differentiate, gradient, lanes, simulate
+from fastcritic.engine import BackwardOptions, differentiate, gradient, lanes, simulate
 from fastcritic.engine.packing import pack
 from fastcritic.engine.precision import precision_of
 from fastcritic.engine.tape import TapedGroup, blank_tapes
-from fastcritic.errors import InputError
-from fastcritic.kernels.digest import is_ours
-from fastcritic.kernels.parts import SIGNALS
+from fastcritic.kernels.codegen.digest import is_ours
+from fastcritic.kernels.codegen.parts import SIGNALS
 from tests.twins.examples import TRAITS
 from tests.twins.gradient import complex_step
 from tests.twins.learners import live
@@ -176,4 +176,4 @@ def test_the_gradient_is_the_same_from_checkpoints_and_across_changes(monkeypatc
     monkeypatch.setattr(gradient, "_plan", lambda *_: (8, 1, 18))
     assert_array_equal(differentiate([cohort]).signals, whole.signals)
     with pytest.raises(InputError, match="literal form"):
-        differentiate([cohort], SweepOptions(form="literal"))
+        differentiate([cohort], BackwardOptions(form="literal"))

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import fastcritic as fc
-from fastcritic.features import from_function
-from fastcritic.optimizers import auto
-from fastcritic.optimizers.ingredients import Pantry
+from fastcritic.domains.finite.features import from_function
+from fastcritic.optimizers.auto import method
+from fastcritic.optimizers.auto.basis import RewardBasis
 from fastcritic.optimizers.objective import new_search
 from fastcritic.optimizers.projection import Projection
 from fastcritic.optimizers.search import Milestone
@@ -55,7 +55,7 @@ def test_an_answer_that_is_worse_than_a_baseline_is_dropped(start, kept, monkeyp
     def mislead(search, reserve):
         yield Milestone(Candidate(search.space(), -search.space().start), 1e9, "refine")
 
-    monkeypatch.setattr(auto, "_explore", mislead)
+    monkeypatch.setattr(method, "_explore", mislead)
     report = fc.optimize("three-rooms", features="table", start=start, steps=30_000, budget=100, lifetimes=8).report
     assert np.array_equal(report["optimized"].fitness, report[kept].fitness)
 
@@ -78,7 +78,7 @@ def test_a_start_whose_first_q_does_harm_loses_to_plain_fitness():
 )
 def test_limits_on_what_is_no_weight_leave_every_feature_set_open(constraints):
     search = new_search(corridor(), None, None, None, Constraints(**constraints), None, 0, 1)
-    assert len(auto._spaces(search)) > 1
+    assert len(method._spaces(search)) > 1
 
 
 def test_features_that_cannot_pay_fitness_lose_to_plain_fitness():
@@ -101,7 +101,7 @@ def test_a_domain_whose_learner_does_not_discount_can_be_searched():
 def test_useless_is_what_no_environment_has_a_use_for():
     domain = fc.domain("hunger-thirst")
     features = domain.features("internal-action")
-    rewards = Pantry(domain).ingredients(features)["useless"].rewards
+    rewards = RewardBasis(domain).ingredients(features)["useless"].rewards
     weights = dict(zip(features.names, Projection(domain, features)(rewards), strict=True))
     assert weights["hungry thirsty, eat, unpaid"] == weights["hungry quenched, drink, unpaid"] == -1
     assert weights["hungry thirsty, drink, unpaid"] == weights["hungry quenched, up, unpaid"] == 0

@@ -10,9 +10,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 import fastcritic as fc
 from fastcritic.engine import differentiate
 from fastcritic.optimizers.differentiable import CriticFunction, transitions
+from fastcritic.optimizers.gradient.synchronous import SynchronousModel
 from fastcritic.optimizers.runs import gradient_runs
 from fastcritic.optimizers.space import Constraints, Space
-from fastcritic.optimizers.synchronous import SynchronousModel
 from tests.twins import synchronous
 from tests.twins.examples import TRAITS, certain_mdp, random_cohort
 

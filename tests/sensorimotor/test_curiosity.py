@@ -3,10 +3,10 @@ import pytest
 
 import fastcritic as fc
 from fastcritic.experiments import experiment
-from fastcritic.experiments.base import Birth
-from fastcritic.sensorimotor import Robot
-from fastcritic.sensorimotor.activities import ACTIVITIES, Activities
-from fastcritic.sensorimotor.curiosity import Curiosity
+from fastcritic.experiments.base import RunContext
+from fastcritic.experiments.sensorimotor import Robot
+from fastcritic.experiments.sensorimotor.activities import ACTIVITIES, Activities
+from fastcritic.experiments.sensorimotor.curiosity import Curiosity
 from tests.twins import robots as twins
 from tests.twins.chance import Chance
 
@@ -43,7 +43,7 @@ def test_progress_goes_from_easy_to_hard_while_the_largest_error_is_noise():
 )
 def test_exploring_equals_its_twin(changes):
     settings = Curiosity(**SMALL, **changes)
-    tree, test_errors = settings.explore(Birth.of(4, 1))
+    tree, test_errors = settings.explore(RunContext.of(4, 1))
     inputs, outputs, expected = twins.curiosity(settings, Chance(4, 1))
     assert tree.n_leaves[0] > 10
     np.testing.assert_allclose(tree.inputs, inputs, atol=1e-12)
@@ -53,14 +53,14 @@ def test_exploring_equals_its_twin(changes):
 
 def test_the_first_cut_is_at_a_step_in_the_users_function():
     robot = Robot(lambda motors, state, rng: motors[1] > 7, motors=[(0, 1), (4, 9)], sensors=1, resets=True)
-    tree, _ = Curiosity(robot=robot, steps=251, tests=1).explore(Birth.of(0, 0))
+    tree, _ = Curiosity(robot=robot, steps=251, tests=1).explore(RunContext.of(0, 0))
     assert (tree.n_leaves[0], tree.axis[0]) == (2, 2)
     assert tree.cut[0] == pytest.approx(7, abs=0.1)
 
 
 def test_a_region_that_cannot_be_cut_forgets_its_oldest_example():
     robot = Robot(lambda motors, state, rng: rng.random(), motors=[(1, 1)], sensors=1, resets=True)
-    tree, _ = Curiosity(robot=robot, steps=20, tests=1, capacity=5, smallest=1).explore(Birth.of(0, 0))
+    tree, _ = Curiosity(robot=robot, steps=20, tests=1, capacity=5, smallest=1).explore(RunContext.of(0, 0))
     assert tree.members[0, : tree.size[0]].tolist() == [16, 17, 18, 19, 20]
 
 

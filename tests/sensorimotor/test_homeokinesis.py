@@ -4,11 +4,11 @@ import pytest
 from scipy.optimize import approx_fprime, brentq
 
 from fastcritic.experiments import experiment
-from fastcritic.experiments.base import Birth
-from fastcritic.sensorimotor import Robot
-from fastcritic.sensorimotor.behaviours import Behaviours
-from fastcritic.sensorimotor.homeokinesis import FIXED_GAIN, Homeokinesis, new_brain
-from fastcritic.sensorimotor.kernels.homeokinesis import Rule, adapt
+from fastcritic.experiments.base import RunContext
+from fastcritic.experiments.sensorimotor import Robot
+from fastcritic.experiments.sensorimotor.behaviours import Behaviours
+from fastcritic.experiments.sensorimotor.homeokinesis import FIXED_GAIN, Homeokinesis, new_brain
+from fastcritic.experiments.sensorimotor.kernels.homeokinesis import Rule, adapt
 from tests.twins import robots as twins
 from tests.twins.chance import Chance
 
@@ -47,7 +47,16 @@ def test_the_update_is_the_gradient_of_the_time_loop_error(n_sensors, n_motors):
         return twins.time_loop_error(both[:, :-1], both[:, -1], model, brain.sensed, surprise)
 
     slopes = approx_fprime(before.ravel(), error, 1e-8)
-    adapt(body, brain, Rule(rate, 0.1, True, False, 1), np.zeros((1, 4)), np.zeros((1, 1)), Birth.of(0, 0).stream, 1, 2)
+    adapt(
+        body,
+        brain,
+        Rule(rate, 0.1, True, False, 1),
+        np.zeros((1, 4)),
+        np.zeros((1, 1)),
+        RunContext.of(0, 0).stream,
+        1,
+        2,
+    )
     change = np.column_stack([brain.controller, brain.bias]) - before
     np.testing.assert_allclose(change.ravel() / (-rate / 2), slopes, atol=1e-5 * abs(slopes).max())
 
@@ -83,7 +92,7 @@ def test_a_users_robot_lives_the_same_life_compiled_or_not():
 
 
 def test_choosing_frozen_behaviours_equals_its_twin():
-    settings, birth = Behaviours(episodes=8, options=5, play=1500, episode_limit=1200, gamma=0.97), Birth.of(1, 0)
+    settings, birth = Behaviours(episodes=8, options=5, play=1500, episode_limit=1200, gamma=0.97), RunContext.of(1, 0)
     [life] = settings.lives(1, range(1))
     chance, frozen = Chance(1, 0), settings.frozen(birth)
     for _ in range(4 * (5 * 1500 + 1)):  # the play's noise: two words for each of two sensors

@@ -3,7 +3,7 @@ import pytest
 
 import fastcritic as fc
 from fastcritic.experiments import experiment
-from fastcritic.skills.competence import Competence
+from fastcritic.experiments.skills.competence import Competence
 from tests.twins import skills as twins
 from tests.twins.chance import Chance
 

@@ -3,8 +3,8 @@ import pytest
 
 import fastcritic as fc
 from fastcritic.experiments import experiment
-from fastcritic.skills.playroom import ACTIONS, Room, playroom
-from fastcritic.skills.salience import OCCURRENCES, Playroom
+from fastcritic.experiments.skills.playroom import ACTIONS, Room, playroom
+from fastcritic.experiments.skills.salience import OCCURRENCES, Playroom
 from tests.twins import skills as twins
 from tests.twins.chance import Chance
 

@@ -4,8 +4,8 @@ import pytest
 import fastcritic as fc
 from fastcritic.domains.grid import FOUR_ROOMS, Cell
 from fastcritic.experiments import experiment
-from fastcritic.skills import geography, rooms
-from fastcritic.skills.subgoals import Subgoals, replayed_values
+from fastcritic.experiments.skills import geography, rooms
+from fastcritic.experiments.skills.subgoals import Subgoals, replayed_values
 from tests.twins import skills as twins
 from tests.twins.chance import Chance
 

@@ -2,7 +2,7 @@ import pytest
 
 import fastcritic as fc
 from fastcritic import agents, plugins
-from fastcritic.kernels import parts
+from fastcritic.kernels.codegen import parts
 from fastcritic.sweeps import batches
 
 PLUGIN = """

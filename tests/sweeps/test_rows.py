@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import fastcritic as fc
+from fastcritic.domains.critics import load_critic
 from fastcritic.experiments import experiment
 from fastcritic.sweeps import Results
 
@@ -39,7 +40,7 @@ def test_single_weights_and_a_domains_parameters(run):
     done = run(grid=grid, alpha=0.9)
     for (slip, worst, best), rows in cells_of(done, "slip", "weights.hungry thirsty", "weights.fed quenched"):
         domain = fc.domain("hunger-thirst", slip=slip)
-        weights = domain.critic("singh").weights | {"hungry thirsty": worst, "fed quenched": best}
+        weights = load_critic(domain, "singh").weights | {"hungry thirsty": worst, "fed quenched": best}
         np.testing.assert_array_equal(rows["fitness"], evaluated(weights, domain, agent={"alpha": 0.9}).fitness)
 
 
@@ -61,7 +62,7 @@ def test_a_setting_multiplies_only_the_learners_that_have_it(run):
 
 
 def test_a_critic_brings_the_learner_that_it_was_tuned_with(run):
-    critic = fc.domain("hunger-thirst").critic("singh").replace(agent=fc.ExpectedSarsa(alpha=0.9, gamma=0.9))
+    critic = fc.load_critic(fc.domain("hunger-thirst"), "singh").replace(agent=fc.ExpectedSarsa(alpha=0.9, gamma=0.9))
     for (tau,), rows in cells_of(run(critic=critic, grid={"tau": [0.01, 0.03]}), "tau"):
         np.testing.assert_array_equal(rows["fitness"], evaluated(critic, agent={"tau": tau}).fitness)
 
@@ -70,7 +71,7 @@ def test_the_weight_of_a_signal_and_the_setting_of_a_users_learner(run, load_plu
     load_plugin()
     done = run(agent="wanderer", alpha=0.9, grid={"signals.Fading": [0, 0.05], "wander": [0.1, 0.3]})
     for (weight, wander), rows in cells_of(done, "signals.Fading", "wander"):
-        critic = fc.domain("hunger-thirst").critic("singh").replace(signals={"fading": weight})
+        critic = fc.load_critic(fc.domain("hunger-thirst"), "singh").replace(signals={"fading": weight})
         wanted = evaluated(critic, agent={"name": "wanderer", "alpha": 0.9, "wander": wander})
         np.testing.assert_array_equal(rows["fitness"], wanted.fitness)
     assert run(agent="wanderer", alpha=0.9, wander=0.3, critic=critic).reused == 1

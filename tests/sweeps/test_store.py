@@ -13,7 +13,7 @@ import pytest
 
 import fastcritic as fc
 from fastcritic.experiments.base import Life
-from fastcritic.sensorimotor.activities import Activities
+from fastcritic.experiments.sensorimotor.activities import Activities
 from fastcritic.sweeps import FailedCells, Results, batches, runner, store
 
 GRID = {"alpha": [0.5, 0.9], "tau": [0.01, 0.02, 0.05]}

@@ -4,10 +4,11 @@ import numpy as np
 from hypothesis import strategies as st
 
 from fastcritic.agents import Decay
-from fastcritic.domains import load_domain
-from fastcritic.domains.domain import Domain
+from fastcritic.domains.critics import load_critic
+from fastcritic.domains.finite.domain import FiniteDomain
+from fastcritic.domains.finite.mdp import MDP, RESTART
+from fastcritic.domains.loading import load_domain
 from fastcritic.engine import Cohort, Recording
-from fastcritic.mdp import MDP, RESTART
 
 N_ACTIONS = 4
 SHAPES = ("linear", "exponential", "harmonic")
@@ -58,7 +59,7 @@ def certain_mdp(next_state, fitness, terminated=False, **settings):
 
 def cohort_in(mdp, agent, steps, lifetimes=1, reward=None, **tables):
     """Rewarded by fitness, or by `reward` on every step."""
-    domain = Domain(name="example", environments=[mdp], steps=steps)
+    domain = FiniteDomain(name="example", environments=[mdp], steps=steps)
     features = domain.features("fitness")
     rewards = features.rewards(np.array([1.0, 0.0] if reward is None else [0.0, reward]))
     return Cohort(domain, features, rewards, agent, steps, 0, range(lifetimes), **tables)
@@ -67,7 +68,7 @@ def cohort_in(mdp, agent, steps, lifetimes=1, reward=None, **tables):
 def random_cohort(seed, agent, steps=150, lifetimes=2, initial_q=False, guide=False, **traits):
     """Random rewards for each transition of two random environments."""
     rng = np.random.default_rng(seed)
-    domain = Domain(name="random", environments=[random_mdp(rng, **traits) for _ in range(2)], steps=steps)
+    domain = FiniteDomain(name="random", environments=[random_mdp(rng, **traits) for _ in range(2)], steps=steps)
     features, first = domain.features("table"), int(rng.integers(100))
     return Cohort(
         domain,
@@ -84,7 +85,7 @@ def random_cohort(seed, agent, steps=150, lifetimes=2, initial_q=False, guide=Fa
 
 def named_cohort(domain, critic, lifetimes, steps=None, seed=0):
     """A named critic of a built-in domain, with the domain's own learner."""
-    critic = domain.critic(critic)
+    critic = load_critic(domain, critic)
     features = domain.features(critic.features)
     rewards = features.rewards(critic.vector(features.names))
     return Cohort(domain, features, rewards, domain.agent, steps or domain.steps, seed, range(lifetimes))

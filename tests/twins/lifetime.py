@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastcritic.agents import Decay, ExpectedSarsa
-from fastcritic.mdp import RESTART
+from fastcritic.domains.finite.mdp import RESTART
 from tests.twins import draws
 
 

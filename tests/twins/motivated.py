@@ -7,10 +7,10 @@ import importlib
 import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fastcritic.domains.changes import changing
+from fastcritic.critics.signals import in_order
 from fastcritic.domains.channels import Channel
+from fastcritic.domains.finite.changes import changing
 from fastcritic.engine import simulate
-from fastcritic.signals import in_order
 from tests.twins.examples import EVERYTHING, random_cohort
 from tests.twins.learners import live
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import digamma, gammaln
 from scipy.stats import entropy
 
-from fastcritic.mdp import RESTART
+from fastcritic.domains.finite.mdp import RESTART
 
 DEFAULTS = {"prior": 1, "limit": 100, "threshold": 0.1, "target": 0.5, "sharpness": 10, "m": 2, "n": 4, "band": 0}
 

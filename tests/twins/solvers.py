@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from fastcritic.mdp import RESTART
+from fastcritic.domains.finite.mdp import RESTART
 
 
 def dense(mdp):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastcritic.mdp import RESTART
+from fastcritic.domains.finite.mdp import RESTART
 from tests.twins.lifetime import softmax
 
 

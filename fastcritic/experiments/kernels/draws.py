@@ -4,9 +4,9 @@ import math
 
 from fastcritic.experiments.kernels.single import as_row, real, scalar, word
 from fastcritic.kernels.compiler import inline
-from fastcritic.kernels.lanes import Array
 from fastcritic.kernels.policy import epsilon_greedy, sample
 from fastcritic.kernels.random import Stream, draw_bits, uniform
+from fastcritic.kernels.simd import Array
 
 
 @inline

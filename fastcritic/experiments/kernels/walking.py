@@ -5,8 +5,8 @@ from typing import NamedTuple
 from fastcritic.experiments.kernels.draws import draw_word
 from fastcritic.experiments.kernels.single import scalar, word
 from fastcritic.kernels.compiler import inline
-from fastcritic.kernels.lanes import Array
 from fastcritic.kernels.layout import REDRAW
+from fastcritic.kernels.simd import Array
 from fastcritic.kernels.world import draw_outcome, follow_detours
 
 

@@ -10,9 +10,9 @@ from fastcritic.experiments.kernels.single import as_row, real, scalar
 from fastcritic.experiments.kernels.walking import Terrain, draw_start, walk
 from fastcritic.kernels.bellman import Model
 from fastcritic.kernels.compiler import inline, kernel
-from fastcritic.kernels.lanes import Array
 from fastcritic.kernels.numerics import LOG2_E
 from fastcritic.kernels.policy import exact_weights, measure_gaps, total
+from fastcritic.kernels.simd import Array
 
 _NEGLIGIBLE = 1e-200  # visits, which would otherwise decay into the slow subnormals
 

@@ -2,12 +2,12 @@
 
 import math
 
+from fastcritic.kernels.codegen.parts import Kept, Lesson, appraisal, learner
 from fastcritic.kernels.compiler import inline
 from fastcritic.kernels.elementary import exp, log, towards
-from fastcritic.kernels.lanes import Ints, Reals, Row, full, maximum, minimum, multiply_add, new_row, where
 from fastcritic.kernels.numerics import LOG2_E, flush
-from fastcritic.kernels.parts import Kept, Lesson, appraisal, learner
 from fastcritic.kernels.policy import expectation, greatest, softmax
+from fastcritic.kernels.simd import Ints, Reals, Row, full, maximum, minimum, multiply_add, new_row, where
 from fastcritic.kernels.tables import Table, get_row, put_row
 
 _LOG_COLDEST, _LOG_HOTTEST = math.log(1e-3), math.log(5.0)

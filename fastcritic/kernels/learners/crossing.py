@@ -1,12 +1,12 @@
 """TD-delta-pi (da Silva and Barto 2012): explore where an action's value is about to cross the best one's."""
 
+from fastcritic.kernels.codegen.parts import Kept, Lesson, learner
 from fastcritic.kernels.compiler import inline
 from fastcritic.kernels.elementary import exp, one_where
-from fastcritic.kernels.lanes import Mask, Reals, Row, full, new_row, where
 from fastcritic.kernels.learn import td_error, td_update
 from fastcritic.kernels.learners.plain import greedy_value
-from fastcritic.kernels.parts import Kept, Lesson, learner
 from fastcritic.kernels.policy import epsilon_greedy, greatest, sample
+from fastcritic.kernels.simd import Mask, Reals, Row, full, new_row, where
 from fastcritic.kernels.tables import Table, draw, get, get_row, put
 
 

@@ -1,11 +1,11 @@
 """Dyna-Q and Dyna-Q+ (Sutton 1990): after each real step, Q learns from steps replayed out of a model."""
 
+from fastcritic.kernels.codegen.parts import Kept, Lesson, learner
 from fastcritic.kernels.compiler import inline
-from fastcritic.kernels.lanes import Ints, Mask, Reals, Row, any_lane, convert, new_row, sqrt, where
 from fastcritic.kernels.learn import td_error, td_update
 from fastcritic.kernels.learners.plain import greedy_value
-from fastcritic.kernels.parts import Kept, Lesson, learner
 from fastcritic.kernels.policy import epsilon_greedy, greatest
+from fastcritic.kernels.simd import Ints, Mask, Reals, Row, any_lane, convert, new_row, sqrt, where
 from fastcritic.kernels.tables import Table, draw, get, get_row, put, put_row
 
 # A pair's record. Its transitions form a chain, from the one that it was last seen to have for the first time.

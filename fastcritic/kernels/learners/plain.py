@@ -1,8 +1,8 @@
 """The two learners that need nothing but the row of Q that follows a step."""
 
-from fastcritic.kernels.lanes import Ints, Reals, Row, where
-from fastcritic.kernels.parts import appraisal, learner
+from fastcritic.kernels.codegen.parts import appraisal, learner
 from fastcritic.kernels.policy import epsilon_greedy, greatest, softmax
+from fastcritic.kernels.simd import Ints, Reals, Row, where
 
 
 @appraisal()

@@ -3,22 +3,11 @@
 import functools
 from collections.abc import Mapping
 
+from fastcritic.kernels.codegen.parts import Channels, Kept, Part, Seen, Senses, Setting, signal, statistic
 from fastcritic.kernels.compiler import inline
 from fastcritic.kernels.elementary import power, towards
-from fastcritic.kernels.lanes import (
-    Reals,
-    Row,
-    any_lane,
-    full,
-    maximum,
-    minimum,
-    multiply_add,
-    new_row,
-    sqrt,
-    where,
-)
-from fastcritic.kernels.parts import Channels, Kept, Part, Seen, Senses, Setting, signal, statistic
 from fastcritic.kernels.signals.counts import LIMIT, rate_of
+from fastcritic.kernels.simd import Reals, Row, any_lane, full, maximum, minimum, multiply_add, new_row, sqrt, where
 
 PROTOTYPES = 16
 _GUARD = 1e-6  # added to a denominator

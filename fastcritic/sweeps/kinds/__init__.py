@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from fastcritic.errors import InputError
+from fastcritic._support.errors import InputError
 from fastcritic.sweeps.kinds.base import Kind
 
 

@@ -14,9 +14,9 @@ from typing import Any, ClassVar, NamedTuple
 import pyarrow as pa
 import pydantic
 
+from fastcritic._support.errors import InputError, resolve_name
+from fastcritic._support.validation import Seed, Settings
 from fastcritic.engine import Progress
-from fastcritic.errors import InputError, resolve_name
-from fastcritic.validation import Seed, Settings
 
 TEST = "test_"  # begins the columns of held-out environments
 _OTHER_KEYS = ("lifetimes", "grid", "random", "sobol", "method", "budget", "iterations")

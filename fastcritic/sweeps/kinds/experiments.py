@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from fastcritic._support.errors import resolve_name
 from fastcritic.engine import Progress
-from fastcritic.errors import resolve_name
 from fastcritic.experiments import EXPERIMENTS, LIFETIMES, experiment_type
 from fastcritic.experiments.base import Experiment
 from fastcritic.sweeps.kinds.base import SEED, Job, Kind, Outcome, Setting, Setup, fields_of, typed

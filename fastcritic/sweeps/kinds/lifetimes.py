@@ -13,30 +13,31 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from fastcritic import provenance
+from fastcritic._support.errors import suggest
 from fastcritic.agents import Agent
-from fastcritic.critics import Critic, RandomCritic
-from fastcritic.domains.ceilings import lifetimes_needed
-from fastcritic.domains.domain import Domain
+from fastcritic.critics import provenance
+from fastcritic.critics.critic import Critic, RandomCritic
+from fastcritic.critics.signals import in_order
+from fastcritic.domains.critics import load_critic
+from fastcritic.domains.finite.ceilings import lifetimes_needed
+from fastcritic.domains.finite.domain import FiniteDomain
 from fastcritic.engine import Cohort, Progress, Recording, curve_steps, simulate
 from fastcritic.engine import Lifetimes as Lived
-from fastcritic.errors import suggest
-from fastcritic.signals import in_order
+from fastcritic.engine.trials import LIFETIMES, cohorts_of, learner_of
 from fastcritic.sweeps.kinds.base import TEST, Job, Outcome, Setting, Setup
 from fastcritic.sweeps.kinds.worlds import PARTS, InDomain, critic_content
-from fastcritic.trials import LIFETIMES, cohorts_of, learner_of
 
 _TRIAL_STEPS, _TRIAL_LIFETIMES = 2**20, 32
 
 
-def _score_columns(domain: Domain) -> dict[str, pa.DataType]:
+def _score_columns(domain: FiniteDomain) -> dict[str, pa.DataType]:
     """An interval needs the size of a round, where weights make that more than the number of environments."""
     columns = {"fitness": pa.float64(), "environment": pa.int64()}
     return columns | ({"round_size": pa.int64()} if domain.round_size != len(domain.environments) else {})
 
 
 class Life(Setup):
-    def __init__(self, domain: Domain, critic: Critic | RandomCritic, agent: Agent, curve_points: int) -> None:
+    def __init__(self, domain: FiniteDomain, critic: Critic | RandomCritic, agent: Agent, curve_points: int) -> None:
         self.domain, self.critic, self.agent, self.curve_points = domain, critic, agent, curve_points
         self.lifetimes = domain.whole_rounds(LIFETIMES)
         self.learner, self.inferred = dict(agent), domain.inferences([agent])
@@ -196,9 +197,9 @@ class Lifetimes(InDomain):
         if "critic" in values or features is None:
             critic = self.critic(domain, values.get("critic", "naive"), features)
         else:
-            critic = domain.critic(np.zeros(len(domain.features(features).names)), features)
+            critic = load_critic(domain, np.zeros(len(domain.features(features).names)), features)
         if self._signals:
-            critic = domain.critic(critic.replace(signals=self._signals | critic.signals))
+            critic = load_critic(domain, critic.replace(signals=self._signals | critic.signals))
         life = Life(domain, critic, learner_of(domain, critic, values.get("agent")), values.get("curve_points", 0))
         is_vector = isinstance(values.get("critic", []), list | tuple | np.ndarray)
         life.unused = unused | (set() if is_vector else {"features"})

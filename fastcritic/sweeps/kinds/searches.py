@@ -8,11 +8,15 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from fastcritic import __version__, provenance
-from fastcritic.critics import Critic
+from fastcritic import __version__
+from fastcritic._support.errors import resolve_name
+from fastcritic._support.files import to_json
+from fastcritic._support.validation import Count
+from fastcritic.critics import provenance
+from fastcritic.critics.critic import Critic
+from fastcritic.domains.critics import fixed_critic, load_critic
 from fastcritic.engine import Progress
-from fastcritic.errors import resolve_name
-from fastcritic.files import to_json
+from fastcritic.engine.trials import learner_of
 from fastcritic.optimizers.driver import METHODS, optimize
 from fastcritic.optimizers.objective import new_search
 from fastcritic.optimizers.search import DEFAULT_STEPS
@@ -20,8 +24,6 @@ from fastcritic.optimizers.space import Constraints
 from fastcritic.sweeps.kinds.base import Job, Outcome, Setting, Setup, fields_of, typed
 from fastcritic.sweeps.kinds.lifetimes import Life, Lifetimes
 from fastcritic.sweeps.kinds.worlds import InDomain, critic_content
-from fastcritic.trials import learner_of
-from fastcritic.validation import Count
 
 _FOUND, _RECORD = "critic.json", "search.json"
 _CONSTRAINTS = tuple(Constraints.model_fields)
@@ -82,7 +84,7 @@ class Searches(InDomain):
             **search.constraints.model_dump(),
             **options,
         }
-        life = Life(domain, domain.critic("naive"), search.agent, values.get("curve_points", 0))
+        life = Life(domain, load_critic(domain, "naive"), search.agent, values.get("curve_points", 0))
         found = Search(life, arguments, chosen.default_budget(search))
         others = {name for each in METHODS.values() for name in each.model_fields}
         found.unused = unused | (others & values.keys() - options.keys())
@@ -102,7 +104,7 @@ class Searches(InDomain):
                 _FOUND: critic.to_json(),
                 _RECORD: to_json({"lifetimes_used": used, "history": [entry._asdict() for entry in result.entries]}),
             }
-        critic = life.domain.critic(critic)
+        critic = fixed_critic(life.domain, critic)
         scored = Life(life.domain, critic, learner_of(life.domain, critic, None), life.curve_points)
         rows = Lifetimes.run([Job(scored, sizes, indices, {})], threads, progress).rows
         return Outcome(rows.append_column("lifetimes_used", pa.repeat(used, len(rows))), [files])

@@ -9,21 +9,22 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from fastcritic._support.errors import InputError, resolve_name
+from fastcritic._support.validation import Steps, Whole
 from fastcritic.agents import AGENTS
-from fastcritic.critics import Critic, RandomCritic
-from fastcritic.domains import BUILT_IN, GYM_PREFIX, load_domain
-from fastcritic.domains.domain import Domain
-from fastcritic.domains.gym_table import make_environment
-from fastcritic.domains.stored import READERS
-from fastcritic.errors import InputError, resolve_name
+from fastcritic.critics.critic import Critic, RandomCritic
+from fastcritic.domains.critics import load_critic, named_critics
+from fastcritic.domains.finite.domain import FiniteDomain
+from fastcritic.domains.loaders.files import READERS
+from fastcritic.domains.loaders.gym_table import make_environment
+from fastcritic.domains.loading import BUILT_IN, GYM_PREFIX, load_domain
 from fastcritic.sweeps.kinds.base import SEED, Kind, Setting, fields_of, typed
-from fastcritic.validation import Steps, Whole
 
 PARTS = ("weights", "signals")  # of a critic, whose entries are dials
 _KEPT_DOMAINS = 32
 
 
-def critic_content(domain: Domain, critic: Critic | RandomCritic) -> dict[str, Any]:
+def critic_content(domain: FiniteDomain, critic: Critic | RandomCritic) -> dict[str, Any]:
     """What a critic pays. Its own learner is left out, since the cell's learner stands for it."""
     content = {f"{part}.{name}": weight for part in PARTS for name, weight in getattr(critic, part, {}).items()}
     features, tested = domain.features(critic.features), domain.test and domain.test.features(critic.features)
@@ -90,7 +91,7 @@ class InDomain(Kind):
             **learner,
             **self.own_settings(),
         }
-        self._domains: dict[Any, Domain] = {}
+        self._domains: dict[Any, FiniteDomain] = {}
 
     @abstractmethod
     def own_settings(self) -> dict[str, Setting]: ...
@@ -109,7 +110,7 @@ class InDomain(Kind):
         path = Path(text).expanduser()
         return self.folder / path if path.suffix or path.parent.name else resolve_name("domain", text, BUILT_IN)
 
-    def domain(self, values: Mapping[str, Any]) -> tuple[Domain, frozenset[str]]:
+    def domain(self, values: Mapping[str, Any]) -> tuple[FiniteDomain, frozenset[str]]:
         """The domain, and the parameters that were given for other domains."""
         source = values["domain"]
         known = self._parameters[_identity(_bare(source))]
@@ -121,15 +122,18 @@ class InDomain(Kind):
             del self._domains[next(iter(self._domains))]
         return self._domains[key], frozenset(name for name, short in given.items() if short not in known)
 
-    def critic(self, domain: Domain, given: Any, features: str | None) -> Critic | RandomCritic:
+    def critic(self, domain: FiniteDomain, given: Any, features: str | None) -> Critic | RandomCritic:
         """A file is looked for beside the spec, and never in the working folder."""
         if not isinstance(given, str | os.PathLike):
             try:
-                return domain.critic(given, features)
+                return load_critic(domain, given, features)
             except (TypeError, ValueError) as error:
                 hint = " A list of critics belongs under [grid]." if isinstance(given, list) else ""
                 raise InputError(f"critic = {given!r:.60}: {error}{hint}") from None
         path = Path(given).expanduser()
-        if given in domain.critics or not ((self.folder / path).exists() or path.suffix or path.parent.name):
-            return domain.critic(domain.critics[resolve_name(f"critic of {domain.name}", str(given), domain.critics)])
-        return domain.critic(self.folder / path)
+        if given in named_critics(domain) or not ((self.folder / path).exists() or path.suffix or path.parent.name):
+            return load_critic(
+                domain,
+                named_critics(domain)[resolve_name(f"critic of {domain.name}", str(given), named_critics(domain))],
+            )
+        return load_critic(domain, self.folder / path)

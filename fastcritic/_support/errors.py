@@ -1,0 +1,43 @@
+"""Mistakes in what a user asked for, and the checks that find them."""
+
+import difflib
+from collections.abc import Collection
+
+from fastcritic._support.memory import free_memory
+
+
+class InputError(ValueError):
+    """A user's mistake. Its message names the cause, and is fit to show without a traceback."""
+
+
+def suggest(name: str, known: Collection[str]) -> str:
+    close = difflib.get_close_matches(name, known, n=3, cutoff=0.5)
+    if close:
+        return f"Did you mean {' or '.join(map(repr, close))}?"
+    shown = list(known)[:12]
+    return f"Choose from: {', '.join(shown)}{', ...' if len(known) > len(shown) else ''}."
+
+
+def plain(name: str) -> str:
+    """The same for every case, and every way to join the words."""
+    return "-".join(name.lower().replace("_", " ").split())
+
+
+def resolve_name(what: str, name: str, known: Collection[str]) -> str:
+    """The entry of `known` that `name` means, whatever its case and however its words are joined."""
+    if name in known:
+        return name
+    for candidate in known:
+        if plain(candidate) == plain(str(name)):
+            return candidate
+    raise InputError(f"Unknown {what} {name!r}. {suggest(plain(str(name)), known)}")
+
+
+def require_memory(needed: float, purpose: str) -> None:
+    """Refuse, before it starts, work that cannot fit in the memory that is free."""
+    if needed < 2**28:  # not worth a system call
+        return
+    if needed > (free := free_memory()):
+        raise InputError(
+            f"{purpose} needs about {needed / 2**30:,.1f} GB of memory, and {free / 2**30:,.1f} GB is free."
+        )

@@ -1,0 +1,186 @@
+"""Writing results so that nothing is lost: whole files or none, and never over another run's or a user's edit."""
+
+import contextlib
+import hashlib
+import itertools
+import json
+import math
+import os
+import re
+import tempfile
+import uuid
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from fastcritic import __version__
+from fastcritic._support.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from fastcritic.domains.finite.domain import FiniteDomain
+
+SETTINGS_FILE = "settings.json"
+_CHECKSUMS_FILE = ".checksums"  # a line for each content that a run has saved: its hash and its name
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A scratch path that becomes `path` once the block has ended well."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        yield scratch
+        os.replace(scratch, path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def _finite(content: Any) -> Any:
+    if isinstance(content, Mapping):
+        return {key: _finite(value) for key, value in content.items()}
+    if isinstance(content, list | tuple):
+        return [_finite(value) for value in content]
+    return None if isinstance(content, float) and not math.isfinite(content) else content
+
+
+def to_json(content: Any, indent: int | None = None, ensure_ascii: bool = False) -> str:
+    """Strict JSON: NaN and infinity become null."""
+    return json.dumps(_finite(content), indent=indent, ensure_ascii=ensure_ascii)
+
+
+def write_json(path: Path, content: Any) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(to_json(content, indent=2) + "\n", encoding="utf-8")
+
+
+def _as_text(cell: Any) -> Any:
+    """A spreadsheet would run text that starts like a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
+
+
+def write_csv(path: Path, table: "pd.DataFrame") -> None:
+    labels = {str(name): table[name].map(_as_text) for name in table.select_dtypes(exclude=["number", "bool"])}
+    with replacing(path) as scratch:
+        table.assign(**labels).rename(columns=_as_text).to_csv(scratch, index=False)
+
+
+def file_stem(label: str) -> str:
+    """A label as one harmless part of a path."""
+    return re.sub(r"[^\w-]+", "-", label).strip("-")[:80] or "unnamed"
+
+
+def run_settings(command: str, domain: "FiniteDomain", **arguments: Any) -> dict[str, Any]:
+    """What a results folder records: calling `command` with the arguments repeats the run."""
+    return {
+        "command": command,
+        "version": __version__,
+        "domain_fingerprint": domain.fingerprint,
+        "inferred": dict(domain.inferred),
+        "arguments": {"domain": {"name": domain.name, **domain.parameters}, **arguments},
+    }
+
+
+class Numbered(NamedTuple):
+    """As a folder: the first of parent/label-1, parent/label-2, ... that is free or holds the same run, unedited."""
+
+    parent: Path
+    label: str
+
+
+def _work_in(folder: Path) -> list[str]:
+    return [path.name for path in folder.glob("*") if path.suffix in (".csv", ".png") or path.stem == "critic"]
+
+
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _checksums(folder: Path) -> set[tuple[str, str]]:
+    record = folder / _CHECKSUMS_FILE
+    return set(re.findall(r"(\w+)  (.+)", record.read_text("utf-8"))) if record.exists() else set()
+
+
+def _edited(folder: Path, saved: set[tuple[str, str]]) -> list[str]:
+    """The files that have the name of a saved one, and another content."""
+    present = {name for _, name in saved if (folder / name).exists()}
+    return sorted(name for name in present if (checksum(folder / name), name) not in saved)
+
+
+def _release(version: str) -> list[int]:
+    return [int(part) for part in re.findall(r"\d+", version)]
+
+
+def _same_run(stored: dict[str, Any], wanted: dict[str, Any], finished: bool) -> bool:
+    """Keys that only inform do not count. An unfinished search holds just its checkpoint, in which a stale batch is
+    never found. So any version may take it over, and score its answer on any number of lifetimes."""
+    keys = {"command", "arguments", "plugins", "domain_fingerprint", "version"}
+    if wanted["command"] == "optimize" and not finished:
+        older = _release(stored["version"]) < _release(wanted["version"])
+        keys -= {"version", "domain_fingerprint"} if older else {"version"}
+        stored, wanted = (each | {"arguments": each["arguments"] | {"lifetimes": None}} for each in (stored, wanted))
+    return all(stored.get(key) == wanted.get(key) for key in keys)
+
+
+def _obstacle(folder: Path, settings: Any) -> str | None:
+    record, taken = folder / SETTINGS_FILE, _work_in(folder)
+    if not record.exists():
+        return f"already holds {min(taken)}" if taken else None
+    with contextlib.suppress(ValueError, KeyError, TypeError, AttributeError):
+        if _same_run(stored := json.loads(record.read_bytes()), settings, finished=bool(taken)):
+            edited = _edited(folder, _checksums(folder))
+            return f"holds {edited[0]}, which was changed after it was saved" if edited else None
+        if taken and (version := stored["version"]) != __version__:
+            return f"holds the results of fastcritic {version}"
+    return "holds a run with other settings"
+
+
+def claim_folder(folder: str | os.PathLike[str] | Numbered, settings: Any) -> Path:
+    """Take `folder` for the run that `settings` describe. Only that same run may have been there before."""
+    settings = json.loads(to_json(settings))
+    if isinstance(folder, Numbered):
+        parent, stem = folder.parent, file_stem(folder.label)
+        paths = (parent / f"{stem}-{number}" for number in itertools.count(1))
+        folder = next(path for path in paths if not _obstacle(path, settings))
+    path = Path(folder).expanduser()
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+        if not _obstacle(path, settings):
+            with contextlib.suppress(FileExistsError), (path / SETTINGS_FILE).open("x", encoding="utf-8") as record:
+                record.write(to_json(settings, indent=2) + "\n")
+        if obstacle := _obstacle(path, settings):  # again, since another process may have come first
+            raise InputError(f"{path} {obstacle}. Choose another folder, or delete that one.")
+        stored = json.loads((path / SETTINGS_FILE).read_bytes())
+        if stored | settings != stored:  # an unfinished search, taken over
+            write_json(path / SETTINGS_FILE, stored | settings)
+    except OSError as error:
+        raise InputError(f"Cannot write results to {path}: {error.strerror}.") from None
+    return path
+
+
+@contextlib.contextmanager
+def saving(folder: Path) -> Iterator[Path]:
+    """A scratch folder whose files move to `folder` once the block has ended well, unless an edit would be lost."""
+    with tempfile.TemporaryDirectory(prefix=".", suffix=".tmp", dir=folder) as scratch:
+        yield Path(scratch)
+        saved = _checksums(folder) | {(checksum(path), path.name) for path in Path(scratch).iterdir()}
+        if edited := _edited(folder, saved):
+            raise InputError(f"Saving would overwrite {folder / edited[0]}. Move it, and run the same again.")
+        # Recorded first, so that after a kill every file is still known, whether old or new.
+        with replacing(folder / _CHECKSUMS_FILE) as record:
+            record.write_text("".join(f"{digest}  {name}\n" for digest, name in sorted(saved)), encoding="utf-8")
+        for path in list(Path(scratch).iterdir()):
+            os.replace(path, folder / path.name)
+
+
+@contextlib.contextmanager
+def freed_if_refused(folder: Path | None) -> Iterator[None]:
+    """A run that is refused with nothing to show gives up its claim, or the corrected one would be refused too."""
+    try:
+        yield
+    except InputError:
+        if folder and not _work_in(folder) and not any(folder.glob("*.sqlite")):
+            (folder / SETTINGS_FILE).unlink(missing_ok=True)
+        raise

@@ -1,0 +1,60 @@
+"""How every result is shown, in a terminal or a notebook, and saved to a folder."""
+
+import html
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from fastcritic._support import formatting
+from fastcritic._support.files import Numbered, claim_folder, saving, write_csv, write_json
+
+Block: TypeAlias = str | Sequence[Mapping[str, str]]  # a paragraph, or the rows of a table
+Content: TypeAlias = Any  # a DataFrame for a .csv, plain data for a .json, or a function that writes to a path
+
+
+class Displayed(ABC):
+    """A result that prints as paragraphs and tables. Users' text in them stays text."""
+
+    @abstractmethod
+    def _blocks(self) -> Iterable[Block]:
+        """What to show, in order. Empty blocks are left out."""
+
+    def __repr__(self) -> str:
+        blocks = filter(None, self._blocks())
+        return "\n\n".join(block if isinstance(block, str) else formatting.table(block) for block in blocks)
+
+    def _repr_html_(self) -> str:
+        return "".join(
+            f'<p style="white-space: pre-wrap">{html.escape(block)}</p>'
+            if isinstance(block, str)
+            else formatting.table(block, html=True)
+            for block in filter(None, self._blocks())
+        )
+
+
+class Saved(Displayed):
+    """A result that also has a folder of files."""
+
+    folder: Path | None = None  # where it was last saved
+
+    @abstractmethod
+    def _settings(self) -> dict[str, Any]:
+        """What identifies the run, as `run_settings` gives it."""
+
+    @abstractmethod
+    def _files(self) -> Mapping[str, Content]:
+        """By name."""
+
+    def save(self, folder: str | os.PathLike[str] | Numbered) -> None:
+        """Write the tables, any figures, and the settings that repeat the run.
+
+        Args:
+            folder: Where to. One that holds another run, or a file that was edited, is refused.
+        """
+        vars(self)["folder"] = claimed = claim_folder(folder, self._settings())
+        with saving(claimed) as scratch:
+            for name, content in self._files().items():
+                write: Callable[[Path, Any], None] = write_csv if name.endswith(".csv") else write_json
+                content(scratch / name) if callable(content) else write(scratch / name, content)

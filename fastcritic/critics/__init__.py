@@ -1,0 +1,1 @@
+"""A critic, which is a reward function: its weights, its signals and its file."""

@@ -1,0 +1,43 @@
+"""Files hold no code. They name a user's signals and learner, each with a hash of its source."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from fastcritic._support.errors import InputError
+from fastcritic.agents import Agent
+from fastcritic.kernels.codegen.digest import is_ours, source_digest
+from fastcritic.kernels.codegen.parts import LEARNERS, SIGNALS
+
+
+def _hash(key: str) -> str | None:
+    """None for what is built in, or not loaded."""
+    kind, _, name = key.partition(" ")
+    if kind == "signal" and name in SIGNALS and not is_ours(SIGNALS[name].function):
+        return SIGNALS[name].digest
+    if kind == "learner" and name in LEARNERS and not is_ours(LEARNERS[name].decide.function):
+        return source_digest(repr(LEARNERS[name]))
+    return None
+
+
+def hashes(signals: Iterable[str], agent: Agent | None) -> dict[str, str]:
+    keys = [f"signal {name.partition('(')[0]}" for name in signals] + ([f"learner {agent.name}"] if agent else [])
+    return {key: found for key in keys if (found := _hash(key))}
+
+
+def record(signals: Iterable[str], agent: Agent | None) -> dict[str, dict[str, str]]:
+    """The entry for a file, which has none unless a user's code is involved."""
+    found = hashes(signals, agent)
+    return {"plugins": found} if found else {}
+
+
+def check(recorded: Any) -> None:
+    if not isinstance(recorded, Mapping):
+        raise InputError("plugins should map names to hashes.")
+    for key, expected in recorded.items():
+        if (found := _hash(str(key))) is None:
+            raise InputError(f"It uses the {key}, which is not loaded: pass --plugin FILE, or import it first.")
+        if found != expected:
+            raise InputError(
+                f"The {key} has changed since it was saved. To use it as it is now, make its hash under "
+                f'"plugins" "{found}".'
+            )

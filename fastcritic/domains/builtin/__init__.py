@@ -1,0 +1,1 @@
+"""The built-in worlds. `domains.loading.BUILT_IN` names them."""

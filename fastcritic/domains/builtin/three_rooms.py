@@ -1,0 +1,44 @@
+"""Three rooms in a row. Entering the goal pays 1, and puts the agent in any other cell."""
+
+from fastcritic.agents import ExpectedSarsa
+from fastcritic.critics.critic import Critic
+from fastcritic.domains.finite.domain import FiniteDomain
+from fastcritic.domains.grid import MOVES, Cell, Grid, GridMap
+from fastcritic.domains.loaders.function import Outcome, from_function
+
+MAP = """\
+#################
+#.....#....#....#
+#.....#....#...G#
+#.....#.........#
+#.....#....#....#
+#.....#....#....#
+#..........#....#
+#.....#....#....#
+#################""".splitlines()
+
+
+def three_rooms(slip: float = 0.0) -> FiniteDomain:
+    symbols = {Cell(row, column): symbol for row, line in enumerate(MAP) for column, symbol in enumerate(line)}
+    grid = Grid((len(MAP), len(MAP[0])), frozenset(cell for cell, symbol in symbols.items() if symbol == "#"))
+    [goal] = [cell for cell, symbol in symbols.items() if symbol == "G"]
+    actions = list(MOVES)
+    moves = grid.moves(actions, slip)
+
+    def outcomes(cell: Cell, action: str) -> list[Outcome]:
+        return [
+            Outcome(chance, None, 1.0) if end == goal else Outcome(chance, end) for chance, end in moves[cell, action]
+        ]
+
+    starts = [cell for cell in grid.cells if cell != goal]
+    return from_function(outcomes, actions, starts, states=grid.cells, name="three-rooms").replace(
+        steps=70_000,
+        agent=ExpectedSarsa(alpha=0.1, gamma=0.9, tau=0.01),
+        default_features="table",
+        hand_made={
+            "simple": Critic({"fitness": 1.01, "step": -0.01}, features="fitness"),
+            "delta-v": Critic({"fitness": 1.0, "value": -1.0, "next value": 0.9}, features="optimal-value"),
+        },
+        method_defaults={"gradient": {"iterations": 25, "step": 0.3}},
+        grid=GridMap(grid, grid.cells, [{goal: "goal"}]),
+    )

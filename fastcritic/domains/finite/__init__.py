@@ -1,0 +1,1 @@
+"""Domains whose environments are tables, and what only a table allows."""

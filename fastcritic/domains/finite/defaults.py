@@ -1,0 +1,129 @@
+"""Defaults for a user's own tables, scaled to their size and their fitness, and the means to change any domain's."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from fastcritic._support.errors import InputError
+from fastcritic._support.validation import Settings, Steps
+from fastcritic.agents import AgentLike, ExpectedSarsa, resolve_agent
+from fastcritic.domains import objectives
+from fastcritic.domains.finite import features as feature_sets
+from fastcritic.domains.finite.domain import FiniteDomain
+from fastcritic.domains.finite.features import Described, Transition
+from fastcritic.domains.finite.mdp import MDP
+
+Describe = Callable[[Transition], Described]
+
+_VISITS = 200  # to each state and action, in a lifetime
+_STEPS = (10_000, 1_000_000)
+_MOST_STATE_FEATURES = 2_000
+_TEMPERATURE = 0.01  # of a small payoff
+_USUAL_EPISODE = 100  # steps, for a guess at the cost of a lifetime
+_EPISODES_AT_THE_LIMIT = 10  # fill the usual lifetime, where a time limit has to be chosen
+
+
+class Changes(Settings):
+    steps: Steps | None
+    episodes: Steps | None
+    time_limit: Steps | None
+
+
+def new_domain(name: str, environments: Sequence[MDP], inferred: Mapping[str, str] = {}, **fields: Any) -> FiniteDomain:
+    n_states = np.mean([np.count_nonzero(mdp.reachable) for mdp in environments])
+    steps = np.clip(_VISITS * n_states * environments[0].n_actions, *_STEPS)
+    tau, objective = float(f"{_TEMPERATURE * _small_payoff(environments):.2g}"), objectives.usual(environments)
+    return FiniteDomain(
+        name=name,
+        environments=environments,
+        steps=int(float(f"{steps:.1g}")),
+        agent=ExpectedSarsa(alpha=0.1, gamma=0.99, tau=tau),
+        objective=objective,
+        inferred={**inferred, "objective": objective, "tau": f"{tau:g}"},
+        default_features="state" if len(environments) == 1 and n_states <= _MOST_STATE_FEATURES else "events",
+        **fields,
+    )
+
+
+def _small_payoff(environments: Sequence[MDP]) -> float:
+    """A softmax is blind to payoffs below its temperature, so the small ones set it, however common the large are."""
+    sizes = np.concatenate([abs(mdp.fitness[mdp.possible & (mdp.fitness != 0)]) for mdp in environments])
+    if not len(sizes):
+        return 1.0
+    small = min(np.median(sizes), np.quantile(np.unique(sizes), 0.1, method="lower"))
+    return float(np.clip(small, 1e-100, 1e100))
+
+
+def customise(
+    domain: FiniteDomain,
+    *,
+    objective: str | None = None,
+    steps: int | None = None,
+    episodes: int | None = None,
+    time_limit: int | None = None,
+    agent: AgentLike = None,
+    features: str | Describe | Mapping[str, Describe] | None = None,
+    events: Mapping[str, Callable[[Transition], bool]] | None = None,
+) -> FiniteDomain:
+    """The options of `load_domain` that apply to every domain."""
+    sizes = Changes(steps=steps, episodes=episodes, time_limit=time_limit)
+    if sizes.steps and (sizes.episodes or domain.episodes):
+        raise InputError("A lifetime is counted in steps or in episodes: give only one of them.")
+    changes: dict[str, Any] = {"steps": sizes.steps, "episodes": sizes.episodes, "objective": objective}
+    recorded = changes | {"time_limit": sizes.time_limit}
+    limit = sizes.time_limit or (sizes.episodes and _missing_time_limit(domain))
+    if agent is not None:
+        changes["agent"] = resolve_agent(agent, domain.agent)
+        recorded["agent"] = changes["agent"].model_dump()
+    if isinstance(features, str):
+        changes["default_features"] = recorded["features"] = domain.feature_set_name(features)
+    elif features is not None:
+        named = features if isinstance(features, Mapping) else {"custom": features}
+        makers = {name: feature_sets.from_function(_callable(describe)) for name, describe in named.items()}
+        changes |= {"feature_makers": {**domain.feature_makers, **makers}, "default_features": next(iter(makers), None)}
+    if limit or events:
+        for half in ("environments", "held_out"):
+            changes[half] = [_amended(domain, mdp, limit, events or {}) for mdp in getattr(domain, half)]
+    if not (changes := _given(changes)):
+        return domain
+    changed = domain.replace(**changes, parameters={**domain.parameters, **_given(recorded)})
+    if sizes.episodes:
+        changed = changed.replace(steps=min(changed.life_steps(1), sizes.episodes * _USUAL_EPISODE))
+    if not limit:
+        return changed
+    inferred = {name: text for name, text in changed.inferred.items() if name != "time limit"}
+    inferred |= {} if sizes.time_limit else {"time limit": f"{limit:,}"}
+    if "objective" in inferred:  # under a time limit, a slow policy may fail to arrive
+        inferred["objective"] = objectives.usual(changed.environments)
+    return changed.replace(objective=inferred.get("objective", changed.objective), inferred=inferred)
+
+
+def _missing_time_limit(domain: FiniteDomain) -> int | None:
+    """Without one, a learner that stalls would never come to its last episode."""
+    if any(mdp.time_limit for mdp in domain.environments) or not any(mdp.episodic for mdp in domain.environments):
+        return None
+    return max(domain.steps // _EPISODES_AT_THE_LIMIT, 1000)
+
+
+def _given(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _callable(function: Any) -> Any:
+    if not callable(function):
+        raise InputError(f"Features and events are given by functions of a transition, not by {function!r:.60}.")
+    return function
+
+
+def _amended(domain: FiniteDomain, mdp: MDP, time_limit: int | None, events: Mapping[str, Any]) -> MDP:
+    # A change of world may leave the agent in a state that is otherwise out of reach.
+    anywhere = mdp.replace(entries=~mdp.idle) if events else mdp
+    alone = FiniteDomain(
+        name=domain.name, environments=[anywhere], steps=1, states=domain.states, actions=domain.action_values
+    )
+    flags = dict(mdp.events)
+    for name, happens in events.items():
+        said, transition = feature_sets.describe_transitions(alone, _callable(happens))
+        [flags[name]] = alone.by_environment(np.array(said, bool)[transition])
+    return mdp.replace(time_limit=time_limit or mdp.time_limit, events=flags)

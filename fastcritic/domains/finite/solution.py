@@ -1,0 +1,133 @@
+"""Solving a whole domain exactly."""
+
+import html
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from fastcritic._support import formatting
+from fastcritic._support.files import claim_folder, run_settings, saving, write_csv, write_json
+from fastcritic._support.validation import Settings, Steps
+from fastcritic.domains.finite.domain import FiniteDomain
+from fastcritic.domains.finite.solvers import Values, discounted_values
+from fastcritic.domains.loading import DomainLike, load_domain
+from fastcritic.domains.objectives import SCORE_NAMES, TOTAL
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class _Request(Settings):
+    gamma: float = Field(ge=0, lt=1)
+    steps: Steps
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Solution:
+    """Optimal discounted values of fitness."""
+
+    domain: FiniteDomain
+    gamma: float
+    steps: int
+    solved: Sequence[Values]  # by environment
+
+    @cached_property
+    def q(self) -> NDArray[np.float64]:
+        """(environment, state, action)."""
+        return np.array([each.actions for each in self.solved])
+
+    @property
+    def values(self) -> NDArray[np.float64]:
+        return self.q.max(axis=2)
+
+    @property
+    def policy(self) -> NDArray[np.int64]:
+        return np.array([each.policy for each in self.solved])
+
+    @property
+    def start_value(self) -> float:
+        """The mean over start states and environments."""
+        starts = np.array([mdp.start for mdp in self.domain.environments])
+        return float(self.domain.shares @ (starts * self.values).sum(axis=1))
+
+    @property
+    def ceiling(self) -> float | None:
+        """The best mean score of a lifetime, by the domain's objective. None where that would be slow to find."""
+        return self.domain.ceiling(self.steps)
+
+    @property
+    def inferred(self) -> dict[str, str]:
+        return {name: text for name, text in self.domain.inferred.items() if name != "tau"}
+
+    def to_data(self) -> dict[str, Any]:
+        return {
+            "domain": self.domain.name,
+            "objective": self.domain.objective,
+            "start_value": self.start_value,
+            "ceiling": self.ceiling,
+            "ceiling_name": self.domain.ceiling_name,
+            "gamma": self.gamma,
+            "steps": self.steps,
+            "inferred": self.inferred,
+        }
+
+    def table(self) -> "pd.DataFrame":
+        """The value and a best action of each state that can be reached."""
+        import pandas as pd
+
+        environment, state = np.nonzero([mdp.reachable for mdp in self.domain.environments])
+        return pd.DataFrame(
+            {
+                "environment": environment,
+                "state": np.array([str(name) for name in self.domain.states], object)[state],
+                "value": self.values[environment, state],
+                "action": np.array(self.domain.actions, object)[self.policy[environment, state]],
+            }
+        )
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        settings = run_settings("solve", self.domain, gamma=self.gamma, steps=self.steps)
+        with saving(claim_folder(folder, settings)) as path:
+            write_csv(path / "values.csv", self.table())
+            write_json(path / "solution.json", self.to_data())
+
+    def __repr__(self) -> str:
+        ceiling = "left out, as it would be slow to find" if self.ceiling is None else formatting.number(self.ceiling)
+        objective = self.domain.objective
+        lifetime = f"a lifetime of {self.domain.lifetime_text(self.steps)}"
+        scored = lifetime if objective == TOTAL else f"the {SCORE_NAMES[objective]}"
+        lines = (
+            self.domain.name,
+            f"optimal start value at gamma {self.gamma:g}: {self.start_value:.7g}",
+            f"{self.domain.ceiling_name} for {scored}: {ceiling}",
+            formatting.inferences(self.inferred),
+        )
+        return "\n".join(filter(None, lines))
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(repr(self))}</pre>{self.table().to_html(index=False, max_rows=20)}"
+
+
+def solve(
+    domain: DomainLike,
+    *,
+    gamma: float | None = None,
+    steps: int | None = None,
+    out: str | os.PathLike[str] | None = None,
+) -> Solution:
+    """What an agent that knew its environment could do. `gamma` and `steps` default to the domain's."""
+    domain = load_domain(domain)
+    request = _Request(
+        gamma=domain.agent.gamma if gamma is None else gamma, steps=domain.steps if steps is None else steps
+    )
+    solved = [discounted_values(mdp, request.gamma) for mdp in domain.environments]
+    solution = Solution(domain, request.gamma, request.steps, solved)
+    if out is not None:
+        solution.save(out)
+    return solution

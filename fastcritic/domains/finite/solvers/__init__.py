@@ -1,0 +1,26 @@
+"""Exact solvers for one environment: what an agent that already knew it could do."""
+
+from fastcritic.domains.finite.solvers.average import average_reward, best_rate
+from fastcritic.domains.finite.solvers.discounted import (
+    Values,
+    best_value,
+    discounted_values,
+    greedy_policy,
+    policy_values,
+)
+from fastcritic.domains.finite.solvers.horizon import best_return, best_total
+from fastcritic.domains.finite.solvers.models import QUICK, steps_to
+
+__all__ = [
+    "QUICK",
+    "Values",
+    "average_reward",
+    "best_rate",
+    "best_return",
+    "best_total",
+    "best_value",
+    "discounted_values",
+    "greedy_policy",
+    "policy_values",
+    "steps_to",
+]

@@ -1,0 +1,165 @@
+"""A domain from a Gymnasium environment that publishes its transition table as `P`."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import chdtrc
+
+from fastcritic._support.errors import InputError
+from fastcritic.domains.finite.defaults import customise, new_domain
+from fastcritic.domains.finite.domain import FiniteDomain
+from fastcritic.domains.finite.features import Transition
+from fastcritic.domains.finite.mdp import MDP, RowError
+from fastcritic.domains.finite.solvers import QUICK, discounted_values
+from fastcritic.domains.finite.tabulate import Listing, start_chances, tabulate
+from fastcritic.domains.loaders import toy_text
+from fastcritic.domains.loaders.gym_copy import global_random_state_kept, silent_copy
+
+CHECKED_STEPS, _LONGEST_EPISODE, _RESETS = 6_000, 300, 200
+_IMPLAUSIBLE = 1e-12  # the chance of a sample so far from the table, below which the table is not believed
+
+
+def import_gymnasium() -> Any:
+    try:
+        import gymnasium
+    except ImportError:
+        raise InputError("This needs Gymnasium: pip install 'fastcritic[gym]'") from None
+    return gymnasium
+
+
+def make_environment(identifier: str, **arguments: Any) -> Any:
+    gymnasium = import_gymnasium()
+    if ":" in identifier:  # Gymnasium would import the module, and the name may have come from a file
+        raise InputError(f"Import {identifier.partition(':')[0]} yourself, and then name its environment as gym:ID.")
+    try:
+        return gymnasium.make(identifier, **arguments)
+    except (gymnasium.error.Error, TypeError, ValueError, KeyError) as error:
+        raise InputError(f"Gymnasium cannot make {identifier}: {error}") from None
+
+
+def from_gymnasium(env: Any, *, start: Any = None, name: str | None = None, **options: Any) -> FiniteDomain:
+    """`env.unwrapped.P[state][action]` lists (probability, next state, reward, terminated). The reward becomes
+    fitness, and a `TimeLimit` the time limit. A copy of `env` is tried out, and refused if it strays from its table.
+
+    `start` is a state, a list of them or a mapping to chances; by default, `initial_state_distrib` or the one state
+    that `reset` gives. `options` are those that `fastcritic.domain` takes for any domain.
+    """
+    gymnasium, inner = import_gymnasium(), env.unwrapped
+    name = name or (f"gym:{env.spec.id}" if env.spec else type(inner).__name__)
+    spaces = env.observation_space, env.action_space
+    if not hasattr(inner, "P") or not all(isinstance(space, gymnasium.spaces.Discrete) for space in spaces):
+        raise InputError(
+            f"{name} cannot be a domain: that takes Discrete observations and actions, and a transition table P."
+        )
+    states, moves = (range(int(space.start), int(space.start + space.n)) for space in spaces)
+    listing, trial = _listing(inner.P, states, moves), silent_copy(env)
+    looks = toy_text.looks_of(inner, listing)
+    actions = looks.actions or moves
+    chances = _start(trial, states, name) if start is None else start_chances(start, states)
+    mdp = tabulate(listing, states, actions, chances, looks.events, time_limit=_time_limit(env, gymnasium))
+    if complaint := _try_out(trial, mdp, states, moves):
+        raise InputError(f"{name} does more than its table P says, so it cannot be simulated from P: {complaint}.")
+    return customise(new_domain(name, [mdp], states=states, actions=actions, grid=looks.grid), **options)
+
+
+def _listing(table: Any, states: range, actions: range) -> Listing:
+    found = []
+    for state in states:
+        for action in actions:
+            try:
+                outcomes = [(float(p), int(to), float(paid), bool(end)) for p, to, paid, end in table[state][action]]
+            except LookupError:
+                continue
+            except (TypeError, ValueError):
+                raise RowError(state, action, "should list (probability, next state, reward, terminated)") from None
+            for chance, ahead, *rest in outcomes:
+                if ahead not in states:
+                    complaint = f"leads to state {ahead}, but the states are {states[0]} to {states[-1]}"
+                    raise RowError(state, action, complaint)
+                found.append((state - states.start, action - actions.start, chance, ahead - states.start, *rest))
+    return Listing.of(found)
+
+
+def _time_limit(env: Any, gymnasium: Any) -> int | None:
+    limits = []
+    while isinstance(env, gymnasium.Wrapper):
+        limits += [env._max_episode_steps] if isinstance(env, gymnasium.wrappers.TimeLimit) else []
+        env = env.env
+    return min(limits, default=None)
+
+
+@global_random_state_kept()
+def _start(env: Any, states: range, name: str) -> NDArray[np.float64]:
+    if hasattr(env.unwrapped, "initial_state_distrib"):
+        return np.asarray(env.unwrapped.initial_state_distrib, float)
+    seen = {int(env.reset(seed=seed)[0]) for seed in range(_RESETS)}
+    if len(seen) > 1:
+        raise InputError(f"{name} starts in several states, and has no initial_state_distrib: pass start=.")
+    return start_chances(seen, states)
+
+
+@global_random_state_kept()
+def _try_out(env: Any, mdp: MDP, states: range, actions: range) -> str | None:
+    """What `env` does that `mdp` would not. Episodes go from random to optimal, so that late stages are met too."""
+    random, seen, left = np.random.default_rng(0), Counter[tuple[int, Any]](), CHECKED_STEPS
+    small = len(mdp.probability) * 1000 <= QUICK
+    best = discounted_values(mdp, 0.99).actions.argmax(axis=1) if small else None
+    chances: dict[int, Counter[Any]] = {-1: Counter(dict(zip(states, mdp.start.tolist(), strict=True)))}
+    env.reset(seed=0)
+    while left > 0:
+        state, straying = int(env.reset()[0]), 1.0 if best is None else random.choice([0.1, 0.5, 1.0])
+        if not chances[-1][state]:
+            return f"reset gave state {state}, which is not a start"
+        seen[-1, state] += 1
+        for age in range(1, (mdp.time_limit or _LONGEST_EPISODE) + 1):
+            at, left = state - states.start, left - 1
+            action = int(random.integers(len(actions)) if best is None or random.random() < straying else best[at])
+            ahead, reward, terminated, truncated, _ = env.step(actions[action])
+            row, outcome = at * len(actions) + action, _key(ahead, reward, terminated)
+            if row not in chances:
+                chances[row] = _row_chances(mdp, row, states)
+            if not chances[row][outcome]:
+                step = f"state {ahead} with reward {float(reward):g}{' and ended the episode' * bool(terminated)}"
+                return f"in state {state}, action {actions[action]} led to {step}, which P does not list"
+            if not terminated and bool(truncated) != (age == mdp.time_limit):
+                return f"it cut an episode short after {age} steps by a rule of its own, where a TimeLimit is needed"
+            seen[row, outcome] += 1
+            state = int(ahead)
+            if terminated or left <= 0:
+                break
+    return "its outcomes do not come with the probabilities listed" if _p_value(seen, chances) < _IMPLAUSIBLE else None
+
+
+def plausible(steps: Iterable[Transition], mdp: MDP, states: Sequence[Any]) -> bool:
+    """Whether steps, with their actions by number, come about as often as `mdp` says."""
+    seen = Counter((states.index(state) * mdp.n_actions + action, _key(*outcome)) for state, action, *outcome in steps)
+    chances = {row: _row_chances(mdp, row, states) for row, _ in seen}
+    listed = Counter({(row, key): count for (row, key), count in seen.items() if chances[row][key]})
+    return _p_value(listed, chances) >= _IMPLAUSIBLE
+
+
+def _key(state: Any, reward: Any, terminated: Any) -> tuple[int, float, bool]:
+    return int(state), float(np.float32(reward)), bool(terminated)
+
+
+def _row_chances(mdp: MDP, row: int, states: Sequence[Any]) -> Counter[Any]:
+    chances: Any = Counter()
+    for at in range(*mdp.row_start[row : row + 2]):
+        chances[_key(states[mdp.next_state[at]], mdp.fitness[at], mdp.terminated[at])] += mdp.probability[at]
+    return chances
+
+
+def _p_value(seen: Counter[tuple[int, Any]], chances: dict[int, Counter[Any]]) -> float:
+    """A G-test, pooled over the rows that were drawn often enough for it."""
+    draws = Counter[int]()
+    for (row, _), count in seen.items():
+        draws[row] += count
+    widths = {row: len(+chances[row]) for row in draws}
+    tested = {row for row in draws if draws[row] >= 10 * widths[row]}
+    terms = (n * math.log(n / (draws[row] * chances[row][key])) for (row, key), n in seen.items() if row in tested)
+    freedom = sum(widths[row] - 1 for row in tested)
+    return float(chdtrc(1.1 * freedom, 2 * sum(terms))) if freedom else 1.0  # G runs a little high in small samples

@@ -1,0 +1,50 @@
+"""What Gymnasium's own toy-text environments do not publish: their actions' names, their events and their maps."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastcritic.domains.finite.tabulate import Listing
+from fastcritic.domains.grid import Cell, Grid, GridMap
+
+
+class Looks(NamedTuple):
+    events: Mapping[str, NDArray[np.bool_]]  # for each entry of the listing
+    actions: Sequence[str] = ()
+    grid: GridMap | None = None
+
+
+def looks_of(env: Any, listing: Listing) -> Looks:
+    known = {"FrozenLakeEnv": _frozen_lake, "CliffWalkingEnv": _cliff_walking, "TaxiEnv": _taxi}
+    if type(env).__module__.startswith("gymnasium.") and type(env).__name__ in known:
+        return known[type(env).__name__](env, listing)
+    return Looks({"finish": listing.terminated} if listing.terminated.any() else {})
+
+
+def _plain_grid(marks: NDArray[np.str_]) -> GridMap:
+    grid = Grid((marks.shape[0], marks.shape[1]))
+    return GridMap(grid, grid.cells, [{cell: str(marks[cell]) for cell in grid.cells if marks[cell]}])
+
+
+def _frozen_lake(env: Any, listing: Listing) -> Looks:
+    marks = np.select([env.desc == letter for letter in (b"S", b"G", b"H")], ["start", "goal", "hole"], "")
+    events = {name: marks.ravel()[listing.next_state] == name for name in ("goal", "hole")}
+    return Looks(events, ("left", "down", "right", "up"), _plain_grid(marks))
+
+
+def _cliff_walking(env: Any, listing: Listing) -> Looks:
+    marks = np.full(env.shape, "", "U5")
+    marks[-1], marks[-1, 0], marks[-1, -1] = "cliff", "start", "goal"
+    events = {"goal": listing.terminated, "cliff": listing.fitness < -1}
+    return Looks(events, ("up", "right", "down", "left"), _plain_grid(marks))
+
+
+def _taxi(env: Any, listing: Listing) -> Looks:
+    fences = np.argwhere(env.desc[1:-1, 2:-1:2] == b"|").tolist()
+    grid = Grid((5, 5), thin_walls=frozenset((Cell(row, column), Cell(row, column + 1)) for row, column in fences))
+    cells = [Cell(*tuple(env.decode(state))[:2]) for state in range(env.observation_space.n)]
+    stops = {Cell(*place): colour for place, colour in zip(env.locs, ("red", "green", "yellow", "blue"), strict=True)}
+    events = {"delivery": listing.terminated, "illegal": listing.fitness < -1}
+    return Looks(events, ("down", "up", "right", "left", "pick up", "drop off"), GridMap(grid, cells, [stops]))

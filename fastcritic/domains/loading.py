@@ -1,0 +1,139 @@
+"""The one door to every domain: built-in ones, Gymnasium's, files, and objects."""
+
+import ast
+import functools
+import inspect
+import os
+import sys
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import pydantic
+
+from fastcritic._support.errors import InputError, resolve_name
+from fastcritic._support.validation import explain
+from fastcritic.domains.builtin import bodies, mazes
+from fastcritic.domains.builtin.boxes import boxes
+from fastcritic.domains.builtin.boxes_step import boxes_step
+from fastcritic.domains.builtin.hunger_thirst import hunger_thirst
+from fastcritic.domains.builtin.river_swim import river_swim
+from fastcritic.domains.builtin.switching_bandit import switching_bandit
+from fastcritic.domains.builtin.three_rooms import three_rooms
+from fastcritic.domains.finite.defaults import customise, new_domain
+from fastcritic.domains.finite.domain import FiniteDomain
+from fastcritic.domains.finite.mdp import MDP
+from fastcritic.domains.loaders import files
+from fastcritic.domains.loaders.gym_table import from_gymnasium, make_environment
+
+# A mapping holds "name" and the parameters. An MDP, a DataFrame or a Gymnasium environment will do as well.
+DomainLike: TypeAlias = FiniteDomain | str | os.PathLike[str] | Mapping[str, Any]
+
+BUILT_IN: dict[str, Callable[..., FiniteDomain]] = {
+    "three-rooms": three_rooms,
+    "hunger-thirst": hunger_thirst,
+    "boxes": boxes,
+    "boxes-step": boxes_step,
+    "river-swim": river_swim,
+    "dyna-maze": mazes.dyna_maze,
+    "blocking-maze": mazes.blocking_maze,
+    "shortcut-maze": mazes.shortcut_maze,
+    "noisy-tv": mazes.noisy_tv,
+    "moving-goal": mazes.moving_goal,
+    "cued-shock": bodies.cued_shock,
+    "light-ring": bodies.light_ring,
+    "switching-bandit": switching_bandit,
+}
+GYM_PREFIX = "gym:"
+COMMON_PARAMETERS = (*list(inspect.signature(customise).parameters)[1:], "split")
+
+
+def load_domain(source: DomainLike | Any, /, **parameters: Any) -> FiniteDomain:
+    """A domain from a built-in name, `gym:ID`, a file (.toml, .npz, .csv, .tsv or .parquet), a DataFrame of
+    transitions, a Gymnasium environment or an `MDP`. A domain is returned as it is, or changed by the parameters.
+
+    Beside the source's own parameters, such as `slip`, any domain takes:
+        objective: "total", "episode-return", "policy-value", or "auto" to choose between the first two.
+        steps, episodes: The default lifetime, in one or the other.
+        agent, time_limit: The default learner, and the most steps in an episode.
+        features: The name of the default feature set; or a function of a `Transition` that gives a feature's name,
+            or values by name; or a mapping from sets' names to such functions.
+        events: A mapping from names to functions that say whether a `Transition` counts as one.
+        split: "test" for the held-out environments.
+    """
+    if isinstance(source, Mapping):
+        parameters = {**source, **parameters}
+        source = str(parameters.pop("name", ""))
+    keys = {key: key.lower().replace("-", "_") for key in parameters}
+    common = {plain: parameters.pop(key) for key, plain in keys.items() if plain in COMMON_PARAMETERS}
+    split = resolve_name("split", common.pop("split", "train"), ["train", "test"])
+    if isinstance(source, str | os.PathLike):
+        domain = customise(_named(os.fspath(source), parameters), **common)
+    else:
+        domain = customise(_from_object(source, parameters), **common)
+    if split == "train" or domain.is_test:
+        return domain
+    if domain.test is None:
+        raise InputError(f"{domain.name} has no test environments.")
+    return domain.test
+
+
+def _from_object(source: Any, parameters: dict[str, Any]) -> FiniteDomain:
+    if "pandas" in sys.modules and isinstance(source, sys.modules["pandas"].DataFrame):
+        from fastcritic.domains.loaders.table import from_table
+
+        return from_table(source, **parameters)
+    if hasattr(source, "unwrapped"):
+        return from_gymnasium(source, **parameters)
+    if not isinstance(source, FiniteDomain | MDP):
+        raise InputError(
+            f"A {type(source).__name__} is not a domain. For arrays, a function or a list of domains, "
+            "see from_arrays, from_function and combine."
+        )
+    if parameters:
+        raise InputError(f"Parameters such as {next(iter(parameters))} apply only to a domain that is given by name.")
+    return source if isinstance(source, FiniteDomain) else new_domain("mdp", [source])
+
+
+def _named(name: str, parameters: dict[str, Any]) -> FiniteDomain:
+    if name.lower().startswith(GYM_PREFIX):
+        arguments = {key: _literal(value) for key, value in parameters.items()}
+        # Never cached: an environment may draw its table at random, or be registered anew.
+        with make_environment(name[len(GYM_PREFIX) :].strip(), **arguments) as env:
+            return from_gymnasium(env).replace(parameters=arguments)
+    path = Path(name).expanduser()
+    if not path.suffix and not path.parent.name:
+        name = resolve_name("domain", name, BUILT_IN)
+        return _build(name, **_checked(name, BUILT_IN[name], parameters))
+    if (read := files.READERS.get(path.suffix.lower())) is None:
+        raise InputError(f"Cannot read {name} as a domain: a file should end in {', '.join(files.READERS)}.")
+    checked = _checked(name, read, parameters)
+    with files.reading(path):
+        return read(path, **checked).replace(name=name, parameters=checked)
+
+
+def _checked(name: str, make: Callable[..., FiniteDomain], parameters: dict[str, Any]) -> dict[str, Any]:
+    own = {key: each for key, each in inspect.signature(make).parameters.items() if key != "path"}
+    checked = {}
+    for given, value in parameters.items():
+        key = resolve_name(f"parameter of {name}", given, [*own, *COMMON_PARAMETERS])
+        try:
+            checked[key] = pydantic.TypeAdapter(own[key].annotation).validate_python(value)
+        except pydantic.ValidationError as error:
+            raise InputError(f"{key} {explain(error)}, not {value!r}.") from None
+    return checked
+
+
+@functools.lru_cache(maxsize=16)
+def _build(name: str, **parameters: Any) -> FiniteDomain:
+    return BUILT_IN[name](**parameters).replace(parameters=parameters, inferred={})
+
+
+def _literal(value: Any) -> Any:
+    """Text from a command line as what it spells: Gymnasium would take "false" for true."""
+    if not isinstance(value, str):
+        return value
+    try:
+        return ast.literal_eval(value.title() if value.lower() in ("true", "false") else value)
+    except (ValueError, SyntaxError):
+        return value

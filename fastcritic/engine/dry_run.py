@@ -1,0 +1,59 @@
+"""Trying out a user's signal or learner before it runs without bounds checks, so that a mistake gets a message."""
+
+import contextlib
+import re
+import traceback
+from collections.abc import Iterator, Sequence
+
+import numba
+import numpy as np
+
+from fastcritic._support.errors import InputError
+from fastcritic.engine.packing import Pack, blank_records
+from fastcritic.kernels.codegen.digest import is_ours
+from fastcritic.kernels.forward import step_loop
+from fastcritic.kernels.layout import Span, Variant
+
+_LANES, _STEPS = 8, 8
+_RULES = "On lane values, use `where` in place of `if`, and only the functions of fastcritic.plugins."
+_passed: set[Variant] = set()
+
+
+@contextlib.contextmanager
+def after_dry_run(packs: Sequence[Pack]) -> Iterator[None]:
+    """Around running the packs. A user's code first takes a few steps in NumPy, which checks every index."""
+    theirs = sorted({name for pack in packs for name in _dry_run(pack)})
+    try:
+        yield
+    except numba.NumbaError as error:
+        if not theirs:
+            raise
+        raise InputError(f"Numba cannot compile {' or '.join(theirs)}: {_cause(error)}. {_RULES}") from error
+
+
+def _dry_run(pack: Pack) -> set[str]:
+    variant = pack.variant(_LANES)
+    calls = variant.learner.calls + (variant.signals.calls if variant.signals else ())
+    theirs = {call.part.function.__name__ for call in calls if not is_ours(call.part.function)}
+    if not theirs or variant in _passed:
+        return theirs
+    advance, span, memory = step_loop(variant), range(1), pack.memory(_LANES)
+    records, work = blank_records(memory, totals=np.empty((1, _LANES))), Span(0, np.array([_STEPS]), True)
+    try:
+        with np.errstate(all="ignore"):
+            in_numpy = getattr(advance, "py_func", advance)
+            in_numpy(pack.world, pack.lives(span, _LANES), memory, records, work, *pack.kits(span, _LANES))
+    except (ArithmeticError, AttributeError, LookupError, NameError, TypeError, ValueError) as error:
+        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.name in theirs]
+        unfit = f"The result of {' or '.join(sorted(theirs))} is unfit"
+        place = f"{frames[-1].name} failed on line {frames[-1].lineno}" if frames else unfit
+        raise InputError(f"{place}: {str(error).rstrip('.')}. {_RULES}") from error
+    _passed.add(variant)
+    return theirs
+
+
+def _cause(error: Exception) -> str:
+    """The innermost call that has no compiled form, out of pages of nested messages."""
+    text = re.sub(r"\x1b\[[0-9;]*m", "", str(error))
+    calls = re.findall(r">>> (.+)", text)
+    return f"there is no {calls[-1]:.200}" if calls else f"{text.strip().splitlines()[-1]:.200}"

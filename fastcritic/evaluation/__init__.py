@@ -1,0 +1,1 @@
+"""Scoring critics over the same lifetimes, and the statistics of those scores."""

@@ -1,0 +1,1 @@
+"""Joining the small functions of signals and learners into the calls of one step."""

@@ -1,0 +1,1 @@
+"""Gradient ascent critic optimization, and its extensions."""

@@ -1,0 +1,140 @@
+"""The report's model-based form: each step updates every (observation, action) towards its expected target.
+
+Nothing is sampled, so the gradient is the whole derivative of its objective: the sum of the fitness values after
+`horizon` steps, as a mean over environments. Tables are (action, row), with a row for each observation that can
+be reached in each environment.
+"""
+
+import functools
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from fastcritic._support.errors import InputError
+from fastcritic.agents import Decay, ExpectedSarsa
+from fastcritic.domains.finite.mdp import RESTART
+from fastcritic.engine.gradient import MEMORY_BUDGET
+from fastcritic.engine.tape import unit_peak
+from fastcritic.engine.workers import Progress, run_tasks, worker_count
+from fastcritic.optimizers.derivatives import Gradient
+from fastcritic.optimizers.projection import outcome_kinds
+from fastcritic.optimizers.search import Search
+from fastcritic.optimizers.space import Space, Vector
+
+_HUGE = 2.0**200  # adjoints beyond this are scaled down by as much
+_NEGLIGIBLE = -200.0  # the least exponent of a softmax, so that no probability is subnormal
+
+
+class _Chances(NamedTuple):
+    """What follows a step from each cell, as a mean over the states that its observation can stand for."""
+
+    observation: NDArray[np.int64]  # by row
+    share: NDArray[np.float64]  # of the row's environment
+    ahead: sparse.csr_array  # (cell, row)
+    jump: sparse.csr_array  # (cell, environment): apart, since a jump may lead to every row
+    start: sparse.csr_array  # (environment, row)
+    kinds: sparse.csr_array  # (cell, kind)
+
+
+def _chances(space: Space) -> _Chances:
+    domain, outcomes = space.domain, space.domain.outcomes
+    shown, reachable, start = (
+        np.array([getattr(mdp, name) for mdp in domain.environments]) for name in ("observation", "reachable", "start")
+    )
+    codes = shown + domain.q_shape[0] * np.arange(len(shown))[:, None]
+    rows, sharing = np.unique(codes[reachable], return_counts=True)
+    row_of, n_cells = np.searchsorted(rows, codes), len(rows) * len(domain.actions)
+    row = row_of[outcomes.environment, outcomes.state]
+    cell, chance = outcomes.action * len(rows) + row, outcomes.probability / sharing[row]
+
+    def table(kept: NDArray[np.bool_], column: NDArray[np.int64], width: int) -> sparse.csr_array:
+        return sparse.csr_array((chance[kept], (cell[kept], column[kept])), shape=(n_cells, width))
+
+    jumps, goes_on, starts = outcomes.next_state == RESTART, ~outcomes.terminated, np.nonzero(start)
+    return _Chances(
+        rows % domain.q_shape[0],
+        domain.shares[rows // domain.q_shape[0]],
+        table(goes_on & ~jumps, row_of[outcomes.environment, outcomes.next_state], len(rows)),
+        table(goes_on & jumps, outcomes.environment, len(shown)),
+        sparse.csr_array((start[starts], (starts[0], row_of[starts])), shape=(len(shown), len(rows))),
+        table(np.ones_like(jumps), outcome_kinds(domain, space.features), len(space.features.fitness)),
+    )
+
+
+class SynchronousModel:
+    def __init__(self, space: Space, horizon: int) -> None:
+        agent = space.agent
+        assert isinstance(agent, ExpectedSarsa)
+        if isinstance(agent.alpha, Decay) or isinstance(agent.tau, Decay) or agent.trace_decay:
+            raise InputError("horizon needs a learner with a constant alpha and tau, and no traces.")
+        self.space, self.horizon, self._chances = space, horizon, _chances(space)
+        self._shape = len(space.domain.actions), len(self._chances.observation)
+        longest = MEMORY_BUDGET // (3 * 8 * math.prod(self._shape))
+        if horizon > longest:
+            raise InputError(f"horizon should be at most {longest:,} on {space.domain.name}, not {horizon:,}.")
+        self._most_workers = longest // horizon
+        # One product finds the value ahead of every cell, from the rows' values followed by the starts'.
+        self._ahead = sparse.hstack([self._chances.ahead, self._chances.jump], format="csr")
+        self._behind = self._ahead.T.tocsr()
+        self._starts = self._chances.start.T.tocsr()
+
+    def slopes(self, search: Search, vectors: Vector, indices: range) -> Gradient:
+        """The gradient needs no lifetimes: those at `indices` are lived only to follow its progress."""
+        space, gradient = self.space, np.zeros_like(vectors)
+
+        def fill(run: int, pulse: Progress) -> None:
+            gradient[run] = self.derivative(vectors[run], pulse)[1]
+
+        workers = min(worker_count(search.jobs), self._most_workers)
+        run_tasks([functools.partial(fill, run) for run in range(len(vectors))], workers)
+        gradient[~np.isfinite(gradient).all(axis=1)] = 0
+        fitness = search.fitness(space.candidates(vectors), indices)
+        every_kind = np.ones((len(vectors), len(space.features.fitness)))
+        direction = unit_peak(gradient * space.unit * space.free)
+        return Gradient(fitness, gradient, direction, every_kind, np.empty((*fitness.shape, 0)))
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def derivative(self, vector: Vector, pulse: Progress = int) -> tuple[float, Vector]:
+        """The objective, and its gradient for the vector: scaled down, if no float could hold it."""
+        space, chances, (n_actions, n_rows) = self.space, self._chances, self._shape
+        agent: Any = space.learner(vector)
+        alpha, pull, tau = agent.alpha, agent.alpha * agent.gamma, agent.tau
+        by_kind = space.features.rewards(vector[space.weights]), space.features.fitness
+        paid = alpha * np.array([chances.kinds @ each for each in by_kind]).reshape(2, n_actions, n_rows)
+
+        tables, tape = np.zeros_like(paid), []  # Q and the fitness values
+        tables[0] = agent.initial_q
+        if (initial_q := space.initial_q(vector)) is not None:
+            tables[0] += initial_q[chances.observation].T
+        for _ in range(self.horizon):
+            policy = np.exp(np.maximum((tables[0] - tables[0].max(axis=0)) / tau, _NEGLIGIBLE))
+            policy /= policy.sum(axis=0)
+            values = np.einsum("ar,tar->tr", policy, tables)
+            tape.append((policy, tables - values[:, None]))
+            tables *= 1 - alpha
+            tables += paid
+            for table, value in zip(tables, pull * values, strict=True):
+                table += (self._ahead @ np.append(value, chances.start @ value)).reshape(table.shape)
+            pulse(0)
+
+        adjoints, for_rewards = np.zeros_like(tables), np.zeros(self._shape)
+        adjoints[1] = chances.share
+        for policy, gaps in reversed(tape):
+            for_rewards += adjoints[0]
+            back = pull * np.array([self._behind @ adjoint.ravel() for adjoint in adjoints])
+            for_values = np.array([each[:n_rows] + self._starts @ each[n_rows:] for each in back])
+            adjoints *= 1 - alpha
+            adjoints += policy * for_values[:, None]
+            adjoints[0] += policy * np.einsum("tr,tar->ar", for_values / tau, gaps)
+            if abs(for_values).max() > _HUGE:
+                adjoints, for_rewards = adjoints / _HUGE, for_rewards / _HUGE
+            pulse(0)
+
+        gradient = np.zeros(space.size)
+        gradient[space.weights] = alpha * for_rewards.ravel() @ chances.kinds @ space.features.matrix
+        if space.table.stop > space.table.start:
+            np.add.at(gradient[space.table].reshape(space.domain.q_shape), chances.observation, adjoints[0].T)
+        return float((tables[1] * chances.share).sum()), gradient
