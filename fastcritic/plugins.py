@@ -10,13 +10,14 @@ from typing import NamedTuple
 
 from fastcritic._support.errors import InputError
 from fastcritic.agents import AGENTS, Agent
+from fastcritic.agents.expected_sarsa import softmax_value
+from fastcritic.agents.q_learning import greedy_value
 from fastcritic.kernels.codegen import parts
 from fastcritic.kernels.codegen.digest import is_ours
 from fastcritic.kernels.codegen.parts import Channels, Derived, Kept, Setting, appraisal, learner, signal, statistic
 from fastcritic.kernels.compiler import inline
 from fastcritic.kernels.elementary import exp, log, log1p, one_where, power, towards
-from fastcritic.kernels.learners.plain import greedy_value, softmax_value
-from fastcritic.kernels.policy import epsilon_greedy, expectation, greatest, softmax
+from fastcritic.kernels.policy import choose, epsilon_greedy, expectation, greatest, softmax
 from fastcritic.kernels.signals.counts import arrivals, belief, tries
 from fastcritic.kernels.signals.prediction import error, recent_error
 from fastcritic.kernels.simd import any_lane, convert, full, maximum, minimum, new_row, sqrt, where
@@ -32,6 +33,7 @@ __all__ = [
     "appraisal",
     "arrivals",
     "belief",
+    "choose",
     "convert",
     "draw",
     "epsilon_greedy",
@@ -95,7 +97,7 @@ class Defined(NamedTuple):
     """What users have defined in a process. Pickled for a cluster, it defines the same on a worker."""
 
     signals: Mapping[str, parts.Part]
-    learners: Mapping[str, parts.Rule]
+    learners: Mapping[str, parts.LearningRule]
     agents: Mapping[str, type[Agent]]
 
     @classmethod

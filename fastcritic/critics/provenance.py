@@ -15,7 +15,10 @@ def _hash(key: str) -> str | None:
     if kind == "signal" and name in SIGNALS and not is_ours(SIGNALS[name].function):
         return SIGNALS[name].digest
     if kind == "learner" and name in LEARNERS and not is_ours(LEARNERS[name].decide.function):
-        return source_digest(repr(LEARNERS[name]))
+        rule = LEARNERS[name]
+        others = (f", {part!r}" for part in (rule.prepare, rule.td_error) if not is_ours(part.function))
+        # Critic files hold the hash of this text.
+        return source_digest(f"Rule(appraise={rule.appraise!r}, decide={rule.decide!r}{''.join(others)})")
     return None
 
 

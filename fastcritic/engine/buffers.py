@@ -1,4 +1,4 @@
-"""The arrays that a circuit reads and keeps, for the lifetimes of a pack."""
+"""The arrays that a graph reads and keeps, for the lifetimes of a pack."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -74,40 +74,40 @@ def senses_of(domain: FiniteDomain, selections: Selections) -> list[NDArray[np.f
     ]
 
 
-class Tables(NamedTuple):
+class SlotTables(NamedTuple):
     keys: NDArray[np.uint32]
     senses: NDArray[Any]
 
 
-def outcome_tables(domain: FiniteDomain, circuit: CallGraph, selections: Selections, width: str) -> Tables:
+def outcome_tables(domain: FiniteDomain, graph: CallGraph, selections: Selections, width: str) -> SlotTables:
     """One row for each entry of `domain.outcomes`."""
     size = len(domain.outcomes.state)
-    keys = np.array([places_of(domain, per) for per in circuit.keys], np.uint32).reshape(-1, size)
-    return Tables(keys.T, np.array(senses_of(domain, selections), width).reshape(-1, size).T)
+    keys = np.array([places_of(domain, per) for per in graph.keys], np.uint32).reshape(-1, size)
+    return SlotTables(keys.T, np.array(senses_of(domain, selections), width).reshape(-1, size).T)
 
 
 def slot_tables(
-    domain: FiniteDomain, columns: Columns, circuit: CallGraph, selections: Selections, width: str
-) -> Tables:
-    def make() -> Tables:
+    domain: FiniteDomain, columns: Columns, graph: CallGraph, selections: Selections, width: str
+) -> SlotTables:
+    def make() -> SlotTables:
         entry = by_slot(columns, domain.by_environment(np.arange(len(domain.outcomes.state))))
-        return Tables(*(table[entry] for table in outcome_tables(domain, circuit, selections, width)))
+        return SlotTables(*(table[entry] for table in outcome_tables(domain, graph, selections, width)))
 
-    return _once(domain, (circuit.keys, selections, width, columns.narrow), make)
+    return _once(domain, (graph.keys, selections, width, columns.narrow), make)
 
 
 class BufferPlan:
     """`numbers` has a row for each cohort, and `tables` one entry for each domain."""
 
     def __init__(
-        self, circuit: CallGraph, domains: Sequence[FiniteDomain], tables: Sequence[Tables], numbers: Any, width: str
+        self, graph: CallGraph, domains: Sequence[FiniteDomain], tables: Sequence[SlotTables], numbers: Any, width: str
     ) -> None:
-        self.circuit, self.width = circuit, width
+        self.graph, self.width = graph, width
         self._tables = [self._joined(each) for each in zip(*tables, strict=True)]
-        self._numbers = np.zeros((max(circuit.n_numbers, 1), len(numbers)), width)
-        self._numbers[: circuit.n_numbers] = np.transpose(numbers)
-        sizes = [words * max(_count(domain, per) for domain in domains) for per, words in circuit.regions]
-        self._edges = np.cumsum([size + -size % 4 for size in (max(circuit.n_life, 1), *sizes)])
+        self._numbers = np.zeros((max(graph.n_numbers, 1), len(numbers)), width)
+        self._numbers[: graph.n_numbers] = np.transpose(numbers)
+        sizes = [words * max(_count(domain, per) for domain in domains) for per, words in graph.regions]
+        self._edges = np.cumsum([size + -size % 4 for size in (max(graph.n_life, 1), *sizes)])
         self.lane_words = lane_length(int(self._edges[-1]) + domains[0].q_shape[1])
 
     @staticmethod
@@ -117,7 +117,7 @@ class BufferPlan:
             raise InputError("The tables of these signals would hold over 2**32 entries: use fewer channels.")
         return np.concatenate([*(part.ravel() for part in parts), np.zeros(LINE, parts[0].dtype)])
 
-    def kit(self, cohort: NDArray[np.int64], n_lanes: int) -> Buffers:
+    def buffers(self, cohort: NDArray[np.int64], n_lanes: int) -> Buffers:
         """For lifetimes of these cohorts, with a blank memory."""
         if n_lanes * self.lane_words >= 2**32:
             raise InputError(f"The signals or the learner would keep {self.lane_words:,} numbers, which is too many.")

@@ -1,4 +1,4 @@
-"""From a critic's signals, or a learner's settings, to a circuit and the numbers that go into it."""
+"""From a critic's signals, or a learner's settings, to a graph and the numbers that go into it."""
 
 import functools
 import math
@@ -9,13 +9,12 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-import fastcritic.kernels.learners  # noqa: F401 (registers them)
 from fastcritic._support.errors import InputError, resolve_name
 from fastcritic.agents import Agent
 from fastcritic.critics import signals
 from fastcritic.domains.finite.mdp import RESTART
 from fastcritic.kernels.codegen.call_graph import KEYED, Argument, Call, CallGraph, Region
-from fastcritic.kernels.codegen.parts import LEARNERS, SIGNALS, Channels, Derived, Kept, Part, Rule, Setting
+from fastcritic.kernels.codegen.parts import SIGNALS, Channels, Derived, Kept, LearningRule, Part, Setting
 
 if TYPE_CHECKING:
     from fastcritic.domains.finite.domain import FiniteDomain
@@ -24,10 +23,10 @@ _MOST_WORDS = 4096  # that one part keeps for one place
 _PIECE = 4  # words that one load or store moves
 
 
-class Plan(NamedTuple):
-    """The circuit's numbers are `observations`, the weights, and then `settings`."""
+class SignalPlan(NamedTuple):
+    """The graph's numbers are `observations`, the weights, and then `settings`."""
 
-    circuit: CallGraph
+    graph: CallGraph
     observations: int
     settings: tuple[float, ...]
     selections: tuple[tuple[str, ...], ...]  # of channels, in the order of `Buffers.senses`
@@ -122,10 +121,10 @@ class _Planner:
         return Argument("offered", name) if source is None else Argument("result", value)
 
 
-_plans: WeakKeyDictionary["FiniteDomain", dict[Any, Plan]] = WeakKeyDictionary()
+_plans: WeakKeyDictionary["FiniteDomain", dict[Any, SignalPlan]] = WeakKeyDictionary()
 
 
-def plan_signals(domain: "FiniteDomain", names: tuple[str, ...]) -> Plan:
+def plan_signals(domain: "FiniteDomain", names: tuple[str, ...]) -> SignalPlan:
     """Refuses signals that the domain cannot give."""
     known, key = _plans.setdefault(domain, {}), (names, signals.edition())
     if key not in known:
@@ -133,7 +132,7 @@ def plan_signals(domain: "FiniteDomain", names: tuple[str, ...]) -> Plan:
     return known[key]
 
 
-def _plan_signals(domain: "FiniteDomain", terms: list[signals.Term]) -> Plan:
+def _plan_signals(domain: "FiniteDomain", terms: list[signals.Term]) -> SignalPlan:
     planner, outputs, sizes = _Planner(domain, 1 + len(terms)), [], []
     observations, fitness = count_observations(domain), float(abs(domain.outcomes.fitness).max())
     single = all(
@@ -147,7 +146,7 @@ def _plan_signals(domain: "FiniteDomain", terms: list[signals.Term]) -> Plan:
         size = SIGNALS[term.name].size
         sizes.append(size(given) if callable(size) else size)
     regions = tuple(Region(per, whole_pieces(words)) for per, words in planner.words.items() if per != "life")
-    circuit = CallGraph(
+    graph = CallGraph(
         tuple(planner.calls),
         tuple(outputs),
         regions,
@@ -156,21 +155,15 @@ def _plan_signals(domain: "FiniteDomain", terms: list[signals.Term]) -> Plan:
         n_life=planner.words.get("life", 0),
         n_senses=2 * sum(map(len, planner.senses)),
     )
-    return Plan(circuit, observations, tuple(planner.settings), tuple(planner.senses), tuple(sizes), single)
-
-
-def rule_of(agent: Agent) -> Rule:
-    if agent.name not in LEARNERS:
-        raise InputError(f"The agent {agent.name} has settings but no rule: define one with @learner({agent.name!r}).")
-    return LEARNERS[agent.name]
+    return SignalPlan(graph, observations, tuple(planner.settings), tuple(planner.senses), tuple(sizes), single)
 
 
 @functools.cache
-def plan_learner(rule: Rule) -> tuple[CallGraph, tuple[str, ...]]:
-    """The circuit, and the agent's attributes that are its numbers."""
+def plan_learner(rule: LearningRule) -> tuple[CallGraph, tuple[str, ...]]:
+    """The graph, and the agent's attributes that are its numbers."""
     arguments: dict[str, Argument] = {}
     attributes, regions, n_life = list[str](), list[Region](), 0
-    for part in rule:
+    for part in rule.parts:
         for name, source in part.sources.items():
             if name in arguments:
                 continue
@@ -185,13 +178,13 @@ def plan_learner(rule: Rule) -> tuple[CallGraph, tuple[str, ...]]:
             else:
                 arguments[name] = Argument("table", len(regions))
                 regions.append(Region(source.per, _words(part, source, 0)))
-    calls = tuple(Call(part, tuple(arguments[name] for name in part.sources)) for part in rule)
+    calls = tuple(Call(part, tuple(arguments[name] for name in part.sources)) for part in rule.parts)
     keys = ("transition",) * ("transition" in rule.decide.sources)
     return CallGraph(calls, (), tuple(regions), keys, len(attributes), n_life, 0), tuple(attributes)
 
 
 def learner_numbers(agent: Agent) -> list[float]:
-    values: Mapping[str, Any] = {name: getattr(agent, name, None) for name in plan_learner(rule_of(agent))[1]}
+    values: Mapping[str, Any] = {name: getattr(agent, name, None) for name in plan_learner(agent.rule)[1]}
     for name, value in values.items():
         if not isinstance(value, numbers.Real):
             raise InputError(f"The rule of {agent.name} takes {name!r}, which should be a number of its agent.")

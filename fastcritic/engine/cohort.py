@@ -12,7 +12,7 @@ from fastcritic._support.validation import MAX_STEPS
 from fastcritic.agents import Agent
 from fastcritic.domains.finite.domain import FiniteDomain
 from fastcritic.domains.finite.features import FeatureSet
-from fastcritic.engine.call_graphs import Plan, plan_signals
+from fastcritic.engine.call_graphs import SignalPlan, plan_signals
 from fastcritic.kernels.random import scramble
 
 
@@ -51,7 +51,7 @@ class Cohort:
                 raise InputError(f"{name} should be finite, but holds {values[~np.isfinite(values)][0]}.")
 
     @property
-    def plan(self) -> Plan | None:
+    def plan(self) -> SignalPlan | None:
         return plan_signals(self.domain, tuple(self.signals)) if self.signals else None
 
 

@@ -12,7 +12,7 @@ from fastcritic._support.errors import InputError
 from fastcritic.engine.packing import Pack, blank_records
 from fastcritic.kernels.codegen.digest import is_ours
 from fastcritic.kernels.forward import step_loop
-from fastcritic.kernels.layout import Span, Variant
+from fastcritic.kernels.layout import StepRange, Variant
 
 _LANES, _STEPS = 8, 8
 _RULES = "On lane values, use `where` in place of `if`, and only the functions of fastcritic.plugins."
@@ -38,11 +38,11 @@ def _dry_run(pack: Pack) -> set[str]:
     if not theirs or variant in _passed:
         return theirs
     advance, span, memory = step_loop(variant), range(1), pack.memory(_LANES)
-    records, work = blank_records(memory, totals=np.empty((1, _LANES))), Span(0, np.array([_STEPS]), True)
+    records, work = blank_records(memory, totals=np.empty((1, _LANES))), StepRange(0, np.array([_STEPS]), True)
     try:
         with np.errstate(all="ignore"):
             in_numpy = getattr(advance, "py_func", advance)
-            in_numpy(pack.world, pack.lives(span, _LANES), memory, records, work, *pack.kits(span, _LANES))
+            in_numpy(pack.world, pack.lives(span, _LANES), memory, records, work, pack.buffers(span, _LANES))
     except (ArithmeticError, AttributeError, LookupError, NameError, TypeError, ValueError) as error:
         frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.name in theirs]
         unfit = f"The result of {' or '.join(sorted(theirs))} is unfit"

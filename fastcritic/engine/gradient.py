@@ -116,7 +116,7 @@ def check_differentiable(cohorts: Sequence[Cohort]) -> None:
             raise InputError(f"The model gradient needs one model for a whole life, but {cohort.domain.name} changes.")
         if cohort.domain.episodes:
             raise InputError("The gradient needs a lifetime that is counted in steps: choose another method.")
-        if cohort.agent.name != "expected-sarsa":
+        if not cohort.agent.rule.differentiable:
             raise InputError(
                 f"The gradient needs the smooth policy of expected-sarsa, but the agent is {cohort.agent.name}."
             )
@@ -209,7 +209,7 @@ def _sweep(
         if stop in parts and options.balance > 1:
             balanced += take_slopes(adjoint)
     if options.balance > 1:
-        adjoint.rewards[..., 0], adjoint.gauges[layout.HALVINGS] = balanced / len(parts), 0
+        adjoint.rewards[..., 0], adjoint.scaling[layout.HALVINGS] = balanced / len(parts), 0
         adjoint.table[:, 0::2] = unit_peak(adjoint.table[:, 0::2])
     return profile
 
@@ -219,6 +219,6 @@ def _read_out(pack: Pack, span: range, adjoint: Adjoint, out: Gradients) -> None
         position, n_kinds = pack.position[lifetime], len(pack.cohort_of(lifetime).rewards)
         out.rewards[position], out.counts[position] = adjoint.rewards[lane, :n_kinds].T.copy()
         out.signals[position] = adjoint.rewards[lane, pack.n_kinds :, 0].copy()
-        out.halvings[position] = adjoint.gauges[layout.HALVINGS, lane]
+        out.halvings[position] = adjoint.scaling[layout.HALVINGS, lane]
         if out.initial_q:
             out.initial_q[position] = pack.unflatten(lifetime, adjoint.table[lane, 0::2]).astype(np.float64)

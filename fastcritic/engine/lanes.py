@@ -25,7 +25,7 @@ def choose_lanes(pack: Pack, workers: int) -> int:
         needed = pack.table_bytes(n_lanes)
         if n_lanes == 1 or needed <= _MAX_TABLE_BYTES:
             return n_lanes <= pack.most_lanes and (n_lanes <= sure_gain or needed <= _CACHE_BYTES)
-        # Tables this large miss the cache on every step, and it takes a group of lanes to overlap the misses.
+        # SlotTables this large miss the cache on every step, and it takes a group of lanes to overlap the misses.
         return n_lanes == 8 and 4 * workers * needed <= free_memory()
 
     costs = _COSTS[pack.precision.policy]

@@ -11,18 +11,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastcritic._support.errors import InputError
-from fastcritic.agents import Agent, Decay, ExpectedSarsa, ends
+from fastcritic.agents import Agent, Decay, ends
 from fastcritic.domains.finite.domain import FiniteDomain
 from fastcritic.domains.objectives import EPISODE_RETURN
 from fastcritic.engine.buffers import BufferPlan, aligned_zeros, lane_length, slot_tables
-from fastcritic.engine.call_graphs import learner_numbers, plan_learner, rule_of
+from fastcritic.engine.call_graphs import learner_numbers, plan_learner
 from fastcritic.engine.cohort import Cohort, deal_environments
-from fastcritic.engine.columns import check_size, columns_of, marks_of
+from fastcritic.engine.columns import check_size, columns_of, event_kinds_of
 from fastcritic.engine.precision import precision_of
 from fastcritic.kernels import layout
 from fastcritic.kernels.buffers import Buffers
 from fastcritic.kernels.codegen.call_graph import CallGraph
-from fastcritic.kernels.layout import Lifespan, Lives, Memory, Precision, Records, Variant, World
+from fastcritic.kernels.layout import LearnerTables, Lifespan, LifetimeArrays, Precision, Records, Variant, World
 from fastcritic.kernels.numerics import LOG2_E
 
 _GROUP_LANES, _MOST_GROUPS = 8, 6
@@ -34,36 +34,36 @@ _SHAPES: dict[str, tuple[int, Callable[[float], float]]] = {
 }
 
 
-def _schedule(rate: float | Decay, lifetime: int, as_sharpness: bool = False) -> list[float]:
+def _schedule(rate: float | Decay, lifetime: int, as_inverse: bool = False) -> list[float]:
     start, end = ends(rate)
     shape: str
     shape, per_step = (rate.shape, 1 / (rate.steps or lifetime)) if isinstance(rate, Decay) else ("linear", 0.0)
-    if as_sharpness:  # a reciprocal, so what is linear in tau is harmonic in it
+    if as_inverse:  # a reciprocal, so what is linear in tau is harmonic in it
         start, end = LOG2_E / start, LOG2_E / end
         shape = {"linear": "harmonic", "harmonic": "linear"}.get(shape, shape)
-    code, bend = _SHAPES[shape]
-    return [start, end, code, per_step, bend(start), bend(end)]
+    code, mapped = _SHAPES[shape]
+    return [start, end, code, per_step, mapped(start), mapped(end)]
 
 
 def _settings(agent: Agent, steps: int) -> list[float]:
-    if isinstance(agent, ExpectedSarsa):
-        decay, exploration = agent.gamma * agent.trace_decay, _schedule(agent.tau, steps, as_sharpness=True)
+    if agent.temperature is None:
+        exploration = _schedule(agent.exploration, steps)
     else:
-        decay, exploration = 0.0, _schedule(agent.exploration, steps)
-    return [agent.gamma, decay, agent.initial_q, 0.0, *_schedule(agent.alpha, steps), *exploration]
+        exploration = _schedule(agent.temperature, steps, as_inverse=True)
+    return [agent.gamma, agent.trace_rate, agent.initial_q, 0.0, *_schedule(agent.alpha, steps), *exploration]
 
 
-def blank_records(memory: Memory, **wanted: NDArray[Any]) -> Records:
+def blank_records(memory: LearnerTables, **wanted: NDArray[Any]) -> Records:
     """Unwanted records keep their types, so that one compiled loop serves every request."""
     blank = Records(
         totals=np.empty((0, 0)),
         episode_totals=np.empty((0, 0)),
         visits=np.empty((0, 0), np.uint32),
         slots=np.empty((0, 0), np.uint32),
-        marked=np.empty((0, 0), np.uint32),
+        event_counts=np.empty((0, 0), np.uint32),
         tape=np.empty((0, 0, 0), np.uint32),
-        tape_values=np.empty((0, 0, 0, 0), memory.table.dtype),
-        tape_signals=np.empty((0, 0, 0), memory.table.dtype),
+        tape_values=np.empty((0, 0, 0, 0), memory.values.dtype),
+        tape_signals=np.empty((0, 0, 0), memory.values.dtype),
     )
     return blank._replace(**wanted)
 
@@ -109,22 +109,22 @@ class Pack:
         if self.steps > self.n_cells and len(self) > _GROUP_LANES:
             self._seat_by_environment()
 
-        self._mind = self._motives = None
-        self._learner, plan = plan_learner(rule_of(cohorts[0].agent))[0], cohorts[0].plan
+        self._learner_plan = self._signal_plan = None
+        self._learner, plan = plan_learner(cohorts[0].agent.rule)[0], cohorts[0].plan
         if self._learner.needs_buffers:
             own = {key: learner_numbers(agent) for key, agent in by_agent.items()}
-            self._mind = self._kits(self._learner, (), [own[id(cohort.agent)] for cohort in cohorts])
+            self._learner_plan = self._buffer_plan(self._learner, (), [own[id(cohort.agent)] for cohort in cohorts])
         if plan:
             plans = ((each.plan or plan, each.signals.values()) for each in cohorts)
             numbers = [(each.observations, *weights, *each.settings) for each, weights in plans]
-            self._motives = self._kits(plan.circuit, plan.selections, numbers)
+            self._signal_plan = self._buffer_plan(plan.graph, plan.selections, numbers)
         self.n_signals = len(cohorts[0].signals)
-        self.buffer_words = sum(kits.lane_words for kits in (self._mind, self._motives) if kits)
+        self.buffer_words = sum(buffers.lane_words for buffers in (self._learner_plan, self._signal_plan) if buffers)
 
-    def _kits(self, circuit: CallGraph, selections: tuple[tuple[str, ...], ...], numbers: Any) -> BufferPlan:
+    def _buffer_plan(self, graph: CallGraph, selections: tuple[tuple[str, ...], ...], numbers: Any) -> BufferPlan:
         pairs = zip(self._domains, self._parts, strict=True)
-        tables = [slot_tables(domain, columns, circuit, selections, self.width) for domain, columns in pairs]
-        return BufferPlan(circuit, self._domains, tables, numbers, self.width)
+        tables = [slot_tables(domain, columns, graph, selections, self.width) for domain, columns in pairs]
+        return BufferPlan(graph, self._domains, tables, numbers, self.width)
 
     def _lay_out_world(self) -> None:
         keys = [(cohort.domain, cohort.features) for cohort in self.cohorts]
@@ -164,7 +164,7 @@ class Pack:
         words = np.concatenate([part.words for part in parts]) if len(parts) > 1 else parts[0].words
         episodic = any(part.episodic for part in parts)
         self.world = World(words, payoffs, np.empty(0, np.uint32), episodic, self.lifespan)
-        self.n_marks = 0
+        self.n_event_kinds = 0
 
     def _seat_by_environment(self) -> None:
         """Lanes in one environment share its columns in the cache."""
@@ -172,11 +172,13 @@ class Pack:
         for name in ("cohort", "position", "environment", "_seeds", "_part", "_link"):
             setattr(self, name, getattr(self, name).take(order, axis=-1))
 
-    def mark_events(self) -> None:
+    def count_events(self) -> None:
         """Let kernels count the events of those domains that have any."""
         if any(domain.events for domain in self._domains):
-            self.world = self.world._replace(marks=np.concatenate(list(map(marks_of, self._domains, self._parts))))
-            self.n_marks = max(len(domain.event_kinds.flags) for domain in self._domains)
+            self.world = self.world._replace(
+                event_kinds=np.concatenate(list(map(event_kinds_of, self._domains, self._parts)))
+            )
+            self.n_event_kinds = max(len(domain.event_kinds.flags) for domain in self._domains)
 
     def by_domain(self, span: range) -> Iterator[tuple[FiniteDomain, NDArray[np.int64]]]:
         """Each domain of some lifetimes, and which of them live in it, counting from the first."""
@@ -211,7 +213,7 @@ class Pack:
             detours=any(part.detours for part in self._parts),
             redraws=any(part.redraws for part in self._parts),
             narrow=self._parts[0].narrow,
-            signals=self._motives.circuit if self._motives else None,
+            signals=self._signal_plan.graph if self._signal_plan else None,
             **switches,
         )
 
@@ -222,13 +224,13 @@ class Pack:
     def table_bytes(self, n_lanes: int) -> int:
         return n_lanes * (self.lane_cells + self.buffer_words) * np.dtype(self.width).itemsize
 
-    def kits(self, span: range, n_lanes: int) -> tuple[Buffers | None, Buffers | None]:
+    def buffers(self, span: range, n_lanes: int) -> tuple[Buffers | None, Buffers | None]:
         """The learner's and the signals'."""
-        mind, motives = (
-            each.kit(self.cohort[_padded(span, n_lanes)], n_lanes) if each else None
-            for each in (self._mind, self._motives)
+        learners, signals = (
+            each.buffers(self.cohort[_padded(span, n_lanes)], n_lanes) if each else None
+            for each in (self._learner_plan, self._signal_plan)
         )
-        return mind, motives
+        return learners, signals
 
     def calls(self, begin: int, end: int, stride: int) -> Iterator[tuple[int, int]]:
         """Stretches of at most `stride` steps, none of which runs across a change of the world or the end of life."""
@@ -236,22 +238,22 @@ class Pack:
         for first, last in itertools.pairwise([begin, *pauses, end]):
             yield from ((step, min(step + stride, last)) for step in range(first, last, stride))
 
-    def change_world(self, span: range, lives: Lives, step: int) -> None:
+    def change_world(self, span: range, lives: LifetimeArrays, step: int) -> None:
         """If a change comes after `step` steps, put each lifetime in the same state of its next environment."""
         if step not in self.changes:
             return
         chosen, links, state = _padded(span, lives.state.shape[1]), lives.links, lives.state
-        column = links[layout.COLUMNS] + (state[layout.PLACE] >> layout.SHIFT_BITS)
+        column = links[layout.COLUMNS] + (state[layout.ADDRESS] >> layout.SHIFT_BITS)
         found_in = self.world.columns[column, layout.SOURCE_STATE]
         for part in set(self._part[chosen].tolist()):
             own = np.flatnonzero(self._part[chosen] == part)
             onward = (self.changes.index(step) + 1) * self._domains[part].n_born
             entered = self._parts[part].states[self.environment[chosen[own]] + onward, found_in[own]]
-            state[layout.PLACE, own], state[layout.ROW, own] = entered.T
-            for field in (layout.COLUMNS, layout.START_PLACE):
+            state[layout.ADDRESS, own], state[layout.ROW, own] = entered.T
+            for field in (layout.COLUMNS, layout.START_ADDRESS):
                 links[field, own] = self._links[field, self._link[chosen[own]] + onward]
 
-    def lives(self, span: range, n_lanes: int) -> Lives:
+    def lives(self, span: range, n_lanes: int) -> LifetimeArrays:
         chosen = _padded(span, n_lanes)
         cohort, size = self.cohort[chosen], len(chosen)
         links, settings = (
@@ -263,13 +265,13 @@ class Pack:
         links[layout.PAYOFFS], links[layout.TRACE_DEPTH] = self.first_kind[cohort], self._depths[cohort]
         state, sums = np.zeros((layout.N_STATE, size), np.uint32), np.zeros((layout.N_SUMS, size))
         sums[layout.WEIGHT] = sums[layout.WEIGHED] = 1
-        return Lives(self._seeds.take(chosen, axis=1), links, settings, state, sums)
+        return LifetimeArrays(self._seeds.take(chosen, axis=1), links, settings, state, sums)
 
-    def memory(self, n_lanes: int, n_tables: int = 1) -> Memory:
+    def memory(self, n_lanes: int, n_tables: int = 1) -> LearnerTables:
         if n_lanes * self.lane_cells * n_tables >= 2**32:
             raise InputError(f"A table of {self.n_cells:,} action values is too large.")
         own_first_cell = np.arange(n_lanes, dtype=np.uint32) * np.uint32(self.lane_cells * n_tables)
-        return Memory(
+        return LearnerTables(
             aligned_zeros((n_lanes, self.lane_cells * n_tables), self.width), np.tile(own_first_cell, (self.depth, 1))
         )
 
@@ -299,8 +301,8 @@ def pack(cohorts: Sequence[Cohort]) -> list[Pack]:
             depth = 1 << (cohort.agent.trace_depth - 1).bit_length()
             plan = cohort.plan
             shape = (
-                rule_of(cohort.agent),
-                plan and (plan.circuit, plan.selections),
+                cohort.agent.rule,
+                plan and (plan.graph, plan.selections),
                 cohort.domain.changes,
                 _lifespan(cohort),
             )

@@ -1,6 +1,6 @@
 """Choosing a lifetime's float widths, from its own settings alone."""
 
-from fastcritic.agents import ExpectedSarsa, ends
+from fastcritic.agents import ends
 from fastcritic.engine.cohort import Cohort
 from fastcritic.kernels.layout import Precision
 from fastcritic.kernels.numerics import SMALLEST_SINGLE
@@ -14,12 +14,11 @@ _ROUNDING = 2.0**-24
 _TOLERATED = 0.02  # of what the learner must be able to tell apart
 _SAFE_RANGE = (1e-12, 1e12)
 _LARGEST_SIGNAL = 1e6
-_ANALYSED = ("expected-sarsa", "q-learning")  # the learners for which it is known when float32 is safe
 
 
 def precision_of(cohort: Cohort) -> Precision:
     agent = cohort.agent
-    if agent.precision == "float64" or agent.name not in _ANALYSED or _signals_need_float64(cohort):
+    if agent.precision == "float64" or not agent.rule.allows_float32 or _signals_need_float64(cohort):
         return DOUBLE
     lowest, highest, bound = float(cohort.rewards.min()), float(cohort.rewards.max()), _signals_bound(cohort)
     lowest, highest = lowest - bound, highest + bound
@@ -28,7 +27,7 @@ def precision_of(cohort: Cohort) -> Precision:
     initial = abs(agent.initial_q) + (0.0 if cohort.initial_q is None else float(abs(cohort.initial_q).max()))
     largest_q = max(-lowest, highest) * horizon + initial
     largest_f = cohort.features.largest_fitness * horizon  # a gradient keeps fitness values beside Q
-    taus = ends(agent.tau) if isinstance(agent, ExpectedSarsa) else ()
+    taus = () if agent.temperature is None else ends(agent.temperature)
     if any(size and not _SAFE_RANGE[0] < size < _SAFE_RANGE[1] for size in (largest_q, largest_f, *taus)):
         return DOUBLE
 

@@ -20,7 +20,7 @@ from fastcritic.engine.packing import Pack, blank_records, pack
 from fastcritic.engine.workers import Progress, run_tasks, worker_count
 from fastcritic.kernels import layout
 from fastcritic.kernels.forward import step_loop
-from fastcritic.kernels.layout import Lives, Records, Span
+from fastcritic.kernels.layout import LifetimeArrays, Records, StepRange
 
 _MAX_TASK_LIFETIMES = 4096
 _BYTES_A_LIFETIME = 160  # its results, and its entries in a pack
@@ -55,7 +55,7 @@ def curve_steps(steps: int, points: int) -> NDArray[np.int64]:
     return np.arange(1, points + 1) * steps // max(points, 1)
 
 
-def lifetime_scores(pack: Pack, span: range, lives: Lives, q: NDArray[Any]) -> NDArray[np.float64]:
+def lifetime_scores(pack: Pack, span: range, lives: LifetimeArrays, q: NDArray[Any]) -> NDArray[np.float64]:
     """Each lifetime's fitness, by its domain's objective. `q` is (lane, cell)."""
     sums = lives.sums[:, : len(span)]
     scores = sums[layout.RETURNS].copy() if pack.lifespan.sums_returns else sums[layout.TOTAL] + sums[layout.NAN_GUARD]
@@ -96,7 +96,7 @@ def simulate(
     )
     packs = pack(cohorts)
     for each in packs if n_events else ():
-        each.mark_events()
+        each.count_events()
     plans = [(each, 1 if _stops_alone(each, record) else choose_lanes(each, workers)) for each in packs]
     workers = plan_workers(packs, workers, max((each.table_bytes(lanes) for each, lanes in plans), default=0))
     tasks = [
@@ -110,7 +110,7 @@ def simulate(
 
 
 def _stops_alone(pack: Pack, record: Recording) -> bool:
-    """Lives of so many episodes end at different steps, and a lane's Q goes on changing while its neighbours live."""
+    """Lives of so many episodes end at different steps, and a lane's Q changes while its neighbours live."""
     return pack.lifespan.episodes > 0 and (record.q or POLICY_VALUE in pack.objectives)
 
 
@@ -135,19 +135,19 @@ def _spans(pack: Pack, n_lanes: int, workers: int, record: Recording) -> Iterato
 
 
 def _run(pack: Pack, span: range, n_lanes: int, record: Recording, out: Lifetimes, pulse: Progress) -> None:
-    variant = pack.variant(n_lanes, visits=record.visits, trajectory=record.trajectory, events=pack.n_marks > 0)
+    variant = pack.variant(n_lanes, visits=record.visits, trajectory=record.trajectory, events=pack.n_event_kinds > 0)
     advance, (life_steps, life_episodes, _) = step_loop(variant), pack.lifespan
-    lives, memory, kits = pack.lives(span, n_lanes), pack.memory(n_lanes), pack.kits(span, n_lanes)
+    lives, memory, buffers = pack.lives(span, n_lanes), pack.memory(n_lanes), pack.buffers(span, n_lanes)
     where, padded = pack.position[span.start : span.stop], lives.state.shape[1]
     if pack.has_tables:
-        pack.write_initial_q(span, memory.table)
+        pack.write_initial_q(span, memory.values)
     kept = blank_records(
         memory,
         visits=np.zeros((n_lanes, pack.n_states * record.visits), np.uint32),
-        marked=np.zeros((padded, pack.n_marks), np.uint32),
+        event_counts=np.zeros((padded, pack.n_event_kinds), np.uint32),
         episode_totals=np.empty((record.curve_points if life_episodes else 0, padded)),
     )
-    marks, slots, q = curve_steps(pack.steps, 0 if life_episodes else record.curve_points), [], memory.table
+    marks, slots, q = curve_steps(pack.steps, 0 if life_episodes else record.curve_points), [], memory.values
     # Lifetimes that outnumber the lanes run from birth to death in one call.
     calls = pack.calls(0, pack.most_steps, call_steps(pack, n_lanes)) if padded == n_lanes else [(0, pack.most_steps)]
 
@@ -157,10 +157,10 @@ def _run(pack: Pack, span: range, n_lanes: int, record: Recording, out: Lifetime
         stops, lived = np.append(marks[first:last], end), max(0, min(end, life_steps) - step)
         slots.append(np.zeros((lived * record.trajectory, n_lanes), np.uint32))
         records = kept._replace(totals=np.empty((len(stops), padded)), slots=slots[-1])
-        advance(pack.world, lives, memory, records, Span(step, stops, step == 0 and not pack.has_tables), *kits)
+        advance(pack.world, lives, memory, records, StepRange(step, stops, step == 0 and not pack.has_tables), buffers)
         out.curves[where, first:last] = records.totals[:-1, : len(span)].T
         if record.q and end == life_steps < pack.most_steps:
-            q = memory.table.copy()
+            q = memory.values.copy()
         pulse(0 if life_episodes else lived * len(span))
         if not lives.sums[layout.WEIGHT].any():
             break
@@ -179,9 +179,9 @@ def _run(pack: Pack, span: range, n_lanes: int, record: Recording, out: Lifetime
 
 def _read_out(pack: Pack, span: range, record: Recording, records: Records, q: NDArray[Any], out: Lifetimes) -> None:
     where = pack.position[span.start : span.stop]
-    for domain, own in pack.by_domain(span) if pack.n_marks else ():
+    for domain, own in pack.by_domain(span) if pack.n_event_kinds else ():
         flags = domain.event_kinds.flags
-        out.events[where[own], : flags.shape[1]] = records.marked[own, : len(flags)] @ flags
+        out.events[where[own], : flags.shape[1]] = records.event_counts[own, : len(flags)] @ flags
     if record.visits or record.q or record.trajectory:
         for lane, (lifetime, position) in enumerate(zip(span, where, strict=True)):
             if record.visits:

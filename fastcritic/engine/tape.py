@@ -14,7 +14,7 @@ from fastcritic.engine.workers import Progress
 from fastcritic.kernels import layout
 from fastcritic.kernels.backward import backward_loop
 from fastcritic.kernels.forward import step_loop
-from fastcritic.kernels.layout import Adjoint, Rewind, Span
+from fastcritic.kernels.layout import Adjoint, BackwardRange, StepRange
 
 Tapes: TypeAlias = dict[str, NDArray[Any]]  # fields of `Records`
 
@@ -54,8 +54,8 @@ class TapedGroup:
         self.pack, self.span, self.n_lanes, self.pulse = pack, span, n_lanes, pulse
         self.variant = pack.variant(n_lanes, tape=True)
         self.lives, self.memory = pack.lives(span, n_lanes), pack.memory(n_lanes, n_tables=2)
-        self.kits = pack.kits(span, n_lanes)
-        self.q, self.f = self.memory.table[:, 0::2], self.memory.table[:, 1::2]
+        self.buffers = pack.buffers(span, n_lanes)
+        self.q, self.f = self.memory.values[:, 0::2], self.memory.values[:, 1::2]
         self._groups = n_lanes // self.variant.n_lanes
         self.records = blank_records(self.memory, totals=np.empty((1, n_lanes)), **tapes)
         self._tapes, self.tape_steps = tapes, len(tapes["tape"]) // self._groups
@@ -67,8 +67,8 @@ class TapedGroup:
                 pack.unflatten(lifetime, self.f[lane])[:] = guide[pack.environment[lifetime]]
 
     def _state(self) -> list[NDArray[Any]]:
-        lives, kept = self.lives, [kit.memory for kit in self.kits if kit]
-        in_world = lives.links[layout.COLUMNS], lives.links[layout.START_PLACE]
+        lives, kept = self.lives, [buffers.memory for buffers in self.buffers if buffers]
+        in_world = lives.links[layout.COLUMNS], lives.links[layout.START_ADDRESS]
         return [lives.state, lives.sums, *in_world, *self.memory, *kept]
 
     def checkpoint(self) -> Checkpoint:
@@ -86,8 +86,8 @@ class TapedGroup:
         for step, stop in self.pack.calls(self.step, end, self._stride):
             self.pack.change_world(self.span, self.lives, step)
             tapes = {name: tape[(step - self.tape_start) * self._groups :] for name, tape in self._tapes.items()}
-            span, records = Span(step, np.array([stop]), False), self.records._replace(**tapes)
-            step_loop(self.variant)(self.pack.world, self.lives, self.memory, records, span, *self.kits)
+            span, records = StepRange(step, np.array([stop]), False), self.records._replace(**tapes)
+            step_loop(self.variant)(self.pack.world, self.lives, self.memory, records, span, self.buffers)
             self.pulse(0 if again else (stop - self.step) * len(self.span))
             self.step = stop
 
@@ -98,8 +98,8 @@ class TapedGroup:
             return lifetime_scores(pack, self.span, lives, self.q) + lives.sums[layout.NAN_GUARD, : len(self.span)]
         at_death, spare = self.checkpoint(), self.records._replace(**blank_tapes(pack, self.n_lanes, _SPARE_STEPS))
         while lives.sums[layout.WEIGHT].any():
-            span = Span(self.step, np.array([self.step + _SPARE_STEPS]), False)
-            step_loop(self.variant)(pack.world, lives, self.memory, spare, span, *self.kits)
+            span = StepRange(self.step, np.array([self.step + _SPARE_STEPS]), False)
+            step_loop(self.variant)(pack.world, lives, self.memory, spare, span, self.buffers)
             self.pulse(0)
             self.step += _SPARE_STEPS
         scores = lifetime_scores(pack, self.span, lives, self.q)
@@ -113,23 +113,23 @@ class TapedGroup:
     def new_adjoint(self, cell_visits: NDArray[np.int64] | None = None) -> Adjoint:
         """For the sum of the fitness values as they are now, or in a guided lane for the guide alone."""
         n_lanes, n_actions = self.n_lanes, self.variant.n_actions
-        table = aligned_zeros(self.memory.table.shape, self.pack.width)
+        table = aligned_zeros(self.memory.values.shape, self.pack.width)
         table[:, 1::2] = 1 - self.lives.settings[layout.GUIDED][:, None]
-        gauges = np.zeros((layout.N_GAUGES, n_lanes))
-        gauges[layout.SCALE] = 1
+        scaling = np.zeros((layout.N_SCALING, n_lanes))
+        scaling[layout.SCALE] = 1
         visits = np.zeros((0, 0) if cell_visits is None else table.shape, table.dtype)
         if cell_visits is not None:
             visits[:, 0::2] = cell_visits.reshape(n_lanes, -1)
             cells = visits[:, 0 : 2 * self.pack.n_cells : 2].reshape(n_lanes, -1, n_actions)
             visits[:, 1 : 2 * self.pack.n_cells : 2 * n_actions] = cells.sum(axis=2)
-        return Adjoint(table, np.zeros((n_lanes, self.pack.n_kinds + self.pack.n_signals, 2)), gauges, visits)
+        return Adjoint(table, np.zeros((n_lanes, self.pack.n_kinds + self.pack.n_signals, 2)), scaling, visits)
 
     def rewind(self, adjoint: Adjoint, begin: int, form: int) -> None:
         """Sweep back to step `begin`. This undoes the tables but not the lives: restore before advancing again."""
         assert begin >= self.tape_start
         while self.step > begin:
             stop = max(self.step - self._stride, begin)
-            span = Rewind(self.tape_start, stop, self.step, form)
+            span = BackwardRange(self.tape_start, stop, self.step, form)
             backward_loop(self.variant)(self.lives, self.memory, self.records, adjoint, span)
             self.pulse(0)
             self.step = stop
@@ -138,8 +138,8 @@ class TapedGroup:
 def take_peaks(adjoint: Adjoint) -> NDArray[np.float64]:
     """log10 of each lane's largest adjoint of Q since this was last asked."""
     with np.errstate(divide="ignore"):
-        peaks = np.log10(adjoint.gauges[layout.PEAK]) + adjoint.gauges[layout.HALVINGS] * math.log10(2)
-    adjoint.gauges[layout.PEAK] = 0
+        peaks = np.log10(adjoint.scaling[layout.PEAK]) + adjoint.scaling[layout.HALVINGS] * math.log10(2)
+    adjoint.scaling[layout.PEAK] = 0
     return peaks
 
 

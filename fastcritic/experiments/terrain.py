@@ -30,7 +30,7 @@ def _lay_out(mdp: MDP) -> Terrain:
     outcome_of_slot = columns.outcome.astype(np.int64)
     next_state = np.append(mdp.next_state, starts)
     ends = np.append(mdp.ends_episode, np.zeros(len(starts), bool))
-    place = np.append(columns.places, columns.start_place).astype(np.uint32)
+    place = np.append(columns.addresses, columns.start_address).astype(np.uint32)
     return Terrain(columns.words, columns.detours, outcome_of_slot.ravel(), place, next_state, mdp.fitness.copy(), ends)
 
 

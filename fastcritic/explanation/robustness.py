@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from fastcritic._support.validation import MAX_STEPS
-from fastcritic.agents import Agent, Decay, ExpectedSarsa, resolve_agent
+from fastcritic.agents import Agent, Decay, resolve_agent
 from fastcritic.critics.critic import Critic
 from fastcritic.domains.critics import load_critic
 from fastcritic.domains.finite.domain import FiniteDomain
@@ -44,7 +44,7 @@ def _shown(rate: float | Decay) -> str:
 
 def other_learners(tuned: Agent, usual: Agent) -> dict[str, Agent]:
     """Each differs from `tuned` in one respect. `usual` is the domain's own."""
-    softmax = isinstance(tuned, ExpectedSarsa)
+    softmax = tuned.temperature is not None
     learners = {AS_TUNED: tuned, "the domain's learner": usual}
     for name, most in (("alpha", 1.0), ("tau", 1e200) if softmax else ("epsilon", 1.0)):
         for factor in (1 / _RATE_FACTOR, _RATE_FACTOR) if hasattr(tuned, name) else ():

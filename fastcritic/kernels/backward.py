@@ -1,5 +1,22 @@
-"""The backward sweep of Dabney and Barto (2010): the derivative of the sum of the fitness values at the end
-of a lifetime of Expected SARSA, with the trajectory held fixed. It undoes the forward updates as it goes."""
+"""The backward sweep of Dabney and Barto (2010): backpropagation through a lifetime of Expected SARSA.
+
+Beside Q, the learner keeps fitness values f, by the same update and under the same policy, but from fitness. The sweep
+finds the derivative of the sum of f at the end of life, with the trajectory held fixed. A forward step was
+
+    pi = softmax(Q(s', .) / tau)
+    Q(s, a) += alpha (reward + gamma pi . Q(s', .) - Q(s, a))
+    f(s, a) += alpha (fitness + gamma pi . f(s', .) - f(s, a))
+
+Write Q* and f* for the adjoints: the derivatives of that sum for each cell, which start at 0 and 1. Going back over a
+step, the phases below
+
+    undo it, and take  e_Q = alpha Q*(s, a)  and  e_f = alpha f*(s, a)  out of those two adjoints;
+    add  e_Q  to the derivative for the step's reward;
+    find pi again, from Q as it now is;
+    add the gradient of  gamma (e_Q pi . Q(s', .) + e_f pi . f(s', .))  to  Q*(s', .)  and  f*(s', .).
+
+As in `forward`, each phase runs over all groups of lanes, which `at` numbers, before the next begins.
+"""
 
 import functools
 from collections.abc import Callable
@@ -8,27 +25,36 @@ from typing import NamedTuple
 import numpy as np
 
 from fastcritic.kernels import layout
-from fastcritic.kernels.compiler import inline, kernel
-from fastcritic.kernels.layout import Adjoint, Group, Lives, Memory, Records, Rewind, Variant, nth_group, read, write
-from fastcritic.kernels.numerics import LN_2, SMALLEST_DOUBLE, SMALLEST_SINGLE
+from fastcritic.kernels.adjoints import assign_rows, credit, credit_next_step, drop_negligible, rescale, too_large
+from fastcritic.kernels.compiler import inline, kernel, spliced
+from fastcritic.kernels.layout import (
+    Adjoint,
+    BackwardRange,
+    Group,
+    LearnerTables,
+    LifetimeArrays,
+    Records,
+    Variant,
+    nth_group,
+    read,
+)
+from fastcritic.kernels.numerics import LN_2
 from fastcritic.kernels.policy import exact_weights, measure_gaps, total, weighted_sum
-from fastcritic.kernels.record import prefetch_tape, tape_value, tape_word
-from fastcritic.kernels.schedule import Rates, any_scheduled, rates_at
+from fastcritic.kernels.record import prefetch_tape, read_tape, tape_value, tape_word
+from fastcritic.kernels.schedule import Rates, any_scheduled, first_rates, rates_at
 from fastcritic.kernels.simd import (
     Array,
+    GroupArray,
     Ints,
     Mask,
     Reals,
     Row,
     add_rows,
     any_lane,
-    as_bits,
     convert,
-    from_bits,
     full,
     gather,
     gather_rows,
-    is_single,
     lane_numbers,
     load,
     maximum,
@@ -39,257 +65,279 @@ from fastcritic.kernels.simd import (
     where,
 )
 
-_HALVINGS = 32  # a lane whose adjoints pass 2**_HALVINGS is scaled down by as much
+
+class Errors(NamedTuple):
+    """The adjoints of a step's two TD errors: e_Q and e_f."""
+
+    q: Reals
+    f: Reals
 
 
-class Slopes(NamedTuple):
-    """What all the actions of a row share in the derivative of p.(on_q * q + on_f * f), where p = softmax(q)."""
+class NextRow(NamedTuple):
+    """One entry an action, in s'."""
 
-    share: Reals  # of the chance, for each unit of weight
+    f: Row  # until `policy_gradient` replaces it
+    gaps: Row  # (max Q - Q) log2(e) / tau
+    weights: Row  # pi, not normalised
+
+
+class RowTerms(NamedTuple):
+    """What all actions share in the gradient of  on_q pi . Q + on_f pi . f."""
+
+    inverse_normalizer: Reals
     mean_f: Reals
-    for_gap: Reals
-    for_f: Reals
+    per_gap: Reals  # the derivative for an action's log weight, over that weight, for each unit of its gap
+    per_f: Reals  # and for each unit by which its f is above the mean
     on_q: Reals
-    into_f: Reals
+    into_f: Reals  # the derivative for an action's f, over its weight
+
+
+class BackwardState(NamedTuple):
+    """What passes from one phase to the next. Each field has an entry for each group of lanes."""
+
+    rates: GroupArray  # of `Rates`
+    guide_scales: GroupArray  # what stands for gamma e_f in a lane whose f is a fixed guide
+    errors: GroupArray  # of `Errors`
+    corrections: GroupArray  # visits to s' over visits to (s, a), which all forms but the exact one multiply by
+    reward_words: GroupArray  # the first word of the step's kind of outcome in `Adjoint.rewards`
+    next_words: GroupArray  # the first word of s' in the tables
+    next_rows: GroupArray  # of `NextRow`
+    sums: GroupArray  # of the weights, and of f under them
+    terms: GroupArray  # of `RowTerms`
+    mean_slopes: GroupArray  # as `policy_gradient` leaves them
+    peaks: GroupArray  # the largest Q* that was met
+
+
+@spliced
+def _new_state(lane: Ints, real: Reals, weight: Reals, n_actions: int, groups: int) -> BackwardState:
+    weights = new_row(weight, n_actions)
+    return BackwardState(
+        rates=new_group_array(Rates(real, real), groups),
+        guide_scales=new_group_array(real, groups),
+        errors=new_group_array(Errors(real, real), groups),
+        corrections=new_group_array(real, groups),
+        reward_words=new_group_array(lane, groups),
+        next_words=new_group_array(lane, groups),
+        next_rows=new_group_array(NextRow(new_row(real, n_actions), weights, weights), groups),
+        sums=new_group_array((real, real), groups),
+        terms=new_group_array(RowTerms(real, real, real, real, real, real), groups),
+        mean_slopes=new_group_array(real, groups),
+        peaks=new_group_array(real, groups),
+    )
 
 
 @inline
-def _negligible(like: Reals) -> float:
-    """Well above the subnormals, since an adjoint is next multiplied by small probabilities."""
-    return SMALLEST_SINGLE * 2.0**32 if is_single(like) else SMALLEST_DOUBLE * 2.0**200
-
-
-@inline
-def _drop_negligible(adjoint: Reals) -> Reals:
-    return where(abs(adjoint) < _negligible(adjoint), 0.0, adjoint)
-
-
-@inline
-def _halved(adjoint: float, like: Reals) -> float:
-    """Dropped in time, or one that is never renewed would be halved down into the subnormals."""
-    smaller = adjoint * 2.0**-_HALVINGS
-    return 0.0 if abs(smaller) < _negligible(like) else smaller
-
-
-@inline
-def _undo_update(table: Array, records: Records, entry: int, age: int, pair: Row, like: Ints) -> Ints:
-    cell = load(records.tape, tape_word(records.tape, entry, layout.TAPE_CELLS + age), like)
+def _restore_cell(table: Array, records: Records, entry: int, age: int, pair: Row, lane: Ints) -> Ints:
+    """Put back Q and f of a cell that a step updated. Returns its first word."""
+    cell = read_tape(records, entry, layout.TAPE_CELLS + age, lane)
     for which in range(2):
-        pair[which] = load(records.tape_values, tape_value(records.tape_values, entry, age, which), like)
+        pair[which] = load(records.tape_values, tape_value(records.tape_values, entry, age, which), lane)
     scatter_rows(table, cell, (pair,))
     return cell
 
 
 @inline
-def _terminated(tape: Array, entry: int, like: Ints) -> Mask:
-    return (load(tape, tape_word(tape, entry, layout.TAPE_AHEAD), like) & 1) == 1
+def _terminated(records: Records, entry: int, lane: Ints) -> Mask:
+    return (read_tape(records, entry, layout.TAPE_AHEAD, lane) & 1) == 1
 
 
 @inline
-def _undo_trace(
-    table: Array, adjoints: Array, records: Records, entry: int, decay: Reals, like: Ints
-) -> tuple[Reals, Reals]:
-    """Undo the updates of older cells, oldest first, and return their adjoints' trace-weighted sums."""
-    reach = load(records.tape, tape_word(records.tape, entry, records.tape.shape[1] - 1), like)
-    oldest = 0
-    while any_lane(reach > oldest):
+def undo_trace(table: Array, adjoints: Array, records: Records, entry: int, decay: Reals, lane: Ints) -> Errors:
+    """Undo the updates of older cells, oldest first. Returns the sums of their adjoints, each times its trace."""
+    length, oldest = read_tape(records, entry, records.tape.shape[1] - 1, lane), 0
+    while any_lane(length > oldest):
         oldest += 1
     pair = new_row(decay, 2)
     for_q = for_f = full(decay, 0.0)
     for age in range(oldest, 0, -1):
-        gather_rows(adjoints, _undo_update(table, records, entry, age, pair, like), (pair,))
-        for_q = where(reach >= age, decay * (for_q + _drop_negligible(pair[0])), 0.0)
-        for_f = where(reach >= age, decay * (for_f + _drop_negligible(pair[1])), 0.0)
-    return for_q, for_f
+        gather_rows(adjoints, _restore_cell(table, records, entry, age, pair, lane), (pair,))
+        for_q = where(length >= age, decay * (for_q + drop_negligible(pair[0])), 0.0)
+        for_f = where(length >= age, decay * (for_f + drop_negligible(pair[1])), 0.0)
+    return Errors(for_q, for_f)
 
 
 @inline
-def _credit(rewards: Array, first_word: Ints, derivative: Reals, steps: float) -> None:
-    wide = convert(derivative, rewards)
-    pair = new_row(wide, 2)
-    pair[0], pair[1] = wide, full(wide, steps)
-    add_rows(rewards, first_word, (pair,))
+def undo_update(
+    table: Array,
+    adjoint: Adjoint,
+    records: Records,
+    entry: int,
+    group: Group,
+    older: Errors,
+    state: BackwardState,
+    at: int,
+) -> None:
+    """e = alpha * (the adjoint of (s, a), and those of the `older` cells); then that adjoint loses e."""
+    pair, alpha = new_row(older.q, 2), state.rates[at].alpha
+    cell = _restore_cell(table, records, entry, 0, pair, group.lane)
+    gather_rows(adjoint.table, cell, (pair,))
+    own_q, own_f = drop_negligible(pair[0]), drop_negligible(pair[1])
+    errors = Errors(alpha * (own_q + older.q), alpha * (own_f + older.f))
+    pair[0], pair[1] = own_q - errors.q, own_f - errors.f
+    scatter_rows(adjoint.table, cell, (pair,))
+
+    state.errors[at] = errors
+    state.next_words[at] = (read_tape(records, entry, layout.TAPE_AHEAD, group.lane) >> 1) << 1
+    kind = read_tape(records, entry, layout.TAPE_KIND, group.lane)
+    state.reward_words[at] = 2 * (group.lane * adjoint.rewards.shape[1] + kind)
+    state.peaks[at] = maximum(state.peaks[at], abs(own_q))
 
 
 @inline
-def _scale_down(adjoint: Adjoint, large: Mask, lanes: Group, like: Reals) -> None:
-    """By a power of two, which keeps the direction exact however far the adjoints grow."""
-    gauges = adjoint.gauges
-    halvings = read(gauges, layout.HALVINGS, lanes)
-    factor = where(large, full(halvings, 2.0**-_HALVINGS), 1.0)
-    write(gauges, layout.FACTOR, lanes, factor)
-    write(gauges, layout.SCALE, lanes, read(gauges, layout.SCALE, lanes) * factor)
-    write(gauges, layout.PEAK, lanes, read(gauges, layout.PEAK, lanes) * factor)
-    write(gauges, layout.HALVINGS, lanes, where(large, halvings + _HALVINGS, halvings))
-    for lane in range(lanes.first, lanes.first + len(lanes.lane)):
-        if gauges[layout.FACTOR, lane] < 1.0:
-            for cell in range(adjoint.table.shape[1]):
-                adjoint.table[lane, cell] = _halved(adjoint.table[lane, cell], like)
-            for kind in range(adjoint.rewards.shape[1]):
-                adjoint.rewards[lane, kind, 0] = _halved(adjoint.rewards[lane, kind, 0], halvings)
+def correct_for_visits(visits: Array, records: Records, entry: int, lane: Ints, state: BackwardState, at: int) -> None:
+    """e *= N(s') / N(s, a), as the report has it."""
+    cell, ahead = read_tape(records, entry, layout.TAPE_CELLS, lane), read_tape(records, entry, layout.TAPE_AHEAD, lane)
+    state.corrections[at] = correction = gather(visits, ahead | 1) / gather(visits, cell)
+    state.errors[at] = Errors(state.errors[at].q * correction, state.errors[at].f * correction)
 
 
 @inline
-def _slopes(sums: tuple[Reals, Reals], sharpness: Reals, on_q: Reals, on_f: Reals, into_f: Reals) -> Slopes:
-    """`sums` are of the weights, and of f under them. `on_q` and `on_f` are the derivatives for the means of q and f.
-    `into_f` stands for `on_f` in the derivative for f itself, and is 0 where f is a fixed guide."""
-    share = 1.0 / sums[0]
-    for_gap, for_f = on_q * (share * -LN_2), on_f * (share * (sharpness * LN_2))
-    return Slopes(share, sums[1] * share, for_gap, for_f, on_q, into_f * share)
+def credit_signals(rewards: Array, records: Records, entry: int, group: Group, error: Reals, n_signals: int) -> None:
+    """The derivative for a signal's weight gains e_Q times the signal."""
+    for signal in range(n_signals):
+        value = load(records.tape_signals, tape_word(records.tape_signals, entry, signal), group.lane)
+        credit(rewards, 2 * ((group.lane + 1) * rewards.shape[1] - (n_signals - signal)), error * value, 0.0)
 
 
 @inline
-def _tilt(f: Row, gaps: Row, weights: Row, slopes: Slopes) -> Reals:
-    """Replace f by the derivative for each action's chance, over tau and the mass. Returns its weighted sum.
-    It is centred here and again in `_spread`, or rounding would swamp the terms of a sharp policy."""
-    for action in range(len(f)):
-        f[action] = multiply_add(
-            slopes.for_gap, convert(gaps[action], f[0]), slopes.for_f * (f[action] - slopes.mean_f)
-        )
-    return weighted_sum(weights, f)
+def read_next_row(table: Array, state: BackwardState, at: int) -> None:
+    row = state.next_rows[at]
+    q = new_row(row.f[0], row.f)
+    gather_rows(table, state.next_words[at], (q, row.f))
+    measure_gaps(q, state.rates[at].exploration, row.gaps)
 
 
 @inline
-def _spread(tilts: Row, mean_tilt: Reals, weights: Row, slopes: Slopes, q: Row, f: Row) -> None:
-    """Fill q and f with the derivatives for the row that a step bootstrapped from."""
-    level = (slopes.on_q - mean_tilt) * slopes.share
-    for action in range(len(q)):
-        weight = convert(weights[action], level)
-        q[action], f[action] = weight * (tilts[action] + level), weight * slopes.into_f
+def recompute_policy(state: BackwardState, at: int) -> None:
+    row = state.next_rows[at]
+    exact_weights(row.gaps, row.weights)
+    state.sums[at] = total(row.weights, row.f[0]), weighted_sum(row.weights, row.f)
 
 
 @inline
-def _assign_rows(adjoints: Array, row: Ints, q: Row, f: Row, keep: Mask) -> None:
-    """The report's appendix overwrites the row where the chain rule adds to it."""
-    old_q, old_f = new_row(q[0], q), new_row(q[0], q)
-    gather_rows(adjoints, row, (old_q, old_f))
-    for action in range(len(q)):
-        q[action], f[action] = where(keep, old_q[action], q[action]), where(keep, old_f[action], f[action])
-    scatter_rows(adjoints, row, (q, f))
+def find_row_terms(settings: Array, records: Records, entry: int, group: Group, state: BackwardState, at: int) -> None:
+    """on_q = gamma e_Q and on_f = gamma e_f, or 0 after a terminal step."""
+    errors, (normalizer, weighted_f) = state.errors[at], state.sums[at]
+    discount = where(_terminated(records, entry, group.lane), 0.0, read(settings, layout.GAMMA, group))
+    on_q, into_f = discount * errors.q, discount * errors.f
+    on_f = where(read(settings, layout.GUIDED, group) == 0.0, into_f, state.guide_scales[at])
+    inverse = 1.0 / normalizer
+    per_gap, per_f = on_q * (inverse * -LN_2), on_f * (inverse * (state.rates[at].exploration * LN_2))
+    state.terms[at] = RowTerms(inverse, weighted_f * inverse, per_gap, per_f, on_q, into_f * inverse)
 
 
 @inline
-def _credit_next(adjoint: Adjoint, lanes: Group, cell: Ints, kind: Ints, rate: Reals) -> None:
-    """The appendix credits the step after this one, from the row that it has just overwritten."""
-    gauges = adjoint.gauges
-    next_cell = convert(as_bits(read(gauges, layout.NEXT_CELL, lanes)), cell)
-    next_kind = convert(as_bits(read(gauges, layout.NEXT_KIND, lanes)), kind)
-    derivative = read(gauges, layout.NEXT_RATE, lanes) * convert(gather(adjoint.table, next_cell), gauges)
-    _credit(adjoint.rewards, next_kind, derivative, 0.0)
-    write(gauges, layout.NEXT_CELL, lanes, from_bits(convert(cell, np.uint64)))
-    write(gauges, layout.NEXT_KIND, lanes, from_bits(convert(kind, np.uint64)))
-    write(gauges, layout.NEXT_RATE, lanes, convert(rate, gauges))
+def policy_gradient(state: BackwardState, at: int) -> None:
+    """Replace each f by its action's slope: (on_q Q + on_f f) / (tau normalizer), less a constant. The constant keeps
+    the slopes small, or rounding would swamp the terms of a sharp policy. Also keep their weighted sum."""
+    row, terms = state.next_rows[at], state.terms[at]
+    for action in range(len(row.f)):
+        from_f = terms.per_f * (row.f[action] - terms.mean_f)
+        row.f[action] = multiply_add(terms.per_gap, convert(row.gaps[action], from_f), from_f)
+    state.mean_slopes[at] = weighted_sum(row.weights, row.f)
+
+
+@inline
+def row_gradient(state: BackwardState, at: int, for_q: Row, for_f: Row) -> None:
+    """for_q = pi (on_q + (x - pi . x) / tau), where x = on_q Q + on_f f; and for_f = pi on_f."""
+    row, terms = state.next_rows[at], state.terms[at]
+    shared = (terms.on_q - state.mean_slopes[at]) * terms.inverse_normalizer
+    for action in range(len(for_q)):
+        weight = convert(row.weights[action], shared)
+        for_q[action], for_f[action] = weight * (row.f[action] + shared), weight * terms.into_f
+
+
+@inline
+def propagate(
+    adjoint: Adjoint, records: Records, entry: int, group: Group, form: int, state: BackwardState, at: int
+) -> None:
+    """Pass the derivatives on to the row that the step bootstrapped from."""
+    like = state.next_rows[at].f
+    for_q, for_f = new_row(like[0], like), new_row(like[0], like)
+    row_gradient(state, at, for_q, for_f)
+    if form < layout.PRINTED:
+        add_rows(adjoint.table, state.next_words[at], (for_q, for_f))
+        return
+    assign_rows(adjoint.table, state.next_words[at], for_q, for_f, _terminated(records, entry, group.lane))
+    if form == layout.LITERAL:
+        cell = read_tape(records, entry, layout.TAPE_CELLS, group.lane)
+        credit_next_step(adjoint, group, cell, state.reward_words[at], state.rates[at].alpha * state.corrections[at])
+
+
+def _step_back(variant: Variant) -> Callable[..., Reals]:
+    """One step of the sweep, whose first tape entry is `entry`. It returns each lane's largest e, over the groups."""
+    has_traces, n_signals = variant.traces, len(variant.signals.outputs) if variant.signals else 0
+    has_signals = n_signals > 0
+
+    @spliced
+    def step_back(
+        settings: Array, table: Array, records: Records, adjoint: Adjoint, form: int, state: BackwardState,
+        first: Group, n_groups: int, entry: int,
+    ) -> Reals:  # fmt: skip
+        largest = zero = full(state.peaks[0], 0.0)
+        for at in range(n_groups):
+            group, older = nth_group(first, at), Errors(-zero, -zero)  # adding -0.0 is free
+            prefetch_tape(records, entry + at, -1)
+            if has_traces:
+                decay = read(settings, layout.TRACE_DECAY, group)
+                older = undo_trace(table, adjoint.table, records, entry + at, decay, group.lane)
+            undo_update(table, adjoint, records, entry + at, group, older, state, at)
+        if form != layout.EXACT:
+            for at in range(n_groups):
+                correct_for_visits(adjoint.visits, records, entry + at, first.lane, state, at)
+        for at in range(n_groups):
+            credit(adjoint.rewards, state.reward_words[at], zero if form == layout.LITERAL else state.errors[at].q, 1.0)
+            if has_signals:
+                credit_signals(
+                    adjoint.rewards, records, entry + at, nth_group(first, at), state.errors[at].q, n_signals
+                )
+        for at in range(n_groups):
+            read_next_row(table, state, at)
+        for at in range(n_groups):
+            recompute_policy(state, at)
+        for at in range(n_groups):
+            find_row_terms(settings, records, entry + at, nth_group(first, at), state, at)
+            largest = maximum(maximum(abs(state.errors[at].q), abs(state.errors[at].f)), largest)
+        for at in range(n_groups):
+            policy_gradient(state, at)
+        for at in range(n_groups):
+            propagate(adjoint, records, entry + at, nth_group(first, at), form, state, at)
+        return largest
+
+    return step_back
 
 
 @functools.cache
-def backward_loop(variant: Variant) -> Callable[[Lives, Memory, Records, Adjoint, Rewind], None]:
-    n_actions, n_lanes, most_groups, traces = variant.n_actions, variant.n_lanes, variant.most_groups, variant.traces
-    n_signals = len(variant.signals.outputs) if variant.signals else 0
-    motivated, policy_type = n_signals > 0, np.dtype(variant.precision.policy).type
+def backward_loop(variant: Variant) -> Callable[[LifetimeArrays, LearnerTables, Records, Adjoint, BackwardRange], None]:
+    """The kernel that sweeps back over some steps of a tape."""
+    n_actions, n_lanes, most_groups = variant.n_actions, variant.n_lanes, variant.most_groups
+    policy_type, step_back = np.dtype(variant.precision.policy).type, _step_back(variant)
 
-    def rewind(lives: Lives, memory: Memory, records: Records, adjoint: Adjoint, span: Rewind) -> None:
-        table, tape, settings, gauges = memory.table, records.tape, lives.settings, adjoint.gauges
-        lane, n_groups = lane_numbers(n_lanes), table.shape[0] // n_lanes if most_groups > 1 else 1
-        real, weight = convert(lane, table), convert(lane, policy_type)
-        pair, q, f, policy_row = (
-            new_row(real, 2),
-            new_row(real, n_actions),
-            new_row(real, n_actions),
-            new_row(weight, n_actions),
-        )
-        rates, slopes = (
-            new_group_array(Rates(real, real), most_groups),
-            new_group_array(Slopes(real, real, real, real, real, real), most_groups),
-        )
-        action_rows, rows = (
-            new_group_array((f, policy_row, policy_row), most_groups),
-            new_group_array(lane, most_groups),
-        )
-        mean_tilts = new_group_array(real, most_groups)
-        errors, sums = new_group_array((real, real), most_groups), new_group_array((real, real), most_groups)
-        corrections, peaks = new_group_array(real, most_groups), new_group_array(real, most_groups)
-        guides, kinds, scheduled = new_group_array(real, most_groups), new_group_array(lane, most_groups), False
+    def rewind(
+        lives: LifetimeArrays, tables: LearnerTables, records: Records, adjoint: Adjoint, span: BackwardRange
+    ) -> None:
+        table, settings, first = tables.values, lives.settings, Group(0, 0, lane_numbers(n_lanes))
+        n_groups, real = table.shape[0] // n_lanes if most_groups > 1 else 1, convert(first.lane, table)
+        state = _new_state(first.lane, real, convert(first.lane, policy_type), n_actions, most_groups)
+        scheduled, rescaled = any_scheduled(settings, first, n_groups), True
         for at in range(n_groups):
-            scheduled |= any_scheduled(settings, nth_group(0, at, lane))
-            peaks[at] = full(real, 0.0)
+            state.peaks[at] = full(real, 0.0)
 
-        rescaled = True
         for now in range(span.end - 1, span.begin - 1, -1):
-            first_entry, largest = (now - span.tape_start) * n_groups, full(real, 0.0)
             if scheduled or rescaled:
                 for at in range(n_groups):
-                    rates[at] = rates_at(settings, nth_group(0, at, lane), now, scheduled)
-                    guides[at] = _drop_negligible(convert(read(gauges, layout.SCALE, nth_group(0, at, lane)), real))
-
-            for at in range(n_groups):  # undo the update
-                group, entry = nth_group(0, at, lane), first_entry + at
-                prefetch_tape(records, entry, -1)
-                for_q = for_f = full(real, -0.0)
-                if traces:
-                    decay = read(settings, layout.TRACE_DECAY, group)
-                    for_q, for_f = _undo_trace(table, adjoint.table, records, entry, decay, lane)
-                cell, alpha = _undo_update(table, records, entry, 0, pair, lane), rates[at].alpha
-                gather_rows(adjoint.table, cell, (pair,))
-                own_q, own_f = _drop_negligible(pair[0]), _drop_negligible(pair[1])
-                error_q, error_f = alpha * (own_q + for_q), alpha * (own_f + for_f)
-                pair[0], pair[1] = own_q - error_q, own_f - error_f
-                scatter_rows(adjoint.table, cell, (pair,))
-                errors[at] = error_q, error_f
-                rows[at] = (load(tape, tape_word(tape, entry, layout.TAPE_AHEAD), lane) >> 1) << 1
-                kind = load(tape, tape_word(tape, entry, layout.TAPE_KIND), lane)
-                kinds[at] = 2 * (group.lane * adjoint.rewards.shape[1] + kind)
-                peaks[at] = maximum(peaks[at], abs(own_q))
-
-            if span.form != layout.EXACT:
-                for at in range(n_groups):
-                    cell = load(tape, tape_word(tape, first_entry + at, layout.TAPE_CELLS), lane)
-                    ahead = load(tape, tape_word(tape, first_entry + at, layout.TAPE_AHEAD), lane)
-                    corrections[at] = correction = gather(adjoint.visits, ahead | 1) / gather(adjoint.visits, cell)
-                    errors[at] = errors[at][0] * correction, errors[at][1] * correction
-
-            for at in range(n_groups):  # credit the reward
-                lanes, entry, error_q = nth_group(0, at, lane), first_entry + at, errors[at][0]
-                _credit(adjoint.rewards, kinds[at], full(real, 0.0) if span.form == layout.LITERAL else error_q, 1.0)
-                if motivated:
-                    for signal in range(n_signals):
-                        value = load(records.tape_signals, tape_word(records.tape_signals, entry, signal), lane)
-                        last_kinds = (lanes.lane + 1) * adjoint.rewards.shape[1] - (n_signals - signal)
-                        _credit(adjoint.rewards, 2 * last_kinds, error_q * value, 0.0)
-
-            for at in range(n_groups):  # look
-                gather_rows(table, rows[at], (q, action_rows[at][0]))
-                measure_gaps(q, rates[at].exploration, action_rows[at][1])
-            for at in range(n_groups):  # appraise
-                values, gaps, weights = action_rows[at]
-                exact_weights(gaps, weights)
-                sums[at] = total(weights, real), weighted_sum(weights, values)
-            for at in range(n_groups):
-                group, (error_q, error_f) = nth_group(0, at, lane), errors[at]
-                discount = where(_terminated(tape, first_entry + at, lane), 0.0, read(settings, layout.GAMMA, group))
-                on_f = where(read(settings, layout.GUIDED, group) == 0.0, discount * error_f, guides[at])
-                slopes[at] = _slopes(sums[at], rates[at].exploration, discount * error_q, on_f, discount * error_f)
-                largest = maximum(maximum(abs(error_q), abs(error_f)), largest)
-            for at in range(n_groups):
-                values, gaps, weights = action_rows[at]
-                mean_tilts[at] = _tilt(values, gaps, weights, slopes[at])
-
-            for at in range(n_groups):  # pass the derivatives on to the row that the step bootstrapped from
-                _spread(action_rows[at][0], mean_tilts[at], action_rows[at][2], slopes[at], q, f)
-                if span.form < layout.PRINTED:
-                    add_rows(adjoint.table, rows[at], (q, f))
-                    continue
-                entry = first_entry + at
-                _assign_rows(adjoint.table, rows[at], q, f, _terminated(tape, entry, lane))
-                if span.form == layout.LITERAL:
-                    cell = load(tape, tape_word(tape, entry, layout.TAPE_CELLS), lane)
-                    _credit_next(adjoint, nth_group(0, at, lane), cell, kinds[at], rates[at].alpha * corrections[at])
-
-            rescaled = any_lane(largest > 2.0**_HALVINGS)
+                    group = nth_group(first, at)
+                    state.rates[at] = (
+                        rates_at(settings, group, full(real, now)) if scheduled else first_rates(settings, group)
+                    )
+                    state.guide_scales[at] = drop_negligible(convert(read(adjoint.scaling, layout.SCALE, group), real))
+            entry = (now - span.tape_start) * n_groups
+            largest = step_back(settings, table, records, adjoint, span.form, state, first, n_groups, entry)
+            rescaled = any_lane(too_large(largest))
             if rescaled or now == span.begin:
                 for at in range(n_groups):
-                    lanes, (error_q, error_f) = nth_group(0, at, lane), errors[at]
-                    peak, peaks[at] = convert(peaks[at], gauges), full(real, 0.0)
-                    write(gauges, layout.PEAK, lanes, maximum(peak, read(gauges, layout.PEAK, lanes)))
-                    _scale_down(adjoint, maximum(abs(error_q), abs(error_f)) > 2.0**_HALVINGS, lanes, real)
+                    size = maximum(abs(state.errors[at].q), abs(state.errors[at].f))
+                    rescale(adjoint, nth_group(first, at), too_large(size), state.peaks[at])
+                    state.peaks[at] = full(real, 0.0)
 
     return kernel(rewind, variant)

@@ -1,14 +1,15 @@
-"""The arrays of a circuit, and the part of them that a group of lanes holds on the stack while it runs."""
+"""The arrays that a learner or a critic's signals keep beside Q, and the part that a group holds on the stack."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
-from fastcritic.kernels.compiler import inline
+from fastcritic.kernels.compiler import inline, spliced
 from fastcritic.kernels.layout import Group, read
-from fastcritic.kernels.simd import Array, Row, gather_rows, scatter_rows
+from fastcritic.kernels.simd import Array, Ints, Reals, Row, gather_rows, new_row, scatter_rows
 
 
 class Buffers(NamedTuple):
-    keys: Array  # uint32 (slot, key): the step's observation, arrival or transition, as the circuit asks
+    keys: Array  # uint32 (slot, key): the step's observation, arrival or transition, as the graph asks
     senses: Array  # (slot, word): channels before and after the step
     numbers: Array  # (field, lifetime): for signals, the count of observations and the weights come first
     edges: Array  # int64: where each region starts within a lane's memory, and where the last ends
@@ -28,20 +29,30 @@ class Fetched(NamedTuple):
     words: Row  # its senses, and then those records
 
 
+def new_local_state(n_numbers: int, n_life: int, n_regions: int) -> Callable[[Ints, Reals], LocalState]:
+    """A function that allocates one with rows of these lengths, given any integers and floats for their types."""
+
+    @spliced
+    def allocate(lane: Ints, real: Reals) -> LocalState:
+        return LocalState(new_row(real, n_numbers), new_row(real, n_life), new_row(lane, n_regions))
+
+    return allocate
+
+
 @inline
-def pick_up(kit: Buffers, held: LocalState, group: Group, newborn: bool) -> None:
+def load_local(buffers: Buffers, local: LocalState, group: Group, newborn: bool) -> None:
     if newborn:
         for lane in range(group.first_lane, group.first_lane + len(group.lane)):
-            for word in range(kit.memory.shape[1]):
-                kit.memory[lane, word] = 0.0
-    own = group.lane * kit.memory.shape[1]
-    gather_rows(kit.memory, own, (held.life,))
-    for field in range(len(held.numbers)):
-        held.numbers[field] = read(kit.numbers, field, group)
-    for region in range(len(held.starts)):
-        held.starts[region] = own + int(kit.edges[region])
+            for word in range(buffers.memory.shape[1]):
+                buffers.memory[lane, word] = 0.0
+    own = group.lane * buffers.memory.shape[1]
+    gather_rows(buffers.memory, own, (local.life,))
+    for field in range(len(local.numbers)):
+        local.numbers[field] = read(buffers.numbers, field, group)
+    for region in range(len(local.starts)):
+        local.starts[region] = own + int(buffers.edges[region])
 
 
 @inline
-def put_down(kit: Buffers, held: LocalState, group: Group) -> None:
-    scatter_rows(kit.memory, group.lane * kit.memory.shape[1], (held.life,))
+def store_local(buffers: Buffers, local: LocalState, group: Group) -> None:
+    scatter_rows(buffers.memory, group.lane * buffers.memory.shape[1], (local.life,))

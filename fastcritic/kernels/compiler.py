@@ -1,6 +1,6 @@
 """Compile options, and what happens around a compilation, in one place.
 
-Compiled code, with its helpers and constants, lives here or in a folder `kernels` of another package.
+Compiled code, with its helpers and constants, lives here, in `agents`, or in a folder `kernels` of another package.
 """
 
 import functools
@@ -30,10 +30,17 @@ def inline(function: Function) -> Function:
     return register_jitable(forceinline=True, **_OPTIONS)(function)
 
 
+def spliced(function: Function) -> Function:
+    """As `inline`, but pasted into its caller before any types are known. So its constants stay literals, and what it
+    allocates lasts as long as the caller. Numba looks for these two attributes, as `inline="always"` sets them."""
+    vars(function).update(py_func=function, targetoptions={"inline": "always"})
+    return inline(function)
+
+
 def kernel(function: Function, *variant: object) -> Function:
     """Compile `function` on its first call. `variant` is everything that it closes over."""
     # The cache knows a kernel by its name, so each variant and each state of the sources has its own.
-    sources = [_sources_digest("kernels")]
+    sources = [_sources_digest("kernels"), _sources_digest("agents")]
     if not function.__module__.startswith(f"{__package__}."):  # another package's, which may use any other's helpers
         sources.append(_sources_digest("**/kernels"))
     digest = hashlib.sha256(repr((variant, sources)).encode()).hexdigest()[:16]

@@ -19,10 +19,10 @@ from fastcritic.kernels.simd import (
 
 @inline
 def greatest(q: Row) -> Reals:
-    top = q[0]
+    best = q[0]
     for action in range(1, len(q)):
-        top = maximum(q[action], top)
-    return top
+        best = maximum(q[action], best)
+    return best
 
 
 @inline
@@ -32,30 +32,32 @@ def widest_gap(like: Reals) -> float:
 
 
 @inline
-def measure_gaps(q: Row, sharpness: Reals, gaps: Row) -> Reals:
-    """The first stage of a softmax. Returns max q, and leaves sharpness * (max q - q) in `gaps`."""
-    top = greatest(q)
+def measure_gaps(q: Row, inverse_temperature: Reals, gaps: Row) -> Reals:
+    """The first stage of a softmax. Returns max q, and leaves inverse_temperature * (max q - q) in `gaps`."""
+    best = greatest(q)
     for action in range(len(q)):
-        gap = convert((top - q[action]) * sharpness, gaps[0])
+        gap = convert((best - q[action]) * inverse_temperature, gaps[0])
         gaps[action] = minimum(gap, widest_gap(gap))
-    return top
+    return best
 
 
 @inline
 def weigh_gaps(gaps: Row, weights: Row) -> tuple[Reals, Reals]:
     """The second stage: weights in proportion to 2**-gap. Returns their sum, and the weighted sum of the gaps."""
-    mass = shortfall = full(gaps[0], -0.0)  # adding to -0.0 is free: the compiler knows that it changes nothing
+    normalizer = weighted_gaps = full(
+        gaps[0], -0.0
+    )  # adding to -0.0 is free: the compiler knows that it changes nothing
     for action in range(len(gaps)):
         gap = gaps[action]
         weights[action] = weight = half_power(gap)
-        mass, shortfall = mass + weight, multiply_add(weight, gap, shortfall)
-    return mass, shortfall
+        normalizer, weighted_gaps = normalizer + weight, multiply_add(weight, gap, weighted_gaps)
+    return normalizer, weighted_gaps
 
 
 @inline
-def mean_value(top: Reals, sharpness: Reals, mass: Reals, shortfall: Reals) -> Reals:
+def mean_value(best: Reals, inverse_temperature: Reals, normalizer: Reals, weighted_gaps: Reals) -> Reals:
     """The last stage: the mean of q under the weights."""
-    return top - convert(shortfall, top) / (convert(mass, top) * sharpness)
+    return best - convert(weighted_gaps, best) / (convert(normalizer, best) * inverse_temperature)
 
 
 @inline
@@ -68,36 +70,36 @@ def exact_weights(gaps: Row, weights: Row) -> None:
 
 @inline
 def total(weights: Row, like: Reals) -> Reals:
-    mass = full(like, -0.0)
+    normalizer = full(like, -0.0)
     for action in range(len(weights)):
-        mass = mass + convert(weights[action], like)
-    return mass
+        normalizer = normalizer + convert(weights[action], like)
+    return normalizer
 
 
 @inline
-def softmax(q: Row, sharpness: Reals, weights: Row) -> tuple[Reals, Reals]:
-    """Weights 2**(sharpness * (q - max q)). Returns their sum, and the mean of q under them."""
+def softmax(q: Row, inverse_temperature: Reals, weights: Row) -> tuple[Reals, Reals]:
+    """Weights 2**(inverse_temperature * (q - max q)). Returns their sum, and the mean of q under them."""
     gaps = new_row(q[0], q)
-    top = measure_gaps(q, sharpness, gaps)
+    best = measure_gaps(q, inverse_temperature, gaps)
     exact_weights(gaps, weights)
-    mass = total(weights, top)
-    flat = sharpness == 0.0  # then the gaps say nothing of q
-    mean = mean_value(top, where(flat, 1.0, sharpness), mass, weighted_sum(weights, gaps))
-    return mass, where(flat, expectation(weights, mass, q), mean)
+    normalizer = total(weights, best)
+    flat = inverse_temperature == 0.0  # then the gaps say nothing of q
+    mean = mean_value(best, where(flat, 1.0, inverse_temperature), normalizer, weighted_sum(weights, gaps))
+    return normalizer, where(flat, expectation(weights, normalizer, q), mean)
 
 
 @inline
 def epsilon_greedy(q: Row, epsilon: Reals, weights: Row) -> Reals:
     """Tied actions share the greedy part equally. Returns the sum of the weights."""
-    top = greatest(q)
-    ties = full(top, -0.0)
+    best = greatest(q)
+    ties = full(best, -0.0)
     for action in range(len(q)):
-        ties = where(q[action] == top, ties + 1.0, ties)
+        ties = where(q[action] == best, ties + 1.0, ties)
     explored = epsilon * ties * (1.0 / len(q))
     exploited = explored + (1.0 - epsilon)
     for action in range(len(q)):
-        weights[action] = where(q[action] == top, exploited, explored)
-    return total(weights, top)
+        weights[action] = where(q[action] == best, exploited, explored)
+    return total(weights, best)
 
 
 @inline
@@ -109,8 +111,8 @@ def weighted_sum(weights: Row, values: Row) -> Reals:
 
 
 @inline
-def expectation(weights: Row, mass: Reals, values: Row) -> Reals:
-    return weighted_sum(weights, values) / mass
+def expectation(weights: Row, normalizer: Reals, values: Row) -> Reals:
+    return weighted_sum(weights, values) / normalizer
 
 
 @inline
@@ -125,6 +127,8 @@ def sample(weights: Row, cut: Reals, like: Ints) -> Ints:
 
 
 @inline
-def choose(weights: Row, mass: Reals, luck: Ints) -> Ints:
+def choose(weights: Row, normalizer: Reals, random_bits: Ints) -> Ints:
     """The action for a random word. Its share is never quite 0, which would pick a weight held at the widest gap."""
-    return sample(weights, multiply_add(convert(luck >> 8, mass), 2.0**-24, 2.0**-26) * mass, luck)
+    return sample(
+        weights, multiply_add(convert(random_bits >> 8, normalizer), 2.0**-24, 2.0**-26) * normalizer, random_bits
+    )

@@ -62,9 +62,9 @@ def draw_bits_where(mask: Mask, stream: Stream) -> tuple[Stream, Ints]:
 
 
 @inline
-def recast(bits: Ints) -> Ints:
-    """Another draw out of the same word. Over all words, (bits, recast(bits), recast(recast(bits))) fill the cube as
-    an even lattice, so any three outcomes that they pick come together with the product of their chances."""
+def next_lattice_point(bits: Ints) -> Ints:
+    """Another draw out of the same word. Over all words, a word and its next two points fill the cube as an even
+    lattice, so any three outcomes that they pick come together with the product of their chances."""
     return bits * _LATTICE
 
 

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 from fastcritic.kernels import layout
 from fastcritic.kernels.compiler import inline
-from fastcritic.kernels.layout import Group, Records, write
-from fastcritic.kernels.life import LaneState, Step
-from fastcritic.kernels.simd import Array, Ints, Row, accumulate, gather, prefetch, store, where
+from fastcritic.kernels.lane_state import LaneState
+from fastcritic.kernels.layout import Group, Records, lifetime_numbers, write
+from fastcritic.kernels.simd import Array, Ints, Row, accumulate, gather, load, prefetch, store, where
 
 _ENTRIES_AHEAD = 16
 
@@ -19,22 +19,27 @@ class Wanted(NamedTuple):
 
 @inline
 def record_step(
-    records: Records, marks: Array, group: Group, step: Step, alive: Ints, nth: int, wanted: Wanted
+    records: Records, event_kinds: Array, group: Group, lanes: LaneState, at: int, nth_step: int, wanted: Wanted
 ) -> None:
-    """`alive` is 1 or 0, and `nth` counts from the start of the call."""
+    """`nth_step` counts from the start of the call."""
+    arrival, alive = lanes.arrivals[at], lanes.alive[at]
     if wanted.visits:
-        state = group.lane * records.visits.shape[1] + step.source_state
-        accumulate(records.visits, state, alive)
+        accumulate(records.visits, group.lane * records.visits.shape[1] + arrival.source_state, alive)
     if wanted.events:
-        mark = (group.lane + (group.first - group.first_lane)) * records.marked.shape[1] + gather(marks, step.slot)
-        accumulate(records.marked, mark, alive)
+        first_count = lifetime_numbers(group) * records.event_counts.shape[1]
+        accumulate(records.event_counts, first_count + gather(event_kinds, arrival.slot), alive)
     if wanted.trajectory:
-        write(records.slots, nth, group, step.slot)
+        write(records.slots, nth_step, group, arrival.slot)
 
 
 @inline
 def tape_word(tape: Array, entry: int, word: int) -> int:
     return (entry * tape.shape[1] + word) * tape.shape[2]
+
+
+@inline
+def read_tape(records: Records, entry: int, word: int, lane: Ints) -> Ints:
+    return load(records.tape, tape_word(records.tape, entry, word), lane)
 
 
 @inline
@@ -53,10 +58,11 @@ def prefetch_tape(records: Records, entry: int, direction: int) -> None:
 
 
 @inline
-def tape_step(tape: Array, entry: int, walkers: LaneState, at: int) -> None:
-    ahead, terminated = walkers.aheads[at], walkers.endings[at].terminated
-    store(tape, tape_word(tape, entry, layout.TAPE_AHEAD), where(terminated, ahead + 1, ahead))
-    store(tape, tape_word(tape, entry, layout.TAPE_KIND), walkers.steps[at].kind)
+def tape_step(records: Records, entry: int, lanes: LaneState, at: int) -> None:
+    tape, next_row = records.tape, lanes.next_rows[at]
+    prefetch_tape(records, entry, 1)
+    store(tape, tape_word(tape, entry, layout.TAPE_AHEAD), where(lanes.ends[at].terminated, next_row + 1, next_row))
+    store(tape, tape_word(tape, entry, layout.TAPE_KIND), lanes.arrivals[at].kind)
 
 
 @inline

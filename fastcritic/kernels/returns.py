@@ -7,18 +7,21 @@ on until that episode is over.
 
 from fastcritic.kernels import layout
 from fastcritic.kernels.compiler import inline
-from fastcritic.kernels.layout import Group, Lifespan, Lives, read, write
-from fastcritic.kernels.simd import Array, Ints, Reals, convert, full, minimum, new_row, scatter_rows, where
+from fastcritic.kernels.lane_state import LaneState
+from fastcritic.kernels.layout import Group, Lifespan, LifetimeArrays, Records, lifetime_numbers, nth_group, read, write
+from fastcritic.kernels.simd import Array, Ints, Reals, any_lane, convert, full, minimum, new_row, scatter_rows, where
 
 
 @inline
-def is_scored(lives: Lives, group: Group) -> Ints:
+def is_scored(lives: LifetimeArrays, group: Group) -> Ints:
     """1 in the lanes whose present episode still counts, and otherwise 0."""
     return where(read(lives.sums, layout.WEIGHT, group) > 0.0, full(group.lane, 1), 0)
 
 
 @inline
-def add_return(lives: Lives, group: Group, span: Lifespan, taken: int, earned: Reals, nan_guard: Reals) -> None:
+def _add_return(
+    lives: LifetimeArrays, group: Group, span: Lifespan, taken: int, earned: Reals, nan_guard: Reals
+) -> None:
     """For the lanes whose episode ended with step number `taken`, and whose life has `earned` so much."""
     sums = lives.sums
     weight, weighed = read(sums, layout.WEIGHT, group), read(sums, layout.WEIGHED, group)
@@ -36,9 +39,26 @@ def add_return(lives: Lives, group: Group, span: Lifespan, taken: int, earned: R
 
 
 @inline
-def note_returns(curves: Array, lives: Lives, group: Group, episode: Reals, n_episodes: int) -> None:
+def _note_returns(curves: Array, lives: LifetimeArrays, group: Group, episode: Reals, n_episodes: int) -> None:
     """Write the sum so far at the point of the curve that `episode`, counted from 1, belongs to."""
     point = convert((episode * curves.shape[0] - 0.5) / n_episodes, group.lane)
     entry = new_row(episode, 1)
     entry[0] = read(lives.sums, layout.RETURNS, group)
-    scatter_rows(curves, point * curves.shape[1] + group.lane + (group.first - group.first_lane), (entry,))
+    scatter_rows(curves, point * curves.shape[1] + lifetime_numbers(group), (entry,))
+
+
+@inline
+def sum_returns(
+    span: Lifespan, lives: LifetimeArrays, records: Records, first: Group, n_groups: int, lanes: LaneState, taken: int
+) -> bool:
+    """For all groups, after a step that ended an episode. Returns whether any lane has an episode left that counts."""
+    any_left = full(first.lane, 0)
+    for at in range(n_groups):
+        group, totals = nth_group(first, at), lanes.totals[at]
+        episode = read(lives.sums, layout.WEIGHED, group)
+        _add_return(lives, group, span, taken, totals.fitness, convert(totals.nan_guard, totals.fitness))
+        if len(records.episode_totals):
+            _note_returns(records.episode_totals, lives, group, episode, span.episodes)
+        lanes.alive[at] = is_scored(lives, group)
+        any_left |= lanes.alive[at]
+    return any_lane(any_left > 0)

@@ -1,10 +1,23 @@
-"""What a learner may do beyond its row of Q: read and write its tables, and draw random numbers."""
+"""What learners are written with: reading and writing tables, the TD update, and random numbers."""
 
 from typing import NamedTuple
 
 from fastcritic.kernels.compiler import inline
+from fastcritic.kernels.numerics import flush
 from fastcritic.kernels.random import Stream, draw_bits_where, uniform
-from fastcritic.kernels.simd import Array, Ints, Mask, Reals, Row, convert, gather_rows, minimum, new_row, scatter_rows
+from fastcritic.kernels.simd import (
+    Array,
+    Ints,
+    Mask,
+    Reals,
+    Row,
+    convert,
+    gather_rows,
+    minimum,
+    multiply_add,
+    new_row,
+    scatter_rows,
+)
 
 
 class Table(NamedTuple):
@@ -43,6 +56,18 @@ def put(table: Table, index: Ints, value: Reals) -> None:
     entry = new_row(value, 1)
     entry[0] = value
     put_row(table, index, entry)
+
+
+@inline
+def td_error(old: Reals, reward: Reals, discount: Reals, value: Reals) -> Reals:
+    """reward + discount * value - old, where `value` is that of the next observation."""
+    return multiply_add(discount, value, reward - old)
+
+
+@inline
+def td_update(old: Reals, rate: Reals, error: Reals) -> Reals:
+    """old + rate * error."""
+    return flush(multiply_add(rate, error, old))
 
 
 @inline

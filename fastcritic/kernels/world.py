@@ -6,11 +6,11 @@ from fastcritic.kernels import layout
 from fastcritic.kernels.compiler import inline
 from fastcritic.kernels.layout import COLUMN_WORDS, NARROW_WORDS
 from fastcritic.kernels.random import Stream, draw_bits, side_stream
-from fastcritic.kernels.simd import Array, Ints, Mask, Reals, Row, any_lane, full, gather_rows, new_row, where
+from fastcritic.kernels.simd import Array, Ints, Mask, Reals, Row, any_lane, convert, full, gather_rows, new_row, where
 
 
-class Outcome(NamedTuple):
-    place: Ints
+class DrawnOutcome(NamedTuple):
+    address: Ints
     row: Ints
     kind: Ints
     source_state: Ints
@@ -30,21 +30,21 @@ def _column(first_column: Ints, shift: Ints, nth_row: Ints, draw: Ints) -> Ints:
 
 
 @inline
-def throw(first_column: Ints, place: Ints, action: Ints, bits: Ints, words: int) -> AliasDraw:
-    draw, shift = bits >> (32 - layout.DRAW_BITS), place & ((1 << layout.SHIFT_BITS) - 1)
-    return AliasDraw(draw, _column(first_column + (place >> layout.SHIFT_BITS), shift, action, draw) * words)
+def alias_draw(first_column: Ints, address: Ints, action: Ints, bits: Ints, words: int) -> AliasDraw:
+    draw, shift = bits >> (32 - layout.DRAW_BITS), address & ((1 << layout.SHIFT_BITS) - 1)
+    return AliasDraw(draw, _column(first_column + (address >> layout.SHIFT_BITS), shift, action, draw) * words)
 
 
 @inline
-def narrow_throw(first_column: Ints, shift: Ints, pair: Ints, bits: Ints) -> AliasDraw:
+def narrow_alias_draw(first_column: Ints, shift: Ints, pair: Ints, bits: Ints) -> AliasDraw:
     draw = bits >> (32 - layout.DRAW_BITS)
     return AliasDraw(draw, _column(first_column, shift, pair, draw) * NARROW_WORDS)
 
 
 @inline
-def _read_column(columns: Array, thrown: AliasDraw, words: Row) -> tuple[Mask, Ints]:
+def _read_column(columns: Array, drawn: AliasDraw, words: Row) -> tuple[Mask, Ints]:
     """Fill `words`. Returns whether the draw takes the first outcome, and the slot of the one that it takes."""
-    draw, first_word = thrown
+    draw, first_word = drawn
     gather_rows(columns, first_word, (words,))
     # By the sign of the difference, as many processors cannot compare unsigned vectors.
     below = draw - words[layout.THRESHOLD] >= 1 << layout.DRAW_BITS
@@ -52,21 +52,21 @@ def _read_column(columns: Array, thrown: AliasDraw, words: Row) -> tuple[Mask, I
 
 
 @inline
-def narrow_outcome(columns: Array, thrown: AliasDraw) -> Outcome:
-    words = new_row(thrown.draw, NARROW_WORDS)
-    below, slot = _read_column(columns, thrown, words)
+def narrow_outcome(columns: Array, drawn: AliasDraw) -> DrawnOutcome:
+    words = new_row(drawn.draw, NARROW_WORDS)
+    below, slot = _read_column(columns, drawn, words)
     packed = where(below, words[layout.NARROW_FIRST], words[layout.NARROW_SECOND])
     row = packed & layout.ROW_MASK
-    return Outcome(row ^ layout.ROW_MASK, row, packed >> layout.ROW_BITS, words[layout.NARROW_SOURCE], slot)
+    return DrawnOutcome(row ^ layout.ROW_MASK, row, packed >> layout.ROW_BITS, words[layout.NARROW_SOURCE], slot)
 
 
 @inline
-def outcome_of(columns: Array, thrown: AliasDraw) -> Outcome:
-    words = new_row(thrown.draw, COLUMN_WORDS)
-    below, slot = _read_column(columns, thrown, words)
+def outcome_of(columns: Array, drawn: AliasDraw) -> DrawnOutcome:
+    words = new_row(drawn.draw, COLUMN_WORDS)
+    below, slot = _read_column(columns, drawn, words)
     first, second = layout.FIRST_OUTCOME, layout.SECOND_OUTCOME
-    return Outcome(
-        where(below, words[first + layout.PLACE_WORD], words[second + layout.PLACE_WORD]),
+    return DrawnOutcome(
+        where(below, words[first + layout.ADDRESS_WORD], words[second + layout.ADDRESS_WORD]),
         where(below, words[first + layout.ROW_WORD], words[second + layout.ROW_WORD]),
         where(below, words[first + layout.KIND_WORD], words[second + layout.KIND_WORD]),
         words[layout.SOURCE_STATE],
@@ -75,30 +75,30 @@ def outcome_of(columns: Array, thrown: AliasDraw) -> Outcome:
 
 
 @inline
-def draw_outcome(columns: Array, first_column: Ints, place: Ints, action: Ints, bits: Ints) -> Outcome:
-    return outcome_of(columns, throw(first_column, place, action, bits, COLUMN_WORDS))
+def draw_outcome(columns: Array, first_column: Ints, address: Ints, action: Ints, bits: Ints) -> DrawnOutcome:
+    return outcome_of(columns, alias_draw(first_column, address, action, bits, COLUMN_WORDS))
 
 
 @inline
-def follow_detours(columns: Array, first_column: Ints, place: Ints, action: Ints, bits: Ints) -> tuple[Ints, Ints]:
-    """The place and the action under which to draw. A row with columns of its own is action 0 of its place."""
-    signpost = draw_outcome(columns, first_column, place, action, bits)
-    detour = signpost.place == layout.DETOUR
-    return where(detour, signpost.row, place), where(detour, 0, action)
+def follow_detours(columns: Array, first_column: Ints, address: Ints, action: Ints, bits: Ints) -> tuple[Ints, Ints]:
+    """The address and the action under which to draw. A row with columns of its own is action 0 of its address."""
+    pointer = draw_outcome(columns, first_column, address, action, bits)
+    detour = pointer.address == layout.DETOUR
+    return where(detour, pointer.row, address), where(detour, 0, action)
 
 
 @inline
-def redrawn(columns: Array, first_column: Ints, outcome: Outcome, stream: Stream, purpose: int) -> Outcome:
+def redrawn(columns: Array, first_column: Ints, outcome: DrawnOutcome, stream: Stream, purpose: int) -> DrawnOutcome:
     """`outcome`, or where it stands for rare ones, one of those."""
-    if not any_lane(outcome.place == layout.REDRAW):
+    if not any_lane(outcome.address == layout.REDRAW):
         return outcome
     side = side_stream(stream, purpose)
-    while any_lane(outcome.place == layout.REDRAW):
-        (side, bits), again = draw_bits(side), outcome.place == layout.REDRAW
-        place = where(again, outcome.row, layout.DRAW_BITS)  # other lanes read the first column, and ignore it
-        new = draw_outcome(columns, first_column, place, full(bits, 0), bits)
-        outcome = Outcome(
-            where(again, new.place, outcome.place),
+    while any_lane(outcome.address == layout.REDRAW):
+        (side, bits), again = draw_bits(side), outcome.address == layout.REDRAW
+        address = where(again, outcome.row, layout.DRAW_BITS)  # other lanes read the first column, and ignore it
+        new = draw_outcome(columns, first_column, address, full(bits, 0), bits)
+        outcome = DrawnOutcome(
+            where(again, new.address, outcome.address),
             where(again, new.row, outcome.row),
             where(again, new.kind, outcome.kind),
             outcome.source_state,
@@ -108,8 +108,8 @@ def redrawn(columns: Array, first_column: Ints, outcome: Outcome, stream: Stream
 
 
 @inline
-def payoff(payoffs: Array, first_word: Ints, like: Reals) -> tuple[Reals, Reals]:
-    """The reward and the fitness of a kind, given twice its number. `like` is float64."""
-    pair = new_row(like, 2)
+def payoff(payoffs: Array, first_word: Ints) -> tuple[Reals, Reals]:
+    """The reward and the fitness of a kind of outcome, given twice its number."""
+    pair = new_row(convert(first_word, payoffs), 2)
     gather_rows(payoffs, first_word, (pair,))
     return pair[0], pair[1]

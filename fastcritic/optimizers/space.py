@@ -12,7 +12,7 @@ from pydantic import AllowInfNan, BeforeValidator, field_validator, model_valida
 
 from fastcritic._support.errors import InputError, plain, resolve_name
 from fastcritic._support.validation import Settings
-from fastcritic.agents import Agent, Decay, ExpectedSarsa, ends
+from fastcritic.agents import Agent, Decay, ends
 from fastcritic.critics.critic import SIGNAL, Critic
 from fastcritic.critics.signals import listed, spelling
 from fastcritic.domains.finite.domain import FiniteDomain
@@ -100,7 +100,7 @@ class Space:
         self._own_table = None if start is None or start.initial_q is None else np.array(start.initial_q)
 
         # A softmax sees rewards against its temperature. To a greedy learner, any size is as good as another.
-        self.reward_unit = 100 * min(ends(agent.tau)) if isinstance(agent, ExpectedSarsa) else 1.0
+        self.reward_unit = 1.0 if agent.temperature is None else 100 * min(ends(agent.temperature))
         largest = abs(self.features.matrix).max(axis=0).toarray().ravel()
         self.unit = np.full(self.size, self.reward_unit)
         self.unit[self.weights] /= np.where(largest > 0, largest, 1)

@@ -56,7 +56,7 @@ class _Packer(cloudpickle.Pickler):
 
 def _modules_of(defined: Defined) -> set[str]:
     code: list[Any] = [*defined.agents.values(), *(part.function for part in defined.signals.values())]
-    code += [part.function for rule in defined.learners.values() for part in rule]
+    code += [part.function for rule in defined.learners.values() for part in rule.parts]
     return {each.__module__ for each in code if not is_ours(each)}
 
 

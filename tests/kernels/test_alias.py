@@ -55,8 +55,8 @@ def test_extreme_draws_give_possible_outcomes_of_the_row():
     edges = np.arange(0, 2**32, 2**20)
     bits = np.concatenate([edges, edges + 2**20 - 1]).astype(np.uint32)
     zero = np.zeros_like(bits)
-    start = draw_outcome(columns.words, zero, zero + columns.start_place, zero, bits)
-    slots = draw_outcome(columns.words, zero, start.place, zero, bits).slot
+    start = draw_outcome(columns.words, zero, zero + columns.start_address, zero, bits)
+    slots = draw_outcome(columns.words, zero, start.address, zero, bits).slot
     assert set(columns.outcome.ravel()[slots]) == set(range(10))
 
 
@@ -112,7 +112,7 @@ def chances_in(laid, place):
 def test_each_outcome_gets_its_chance_however_rare(weights):
     probability = np.array(weights) / np.sum(weights)
     laid = lay_out(one_row(probability), np.zeros(len(weights) + 1, int))
-    chances = chances_in(laid, int(laid.places[0]))
+    chances = chances_in(laid, int(laid.addresses[0]))
     assert_allclose([chances[outcome] for outcome in range(len(weights))], probability, rtol=1e-4)
 
 

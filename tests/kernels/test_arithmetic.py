@@ -9,7 +9,7 @@ from scipy.stats import kstest
 
 from fastcritic.kernels.numerics import LOG2_E, exp2
 from fastcritic.kernels.policy import choose, epsilon_greedy, exact_weights, sample, softmax, weigh_gaps
-from fastcritic.kernels.random import draw_bits, new_stream, recast, scramble, uniform
+from fastcritic.kernels.random import draw_bits, new_stream, next_lattice_point, scramble, uniform
 from tests.twins import draws
 
 both_widths = pytest.mark.parametrize("width", [np.float32, np.float64])
@@ -51,8 +51,8 @@ def test_first_draws_are_uniform_and_unrelated_across_lifetimes():
 @pytest.mark.parametrize("low", [0, 0x5A5A5A5A, 2**32 - 2**20])
 def test_the_three_draws_of_a_word_are_independent_even_where_one_is_rare(fixed, low):
     """Take all the words whose `fixed` draw lies in a sliver. Chance alone would miss each count by about 64."""
-    words = (low + np.arange(2**20)) * pow(draws.recast(1), -fixed, 2**32) % 2**32
-    three = [words := words.astype(np.uint32), recast(words), recast(recast(words))]
+    words = (low + np.arange(2**20)) * pow(draws.next_lattice_point(1), -fixed, 2**32) % 2**32
+    three = [words := words.astype(np.uint32), next_lattice_point(words), next_lattice_point(next_lattice_point(words))]
     assert np.ptp(three.pop(fixed)) == 2**20 - 1
     counts = np.bincount((three[0] >> 28 << 4 | three[1] >> 28).astype(int), minlength=256)
     assert abs(counts - 2**12).max() <= 32
@@ -67,12 +67,12 @@ def test_weights_are_good_to_the_last_bits_and_exact_at_the_ends(width):
     assert weights[0, [0, -1]].tolist() == [1, 0]
 
 
-@pytest.mark.parametrize("luck", [0, 2**32 - 1])
-def test_extreme_luck_never_picks_an_action_held_at_the_widest_gap(luck):
+@pytest.mark.parametrize("random_bits", [0, 2**32 - 1])
+def test_extreme_luck_never_picks_an_action_held_at_the_widest_gap(random_bits):
     gaps = np.full((201, 1), 40, np.float32)
     gaps[100], weights = 0, np.empty_like(gaps)
     mass, _ = weigh_gaps(gaps, weights)
-    assert choose(weights, mass, np.array([luck], np.uint32)) == 100
+    assert choose(weights, mass, np.array([random_bits], np.uint32)) == 100
 
 
 @both_widths

@@ -8,9 +8,9 @@ from numpy.testing import assert_allclose
 from scipy.special import digamma
 
 import fastcritic as fc
+from fastcritic.agents.td_delta_pi import crossing_reward
 from fastcritic.domains.builtin.bodies import CALM, CUE, WARNED, Body
 from fastcritic.kernels import elementary
-from fastcritic.kernels.learners.crossing import crossing_reward
 
 pytestmark = pytest.mark.usefixtures("in_numpy")
 

@@ -26,7 +26,7 @@ def words(seed, index):
         yield word
 
 
-def recast(word):
+def next_lattice_point(word):
     return word * 1812433253 % WORD
 
 

@@ -69,11 +69,15 @@ def first_q(cohort):
 
 def _move(mdp, kinds, state, action, age, luck):
     """The step, and the state that life goes on from. This is step number `age` of its episode."""
-    outcome = draws.pick_outcome(mdp, state, action, draws.recast(luck))
+    outcome = draws.pick_outcome(mdp, state, action, draws.next_lattice_point(luck))
     terminated, reached = mdp.terminated[outcome], mdp.next_state[outcome]
     leaves = terminated or reached == RESTART
     truncated = age == mdp.time_limit and not leaves
-    following = draws.pick_start(mdp, draws.recast(draws.recast(luck))) if leaves or truncated else reached
+    following = (
+        draws.pick_start(mdp, draws.next_lattice_point(draws.next_lattice_point(luck)))
+        if leaves or truncated
+        else reached
+    )
     cell, ahead = (mdp.observation[state], action), mdp.observation[following if leaves else reached]
     flags = terminated, terminated or truncated, leaves or truncated
     return Step(state, outcome, cell, ahead, kinds[outcome], mdp.fitness[outcome], *flags), following

@@ -2,7 +2,7 @@
 
 from fastcritic.experiments.kernels.single import real, scalar
 from fastcritic.kernels.compiler import inline
-from fastcritic.kernels.learn import td_error, td_update
+from fastcritic.kernels.tables import td_error, td_update
 
 
 @inline

@@ -29,7 +29,7 @@ def walk(terrain: Terrain, state: int, action: int, stream: Array) -> int:
     if terrain.detours:
         place, chosen = follow_detours(terrain.columns, word(0), place, chosen, bits)
     drawn = draw_outcome(terrain.columns, word(0), place, chosen, bits)
-    while scalar(drawn.place) == REDRAW:
+    while scalar(drawn.address) == REDRAW:
         drawn = draw_outcome(terrain.columns, word(0), drawn.row, word(0), word(draw_word(stream)))
     return terrain.outcome_of_slot[scalar(drawn.slot)]
 

@@ -57,20 +57,20 @@ class CallGraph(NamedTuple):
         return max(self.n_senses + sum(region.words for region in self.regions), 1)
 
     @property
-    def held_lengths(self) -> tuple[int, int, int]:
+    def local_lengths(self) -> tuple[int, int, int]:
         """Of the rows of `LocalState`, none of which can be empty."""
         return max(self.n_numbers, 1), max(self.n_life, 1), max(len(self.regions), 1)
 
 
 _SPELLINGS = {
     "offered": "{which}",
-    "number": "held.numbers[{which}]",
+    "number": "local.numbers[{which}]",
     "result": "result_{which}",
-    "life": "part_of(held.life, {first}, {words})",
+    "life": "part_of(local.life, {first}, {words})",
     "record": "part_of(record_{which}, {first}, {words})",
-    "table": "Table(buffers.memory, held.starts[{which}], buffers.edges[{which} + 1] - buffers.edges[{which}])",
+    "table": "Table(buffers.memory, local.starts[{which}], buffers.edges[{which} + 1] - buffers.edges[{which}])",
     "senses": "Senses(part_of(senses, {first}, {words}), part_of(senses, {first} + {words}, {words}), "
-    "held.numbers[{which}])",
+    "local.numbers[{which}])",
 }
 
 
@@ -83,62 +83,76 @@ def _asks(call: Call, name: str) -> bool:
 
 
 def _define(parameters: str, lines: list[str], **used: Part) -> Callable[..., Any]:
-    """Kept as a global of this module, since Numba's cache then keys on its name and not on its pickled contents."""
-    name = "wired_" + hashlib.sha256(repr((parameters, lines, used)).encode()).hexdigest()[:16]
+    """A function with this body, which may call the `used` parts and the helpers of kernels."""
+    name = "generated_" + hashlib.sha256(repr((parameters, lines, used)).encode()).hexdigest()[:16]
     scope = vars(simd) | vars(parts) | vars(tables) | vars(buffers) | {key: part.compiled for key, part in used.items()}
     scope["__name__"] = __name__
     exec("\n    ".join([f"def {name}({parameters}):", *lines]), scope)
-    return globals().setdefault(name, inline(scope[name]))
+    return inline(scope[name])
 
 
-class Sensing(NamedTuple):
+class SignalPhases(NamedTuple):
     """A step's signals in three phases, so that one group's wait for memory overlaps another's work."""
 
     locate: Callable[..., None]  # finds each record
-    recall: Callable[..., None]  # reads it. Statistics that are kept per the same place share one
-    sense: Callable[..., None]  # leaves each signal in `values`, and writes the records back
+    fetch: Callable[..., None]  # reads it. Statistics that are kept per the same place share one
+    compute: Callable[..., None]  # leaves each signal in `values`, and writes the records back
 
 
 @functools.cache
-def generate_signals(circuit: CallGraph) -> Sensing:
-    n_keys, n_senses = len(circuit.keys), circuit.n_senses
-    index = {"pair": "pair"} | {per: f"keys[{at}]" for at, per in enumerate(circuit.keys)}
-    locating = [f"keys = new_row(slot, {n_keys})", f"gather_rows(buffers.keys, slot * {n_keys}, (keys,))"] * bool(
-        n_keys
-    )
-    naming, first = [f"senses = part_of(fetched.words, 0, {n_senses})"] * bool(n_senses), n_senses
-    recalling, keeping = [f"gather_rows(buffers.senses, slot * {n_senses}, (senses,))"] * bool(n_senses), []
-    for at, (per, words) in enumerate(circuit.regions):
-        locating.append(f"fetched.places[{at}] = held.starts[{at}] + {index[per]} * {words}")
-        naming.append(f"record_{at} = part_of(fetched.words, {first}, {words})")
-        recalling.append(f"gather_rows(buffers.memory, fetched.places[{at}], (record_{at},))")
-        keeping.append(f"scatter_rows(buffers.memory, fetched.places[{at}], (record_{at},))")
-        first += words
-    sensing = [
-        "step = Seen(number, convert(action, number), convert(fitness, number), terminated, held.numbers[0])",
-        *(f"result_{at} = {_spelt(call, f'part_{at}')}" for at, call in enumerate(circuit.calls)),
-        *(f"values[{at}] = result_{call}" for at, call in enumerate(circuit.outputs)),
+def generate_signals(graph: CallGraph) -> SignalPhases:
+    n_keys, first = len(graph.keys), graph.n_senses
+    index = {"pair": "pair"} | {per: f"keys[{at}]" for at, per in enumerate(graph.keys)}
+    locating, naming, fetching, storing = list[str](), list[str](), list[str](), list[str]()
+    if n_keys:
+        locating += [f"keys = new_row(slot, {n_keys})", f"gather_rows(buffers.keys, slot * {n_keys}, (keys,))"]
+    if graph.n_senses:
+        naming.append(f"senses = part_of(fetched.words, 0, {graph.n_senses})")
+        fetching.append(f"gather_rows(buffers.senses, slot * {graph.n_senses}, (senses,))")
+    for at, region in enumerate(graph.regions):
+        locating.append(f"fetched.places[{at}] = local.starts[{at}] + {index[region.per]} * {region.words}")
+        naming.append(f"record_{at} = part_of(fetched.words, {first}, {region.words})")
+        fetching.append(f"gather_rows(buffers.memory, fetched.places[{at}], (record_{at},))")
+        storing.append(f"scatter_rows(buffers.memory, fetched.places[{at}], (record_{at},))")
+        first += region.words
+    computing = [
+        "number, action, fitness, terminated = taken",
+        "step = Seen(number, convert(action, number), convert(fitness, number), terminated, local.numbers[0])",
+        *(f"result_{at} = {_spelt(call, f'part_{at}')}" for at, call in enumerate(graph.calls)),
+        *(f"values[{at}] = result_{call}" for at, call in enumerate(graph.outputs)),
     ]
-    used = {f"part_{at}": call.part for at, call in enumerate(circuit.calls)}
-    return Sensing(
-        _define("kit, held, fetched, pair, slot", [*locating, "return"]),
-        _define("kit, fetched, slot", [*naming, *recalling, "return"]),
-        _define("kit, held, fetched, number, action, fitness, terminated, values", naming + sensing + keeping, **used),
+    used = {f"part_{at}": call.part for at, call in enumerate(graph.calls)}
+    return SignalPhases(
+        _define("buffers, local, fetched, pair, slot", [*locating, "return"]),
+        _define("buffers, fetched, slot", [*naming, *fetching, "return"]),
+        _define("buffers, local, fetched, taken, values", naming + computing + storing, **used),
     )
 
 
+class LearnerEquations(NamedTuple):
+    """The parts of a `LearningRule`, each with the one signature that its phase in `kernels.learning` calls."""
+
+    prepare: Callable[..., Any]
+    appraise: Callable[..., Any]
+    td_error: Callable[..., Any]
+    decide: Callable[..., Any]
+
+
 @functools.cache
-def generate_learner(circuit: CallGraph) -> tuple[Callable[..., Any], Callable[..., Any]]:
-    appraise, decide = circuit.calls
-    appraising = ["ahead = row // len(q)"] * _asks(appraise, "ahead") + [f"return {_spelt(appraise, 'part')}"]
-    deciding = ["transition = gather(buffers.keys, slot)"] * _asks(decide, "transition")
+def generate_learner(graph: CallGraph) -> LearnerEquations:
+    prepare, appraise, td_error, decide = graph.calls
+    appraising, deciding = [f"return {_spelt(appraise, 'part')}"], [f"return stream, {_spelt(decide, 'part')}"]
+    if _asks(appraise, "ahead"):
+        appraising.insert(0, "ahead = row // len(q)")
     if _asks(decide, "dice"):
-        deciding += ["dice = new_row(slot, 4)", "hold_stream(dice, stream)", f"mass = {_spelt(decide, 'part')}"]
-        deciding += ["return held_stream(dice), mass"]
-    else:
-        deciding += [f"return stream, {_spelt(decide, 'part')}"]
-    shared = "kit, held, q, exploration, weights"
-    return (
-        _define(f"{shared}, row", appraising, part=appraise.part),
+        deciding = ["dice = new_row(slot, 4)", "hold_stream(dice, stream)", f"mass = {_spelt(decide, 'part')}"]
+        deciding.append("return held_stream(dice), mass")
+    if _asks(decide, "transition"):
+        deciding.insert(0, "transition = gather(buffers.keys, slot)")
+    shared = "buffers, local, q, exploration, weights"
+    return LearnerEquations(
+        _define(", ".join(parts.FOR_PREPARATION), [f"return {_spelt(prepare, 'part')}"], part=prepare.part),
+        _define(f"{shared}, gaps, random_bits, row", appraising, part=appraise.part),
+        _define(", ".join(parts.FOR_ERROR), [f"return {_spelt(td_error, 'part')}"], part=td_error.part),
         _define(f"{shared}, mass, updated, value, lesson, table, slot, stream", deciding, part=decide.part),
     )

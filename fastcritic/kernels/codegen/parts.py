@@ -18,12 +18,19 @@ from fastcritic._support.errors import InputError
 from fastcritic.kernels.codegen.digest import frozen, is_ours, source_digest
 from fastcritic.kernels.compiler import inline
 from fastcritic.kernels.simd import Ints, Mask, Reals, Row
+from fastcritic.kernels.tables import td_error
 
 PLACES = ("life", "observation", "arrival", "pair", "transition")
 
 
 class Setting(NamedTuple):
-    """A number that may differ from lane to lane, so a new value compiles nothing."""
+    """A number that may differ from lane to lane, so a new value compiles nothing.
+
+    Attributes:
+        default: Its value, unless a critic gives one in the signal's name.
+        low: The least that it may be.
+        high: The greatest.
+    """
 
     default: float
     low: float = -math.inf
@@ -31,7 +38,11 @@ class Setting(NamedTuple):
 
 
 class Derived(NamedTuple):
-    """A number worked out once, in Python, from the settings that come before it and those that `size` is given."""
+    """A number worked out once, in Python, from the settings that come before it and those that `size` is given.
+
+    Attributes:
+        formula: A function of a mapping of those.
+    """
 
     formula: Callable[[Mapping[str, float]], float]
 
@@ -40,7 +51,11 @@ class Kept(NamedTuple):
     """Numbers that start at 0 and last a lifetime: so many `words` for each of some place.
 
     A signal or statistic is given the row for the step at hand. A learner is given the whole table, or for "life"
-    the row. `words` may be a function of the part's number of channels.
+    the row.
+
+    Attributes:
+        per: What there is a row for.
+        words: The length of a row, or a function of the part's number of channels that gives it.
     """
 
     per: Literal["life", "observation", "arrival", "pair", "transition"]
@@ -48,7 +63,11 @@ class Kept(NamedTuple):
 
 
 class Channels(NamedTuple):
-    """Some of the domain's channels, as `Senses`: those that the user names, or else all that have this role."""
+    """Some of the domain's channels, as `Senses`: those that the user names, or else all that have a role.
+
+    Attributes:
+        role: Any but a cue is "sensed", and one with a set point is "regulated".
+    """
 
     role: Literal["sensed", "regulated", "cue"] = "sensed"
 
@@ -105,7 +124,9 @@ class Part:
     def __reduce__(self) -> tuple[Any, ...]:
         """A user's part travels to a cluster's workers whole, with the hash that it has here."""
         if is_ours(self.function):
-            return pkgutil.resolve_name, (f"{self.function.__module__}:{self.function.__name__}",)
+            name = f"{self.function.__module__}:{self.function.__name__}"
+            is_decorated = pkgutil.resolve_name(name) is self
+            return (pkgutil.resolve_name, (name,)) if is_decorated else (Part, (self.function, self.sources))
         return Part, (self.compiled, self.sources, self.size), {"digest": self.digest}
 
     def __repr__(self) -> str:
@@ -113,19 +134,30 @@ class Part:
         return self.function.__name__ + ("" if is_ours(self.function) else f"#{self.digest}")
 
 
-class Rule(NamedTuple):
-    """A learner. `appraise` gives the value to bootstrap from, Q is updated, and `decide` weighs the next actions."""
+class LearningRule(NamedTuple):
+    """A learner's equations, in the order in which a step calls them, and what they allow."""
 
-    appraise: Part
-    decide: Part
+    prepare: Part  # begins work on the next observation's row of Q, while other groups wait for theirs
+    appraise: Part  # gives the policy's normalizer there, and the value to bootstrap from
+    td_error: Part  # gives the error by which Q(s, a) then moves
+    decide: Part  # weighs the next actions
+    differentiable: bool  # whether `kernels.backward` is the derivative of this update
+    allows_float32: bool  # whether `engine.precision` can tell when that is safe
+
+    @property
+    def parts(self) -> tuple[Part, ...]:
+        return self.prepare, self.appraise, self.td_error, self.decide
 
 
 SIGNALS: dict[str, Part] = {}
-LEARNERS: dict[str, Rule] = {}
-
+LEARNERS: dict[str, LearningRule] = {}
 _OF_THE_AGENT = Setting(math.nan)
+
+# What the step loop offers to each kind of part.
 FOR_SIGNALS = ("step",)
-FOR_APPRAISAL = ("q", "weights", "exploration", "ahead")
+FOR_PREPARATION = ("q", "exploration", "gaps")
+FOR_APPRAISAL = ("q", "weights", "exploration", "ahead", "gaps", "random_bits")
+FOR_ERROR = ("old", "reward", "discount", "value", "mass", "prepared", "exploration")
 FOR_DECISION = ("q", "weights", "exploration", "mass", "updated", "value", "lesson", "table", "transition", "dice")
 
 
@@ -156,15 +188,27 @@ def _claim(what: str, name: str, holder: Part | None) -> None:
 
 
 def statistic(**sources: Any) -> Callable[[Callable[..., Any]], Part]:
-    """A running statistic. However many signals read it with the same settings, it runs once a step."""
+    """Define a running statistic. However many signals read it with the same settings, it runs once a step.
+
+    Args:
+        **sources: For each parameter but `step`: a `Setting`, `Derived`, `Kept`, `Channels` or another statistic.
+
+    Returns:
+        A decorator, whose result is a source for signals.
+    """
     return lambda function: _part(function, sources, FOR_SIGNALS)
 
 
 def signal(*, size: Size = None, **sources: Any) -> Callable[[Callable[..., Any]], Part]:
-    """A signal, known by the function's name with hyphens.
+    """Define a signal, known by the function's name with hyphens.
 
-    `size` bounds its magnitude, or is a function of its settings, "span", "channels", "observations" and "fitness"
-    that does. It sets the scale of a search, and allows float32 where that is safe.
+    Args:
+        size: A bound on its magnitude; or a function that gives one from its settings, "span", "channels",
+            "observations" and "fitness". It sets the scale of a search, and allows float32 where that is safe.
+        **sources: As for `statistic`.
+
+    Returns:
+        A decorator that registers the signal.
     """
 
     def register(function: Callable[..., Any]) -> Part:
@@ -177,21 +221,59 @@ def signal(*, size: Size = None, **sources: Any) -> Callable[[Callable[..., Any]
 
 
 def appraisal(**sources: Any) -> Callable[[Callable[..., Any]], Part]:
-    """The first half of a learner. It returns (mass, the value to bootstrap from), and may run twice in a step."""
+    """Define what a learner bootstraps from. The function returns (mass, value), and may run twice in a step.
+
+    Args:
+        **sources: `Kept` memory, by the name of its parameter.
+
+    Returns:
+        A decorator, whose result is the `appraise` of a `learner`.
+    """
     return lambda function: _part(function, sources, FOR_APPRAISAL)
 
 
-def learner(*names: str, appraise: Part, **sources: Any) -> Callable[[Callable[..., Any]], Part]:
-    """The second half, for the agents of these names. It fills `weights`, and returns their sum.
+def _prepare_nothing(exploration: Reals) -> Reals:
+    return exploration
 
-    `Kept` memory is shared with `appraise` by name.
+
+def _one_step_error(old: Reals, reward: Reals, discount: Reals, value: Reals) -> Reals:
+    return td_error(old, reward, discount, value)
+
+
+def learner(
+    *names: str,
+    appraise: Part,
+    prepare: Callable[..., Any] = _prepare_nothing,
+    td_error: Callable[..., Any] = _one_step_error,
+    differentiable: bool = False,
+    allows_float32: bool = False,
+    **sources: Any,
+) -> Callable[[Callable[..., Any]], Part]:
+    """Define a learner by the function that weighs its next actions: it fills `weights`, and returns their sum.
+
+    Args:
+        *names: Of the `Agent` classes that learn so.
+        appraise: Gives the value to bootstrap from. It shares `Kept` memory with the function, by name.
+        prepare: A function of `q`, `exploration` and `gaps` that runs before `appraise`, and may fill `gaps` for it.
+        td_error: A function of `old`, `reward`, `discount`, `exploration`, the appraisal's `mass` and `value`, and what
+            was `prepared`. Q moves by alpha times its result: by default, reward + discount * value - old.
+        differentiable: Whether the gradient method's backward sweep is the derivative of this update.
+        allows_float32: Whether Q stays within the bounds of Q-learning's, so that float32 may be chosen.
+        **sources: `Kept` memory, by the name of its parameter.
+
+    Returns:
+        A decorator that registers the learner.
     """
 
     def register(function: Callable[..., Any]) -> Part:
+        first, error = _part(prepare, {}, FOR_PREPARATION), _part(td_error, {}, FOR_ERROR)
+        for part in (first, error):
+            if unknown := [name for name, source in part.sources.items() if source is not None]:
+                raise InputError(f"{part.function.__name__} takes {unknown[0]!r}, which the step does not offer it.")
         decide = _part(function, sources, FOR_DECISION)
         for name in names:
             _claim("learner", name, LEARNERS[name].decide if name in LEARNERS else None)
-            LEARNERS[name] = Rule(appraise, decide)
+            LEARNERS[name] = LearningRule(first, appraise, error, decide, differentiable, allows_float32)
         return decide
 
     return register

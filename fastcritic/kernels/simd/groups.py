@@ -1,4 +1,4 @@
-"""A shelf keeps a value for each of several groups of lanes, from one phase of a step to the next."""
+"""A group array keeps a value for each of several groups of lanes, from one phase of a step to the next."""
 
 import operator
 from collections.abc import Iterator
@@ -31,12 +31,12 @@ class GroupArrayType(types.Type):
 
 @register_model(GroupArrayType)
 class _GroupArrayModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, shelf: GroupArrayType) -> None:
-        slots = [manager.lookup(_entry(leaf)[0]).get_value_type().as_pointer() for leaf in _leaves(shelf.item)]
-        super().__init__(manager, shelf, ir.LiteralStructType(slots))
+    def __init__(self, manager: Any, array: GroupArrayType) -> None:
+        slots = [manager.lookup(_entry(leaf)[0]).get_value_type().as_pointer() for leaf in _leaves(array.item)]
+        super().__init__(manager, array, ir.LiteralStructType(slots))
 
 
-def _new_shelf_form(like: Any, count: Any) -> Form:
+def _new_group_array_form(like: Any, count: Any) -> Form:
     if not isinstance(count, types.IntegerLiteral):
         return None
 
@@ -56,34 +56,34 @@ def _copy(like: Any) -> Any:
     return tuple.__new__(type(like), map(_copy, like)) if isinstance(like, tuple) else like.copy()
 
 
-@primitive(_new_shelf_form)
+@primitive(_new_group_array_form)
 def new_group_array(like: Any, count: int) -> list[Any]:
     """Room for a constant number of lane values, rows, or tuples of either. Rows are filled in place."""
     return [_copy(like) for _ in range(count)]
 
 
-def _slots(builder: Any, shelf: GroupArrayType, arrays: Any, at: Any) -> Iterator[Any]:
-    for leaf, array in zip(_leaves(shelf.item), cgutils.unpack_tuple(builder, arrays), strict=True):
-        yield builder.gep(array, [builder.mul(at, at.type(_entry(leaf)[1]))], inbounds=True)
+def _slots(builder: Any, array: GroupArrayType, arrays: Any, at: Any) -> Iterator[Any]:
+    for leaf, first in zip(_leaves(array.item), cgutils.unpack_tuple(builder, arrays), strict=True):
+        yield builder.gep(first, [builder.mul(at, at.type(_entry(leaf)[1]))], inbounds=True)
 
 
-def _get_form(shelf: GroupArrayType, _at: Any) -> Form:
+def _get_form(array: GroupArrayType, _at: Any) -> Form:
     def emit(context: Any, builder: Any, arrays: Any, at: Any) -> Any:
-        slots = _slots(builder, shelf, arrays, at)
+        slots = _slots(builder, array, arrays, at)
 
         def take(item: Any) -> Any:
             if isinstance(item, types.BaseTuple):
                 return context.make_tuple(builder, item, [take(part) for part in item])
             return next(slots) if isinstance(item, RowType) else builder.load(next(slots))
 
-        return take(shelf.item)
+        return take(array.item)
 
-    return shelf.item, emit
+    return array.item, emit
 
 
-def _set_form(shelf: GroupArrayType, _at: Any, item: Any) -> Form:
+def _set_form(array: GroupArrayType, _at: Any, item: Any) -> Form:
     def emit(_: Any, builder: Any, arrays: Any, at: Any, whole: Any) -> None:
-        slots = _slots(builder, shelf, arrays, at)
+        slots = _slots(builder, array, arrays, at)
 
         def put(kind: Any, value: Any) -> None:
             if isinstance(kind, types.BaseTuple):
@@ -95,7 +95,7 @@ def _set_form(shelf: GroupArrayType, _at: Any, item: Any) -> Form:
         put(item, whole)
 
     holds_rows = any(isinstance(leaf, RowType) for leaf in _leaves(item))
-    return (types.none, emit) if item == shelf.item and not holds_rows else None
+    return (types.none, emit) if item == array.item and not holds_rows else None
 
 
 define(operator.getitem, _get_form, (GroupArrayType, types.Integer))

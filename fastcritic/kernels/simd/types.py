@@ -37,7 +37,7 @@ class LanesType(types.Type):
 
 
 class RowType(types.Type):
-    """Lives on the stack; once the loops over it are unrolled, LLVM keeps it in registers."""
+    """LifetimeArrays on the stack; once the loops over it are unrolled, LLVM keeps it in registers."""
 
     def __init__(self, item: LanesType, length: int) -> None:
         self.item, self.length = item, length

@@ -1,13 +1,46 @@
 """TD-delta-pi (da Silva and Barto 2012): explore where an action's value is about to cross the best one's."""
 
+from typing import Literal
+
+from pydantic import Field
+
+from fastcritic.agents.base import Agent
+from fastcritic.agents.q_learning import greedy_value
 from fastcritic.kernels.codegen.parts import Kept, Lesson, learner
 from fastcritic.kernels.compiler import inline
 from fastcritic.kernels.elementary import exp, one_where
-from fastcritic.kernels.learn import td_error, td_update
-from fastcritic.kernels.learners.plain import greedy_value
 from fastcritic.kernels.policy import epsilon_greedy, greatest, sample
 from fastcritic.kernels.simd import Mask, Reals, Row, full, new_row, where
-from fastcritic.kernels.tables import Table, draw, get, get_row, put
+from fastcritic.kernels.tables import Table, draw, get, get_row, put, td_error, td_update
+
+
+class TDDeltaPi(Agent):
+    """Pure exploration: Q learns the task, while the agent goes where the greedy action is about to change.
+
+    Attributes:
+        gamma: The task's discount.
+        mode: "literal" is as published. "guarded" tries each action first, and ignores lines that have crossed.
+        explore_alpha: The step size of the table that actions are greedy in.
+        explore_gamma: Its discount.
+        crossing_width: The sigma of da Silva and Barto (2012).
+        crossing_horizon: Their lambda.
+        kappa: Changes of value that differ by less count as parallel.
+        penalty: The cost of an action whose value is not about to cross the best one's.
+    """
+
+    name: str = "td-delta-pi"
+    gamma: float = Field(default=0.95, ge=0, le=1)
+    mode: Literal["guarded", "literal"] = "guarded"
+    explore_alpha: float = Field(default=0.5, gt=0, le=1)
+    explore_gamma: float = Field(default=0.9, ge=0, lt=1)
+    crossing_width: float = Field(default=50.0, ge=1e-100)
+    crossing_horizon: float = Field(default=25.0, gt=0, le=1e100)
+    kappa: float = Field(default=1e-3, ge=1e-100)
+    penalty: float = Field(default=0.1, ge=0, le=1e100)
+
+    @property
+    def guarded(self) -> bool:
+        return self.mode == "guarded"
 
 
 @inline

@@ -1,16 +1,73 @@
 """Dyna-Q and Dyna-Q+ (Sutton 1990): after each real step, Q learns from steps replayed out of a model."""
 
+from typing import Literal
+
+from pydantic import Field
+
+from fastcritic._support.validation import Whole
+from fastcritic.agents.q_learning import QLearning, greedy_value
 from fastcritic.kernels.codegen.parts import Kept, Lesson, learner
 from fastcritic.kernels.compiler import inline
-from fastcritic.kernels.learn import td_error, td_update
-from fastcritic.kernels.learners.plain import greedy_value
 from fastcritic.kernels.policy import epsilon_greedy, greatest
 from fastcritic.kernels.simd import Ints, Mask, Reals, Row, any_lane, convert, new_row, sqrt, where
-from fastcritic.kernels.tables import Table, draw, get, get_row, put, put_row
+from fastcritic.kernels.tables import Table, draw, get, get_row, put, put_row, td_error, td_update
 
 # A pair's record. Its transitions form a chain, from the one that it was last seen to have for the first time.
 _TRIES, _LAST_TRIED, _LATEST, _CHAIN, _PAIR_WORDS = range(5)
 _REWARD, _DISCOUNT, _AHEAD, _COUNT, _LINK, _TRANSITION_WORDS = range(6)
+
+
+MAX_PLANNING_STEPS = 100_000
+
+
+class DynaQ(QLearning):
+    """Q-learning that after each step also learns from `planning_steps` steps replayed out of a model.
+
+    Attributes:
+        gamma: The discount.
+        planning_steps: Replays after each step.
+        outcomes: The model replays a pair's "latest" outcome, or draws by the "counts" of all that it has had.
+    """
+
+    name: str = "dyna-q"
+    gamma: float = Field(default=0.95, ge=0, le=1)
+    planning_steps: Whole = Field(default=5, ge=0, le=MAX_PLANNING_STEPS)
+    outcomes: Literal["latest", "counts"] = "latest"
+
+    @property
+    def updates(self) -> int:
+        return 4 * (1 + self.planning_steps)
+
+    @property
+    def samples_counts(self) -> bool:
+        return self.outcomes == "counts"
+
+    @property
+    def staleness_bonus(self) -> float:
+        return 0.0
+
+    @property
+    def plans_untried(self) -> bool:
+        return False
+
+
+class DynaQPlus(DynaQ):
+    """Dyna-Q whose plans pay `kappa` * sqrt(steps since the pair was really tried), and take in untried actions.
+
+    Attributes:
+        kappa: The size of that bonus.
+    """
+
+    name: str = "dyna-q+"
+    kappa: float = Field(default=1e-3, ge=0)
+
+    @property
+    def staleness_bonus(self) -> float:
+        return self.kappa
+
+    @property
+    def plans_untried(self) -> bool:
+        return True
 
 
 @inline

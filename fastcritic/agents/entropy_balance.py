@@ -1,7 +1,12 @@
 """An actor that spends entropy for reward, and a critic that buys it back at the price tau."""
 
 import math
+from typing import Self
 
+from pydantic import Field, model_validator
+
+from fastcritic.agents.base import Agent
+from fastcritic.agents.schedules import Alpha
 from fastcritic.kernels.codegen.parts import Kept, Lesson, appraisal, learner
 from fastcritic.kernels.compiler import inline
 from fastcritic.kernels.elementary import exp, log, towards
@@ -14,6 +19,39 @@ _LOG_COLDEST, _LOG_HOTTEST = math.log(1e-3), math.log(5.0)
 _ENTROPY_RATE = 0.05
 _LOG_TAU, _ENTROPY, _MEAN_REWARD, _WORDS = range(4)
 _LOGITS = Kept("pair")
+
+
+class EntropyBalance(Agent):
+    """An actor-critic whose temperature, which starts at `tau`, is steered to hold the policy's entropy at a target.
+
+    Attributes:
+        alpha: The step size of Q.
+        eta: The step size of the policy's logits.
+        tau: The first temperature.
+        tau_rate: How fast it is steered.
+        high_entropy: The target, as a share of the greatest entropy, while the mean reward is low.
+        low_entropy: The target once it is high. With the two equal, the target is fixed.
+        low_reward: The mean reward at which the target begins to fall.
+        high_reward: That at which it has fallen all the way.
+        reward_rate: The step size of the mean reward.
+    """
+
+    name: str = "entropy-balance"
+    alpha: Alpha = 0.05
+    eta: float = Field(default=0.1, gt=0, le=0.2)  # so that eta * tau stays within 1
+    tau: float = Field(default=1.0, ge=1e-3, le=5)
+    tau_rate: float = Field(default=0.01, ge=0, le=1)
+    high_entropy: float = Field(default=0.9, ge=0, le=1)
+    low_entropy: float = Field(default=0.1, ge=0, le=1)
+    low_reward: float = 0.0
+    high_reward: float = 1.0
+    reward_rate: float = Field(default=0.001, gt=0, le=1)
+
+    @model_validator(mode="after")
+    def _check_order(self) -> Self:
+        if self.low_reward >= self.high_reward or self.low_entropy > self.high_entropy:
+            raise ValueError("low_reward should be below high_reward, and low_entropy at most high_entropy.")
+        return self
 
 
 @inline

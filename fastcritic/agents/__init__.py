@@ -1,0 +1,34 @@
+"""The learners. Each file holds one's settings, as a subclass of `Agent`, and its equations, under `@learner`.
+
+A new file here is a new learner: importing this package registers them all.
+"""
+
+import importlib
+import pkgutil
+
+from fastcritic.agents.base import AGENTS, Agent, AgentLike, agent_from, resolve_agent
+from fastcritic.agents.dyna import DynaQ, DynaQPlus
+from fastcritic.agents.entropy_balance import EntropyBalance
+from fastcritic.agents.expected_sarsa import ExpectedSarsa
+from fastcritic.agents.q_learning import QLearning
+from fastcritic.agents.schedules import Decay, ends
+from fastcritic.agents.td_delta_pi import TDDeltaPi
+
+__all__ = [
+    "AGENTS",
+    "Agent",
+    "AgentLike",
+    "Decay",
+    "DynaQ",
+    "DynaQPlus",
+    "EntropyBalance",
+    "ExpectedSarsa",
+    "QLearning",
+    "TDDeltaPi",
+    "agent_from",
+    "ends",
+    "resolve_agent",
+]
+
+for _module in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_module.name}")

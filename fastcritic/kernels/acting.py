@@ -1,0 +1,171 @@
+"""The phases of a step that deal with the world: taking an action, drawing its outcome, and ending an episode.
+
+`at` numbers a group of lanes. A step spends one random word: it picks the action, its `next_lattice_point` picks the
+outcome, and the one after that any new start.
+"""
+
+from fastcritic.kernels import layout
+from fastcritic.kernels.compiler import inline
+from fastcritic.kernels.lane_state import (
+    Arrival,
+    Choice,
+    EpisodeEnd,
+    LaneState,
+    StaticConfig,
+    Totals,
+    read_offsets,
+    read_stream,
+    write_position,
+)
+from fastcritic.kernels.layout import Group, LifetimeArrays, World, nth_group, read, write
+from fastcritic.kernels.random import Stream, draw_bits, new_stream, next_lattice_point
+from fastcritic.kernels.returns import is_scored
+from fastcritic.kernels.simd import Array, Ints, Mask, any_lane, convert, full, where
+from fastcritic.kernels.world import (
+    DrawnOutcome,
+    alias_draw,
+    draw_outcome,
+    follow_detours,
+    narrow_alias_draw,
+    narrow_outcome,
+    outcome_of,
+    redrawn,
+)
+
+_FOR_OUTCOME, _FOR_START = range(2)  # the purposes of a side stream
+
+
+@inline
+def _draw_start(
+    columns: Array, lives: LifetimeArrays, group: Group, bits: Ints, stream: Stream, config: StaticConfig
+) -> DrawnOutcome:
+    first_column, address = read(lives.links, layout.COLUMNS, group), read(lives.links, layout.START_ADDRESS, group)
+    if config.narrow:
+        return narrow_outcome(columns, alias_draw(first_column, address, full(bits, 0), bits, layout.NARROW_WORDS))
+    start = draw_outcome(columns, first_column, address, full(bits, 0), bits)
+    return redrawn(columns, first_column, start, stream, _FOR_START) if config.redraws else start
+
+
+@inline
+def begin_life(columns: Array, lives: LifetimeArrays, group: Group, n_actions: int, config: StaticConfig) -> None:
+    """Draw a start state, and then a uniform first action."""
+    stream, bits = draw_bits(new_stream(read(lives.seeds, 0, group), read(lives.seeds, 1, group)))
+    start = _draw_start(columns, lives, group, bits, stream, config)
+    stream, bits = draw_bits(stream)
+    action = ((bits >> 12) * n_actions) >> 20
+    write_position(lives.state, group, stream, start.address, start.row, Choice(action, bits, start.row + action))
+
+
+@inline
+def resume(
+    columns: Array, lives: LifetimeArrays, table: Array, group: Group, lanes: LaneState, at: int, config: StaticConfig
+) -> None:
+    """Take up the lifetimes where `begin_life` or `pause` left them."""
+    state, never = lives.state, full(group.lane, 0) == 1
+    lanes.streams[at] = read_stream(state, group)
+    lanes.offsets[at] = read_offsets(lives, group, group.lane * (table.shape[1] // config.n_tables))
+    lanes.addresses[at] = read(state, layout.ADDRESS, group)
+    lanes.rows[at] = read(state, layout.ROW, group)
+    lanes.ends[at] = EpisodeEnd(read(lives.settings, layout.GAMMA, group), never, never)
+    nan_guard = convert(read(lives.sums, layout.NAN_GUARD, group), table)
+    lanes.totals[at] = Totals(read(lives.sums, layout.TOTAL, group), nan_guard)
+    lanes.alive[at] = is_scored(lives, group)
+    take_action(columns, lanes, at, read(state, layout.ACTION, group), read(state, layout.RANDOM_BITS, group), config)
+
+
+@inline
+def pause(lives: LifetimeArrays, group: Group, lanes: LaneState, at: int) -> None:
+    write_position(lives.state, group, lanes.streams[at], lanes.addresses[at], lanes.rows[at], lanes.choices[at])
+    write(lives.sums, layout.TOTAL, group, lanes.totals[at].fitness)
+    write(lives.sums, layout.NAN_GUARD, group, convert(lanes.totals[at].nan_guard, lives.sums))
+
+
+@inline
+def take_action(columns: Array, lanes: LaneState, at: int, action: Ints, bits: Ints, config: StaticConfig) -> None:
+    """Note the action that `bits` picked, and find the alias column that will give its outcome."""
+    offsets, pair, address = lanes.offsets[at], lanes.rows[at] + action, lanes.addresses[at]
+    lanes.choices[at] = Choice(action, bits, (offsets.first_cell + pair) * config.n_tables)
+    bits = next_lattice_point(bits)
+    if config.narrow:
+        lanes.draws[at] = narrow_alias_draw(offsets.first_column, offsets.narrow_shift, pair, bits)
+        return
+    if config.detours:
+        address, action = follow_detours(columns, offsets.first_column, address, action, bits)
+    lanes.draws[at] = alias_draw(offsets.first_column, address, action, bits, layout.COLUMN_WORDS)
+
+
+@inline
+def draw_next_state(columns: Array, lanes: LaneState, at: int, config: StaticConfig) -> None:
+    """s' ~ p(. | s, a)."""
+    offsets, draw = lanes.offsets[at], lanes.draws[at]
+    outcome = narrow_outcome(columns, draw) if config.narrow else outcome_of(columns, draw)
+    if config.redraws:
+        outcome = redrawn(columns, offsets.first_column, outcome, lanes.streams[at], _FOR_OUTCOME)
+    if not config.narrow:
+        lanes.addresses[at] = outcome.address
+    lanes.rows[at] = outcome.row
+    lanes.next_rows[at] = (offsets.first_cell + outcome.row) * config.n_tables
+    payoff = 2 * (offsets.first_kind + outcome.kind)
+    lanes.arrivals[at] = Arrival(outcome.kind, outcome.source_state, outcome.slot, payoff)
+
+
+@inline
+def _is_over(
+    lives: LifetimeArrays, group: Group, lanes: LaneState, at: int, taken: int, narrow: bool
+) -> tuple[Ints, Mask]:
+    """Each lane's address, and whether its episode is over. A time limit of 0 is never reached."""
+    address = lanes.rows[at] ^ layout.ROW_MASK if narrow else lanes.addresses[at]
+    deadline = read(lives.state, layout.EPISODE_START, group) + read(lives.links, layout.TIME_LIMIT, group)
+    return address, (address <= layout.TERMINAL) | (deadline == taken)
+
+
+@inline
+def _restart(
+    world: World, lives: LifetimeArrays, group: Group, lanes: LaneState, at: int, taken: int, config: StaticConfig
+) -> tuple[Mask, Mask]:
+    """Give a new start to the lanes whose episode is over. Returns those, and those that a time limit cut short."""
+    address, over = _is_over(lives, group, lanes, at, taken, config.narrow)
+    bits = next_lattice_point(next_lattice_point(lanes.choices[at].random_bits))
+    start, row = _draw_start(world.columns, lives, group, bits, lanes.streams[at], config), lanes.rows[at]
+    if not config.narrow:
+        lanes.addresses[at] = where(over, start.address, address)
+    lanes.rows[at] = where(over, start.row, row)
+
+    # After a jump, Q bootstraps from the new start. After a time limit, it does so from where the step led.
+    left, terminated = address <= layout.TERMINAL, address == layout.TERMINAL
+    lanes.next_rows[at] = (lanes.offsets[at].first_cell + where(left, start.row, row)) * config.n_tables
+    discount = where(terminated, 0.0, read(lives.settings, layout.GAMMA, group))
+    lanes.ends[at] = EpisodeEnd(discount, terminated, over ^ left)
+
+    episodes, began = read(lives.state, layout.EPISODES, group), read(lives.state, layout.EPISODE_START, group)
+    write(lives.state, layout.EPISODES, group, where(over, episodes + int(taken <= world.lifespan.steps), episodes))
+    write(lives.state, layout.EPISODE_START, group, where(over, taken, began))
+    return over, over ^ left
+
+
+@inline
+def end_episodes(
+    world: World,
+    lives: LifetimeArrays,
+    first: Group,
+    n_groups: int,
+    lanes: LaneState,
+    taken: int,
+    after_an_end: bool,
+    config: StaticConfig,
+) -> tuple[bool, bool]:
+    """Restart the lanes of all groups whose episode is over after `taken` steps. Returns whether there were any, and
+    whether a time limit cut any short.
+
+    One branch serves all groups, since it is hard to predict. The step `after_an_end` takes it too, to clear the flags.
+    """
+    any_over = any_truncated = full(first.lane, 0) == 1
+    if not after_an_end:
+        for at in range(n_groups):
+            any_over |= _is_over(lives, nth_group(first, at), lanes, at, taken, config.narrow)[1]
+        if not any_lane(any_over):
+            return False, False
+    for at in range(n_groups):
+        over, truncated = _restart(world, lives, nth_group(first, at), lanes, at, taken, config)
+        any_over, any_truncated = any_over | over, any_truncated | truncated
+    return any_lane(any_over), any_lane(any_truncated)

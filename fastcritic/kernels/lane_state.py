@@ -1,0 +1,196 @@
+"""What a step loop keeps on the stack, and how that is read from the lifetimes' arrays and written back."""
+
+from typing import NamedTuple
+
+from fastcritic.kernels import layout
+from fastcritic.kernels.buffers import Fetched, LocalState
+from fastcritic.kernels.compiler import inline, spliced
+from fastcritic.kernels.layout import Group, LifetimeArrays, read, write
+from fastcritic.kernels.random import Stream
+from fastcritic.kernels.schedule import Rates
+from fastcritic.kernels.simd import Array, GroupArray, Ints, Mask, Reals, Row, new_group_array, new_row
+from fastcritic.kernels.world import AliasDraw
+
+
+class StaticConfig(NamedTuple):
+    """What the phases need of a `Variant`. These are constants, so the compiler drops the branches not taken."""
+
+    n_tables: int  # 1 for Q alone; 2 with the fitness values beside it, for the gradient
+    narrow: bool
+    detours: bool
+    redraws: bool
+    guards_nan: bool  # whether Q has no known bound, and so could overflow
+
+
+class Offsets(NamedTuple):
+    """Where a lane's own parts of the shared arrays begin."""
+
+    first_column: Ints
+    narrow_shift: Ints
+    first_kind: Ints
+    first_cell: Ints
+
+
+class Choice(NamedTuple):
+    """The action that is about to be taken."""
+
+    action: Ints
+    random_bits: Ints  # that picked it. They also pick its outcome, and any new start
+    cell: Ints  # the first word of Q(s, a) in `LearnerTables.values`
+
+
+class Arrival(NamedTuple):
+    """What came of the action."""
+
+    kind: Ints
+    source_state: Ints
+    slot: Ints
+    payoff: Ints  # its first word in `World.payoffs`
+
+
+class EpisodeEnd(NamedTuple):
+    discount: Reals  # gamma, or 0 after a terminal step
+    terminated: Mask
+    truncated: Mask
+
+
+class Totals(NamedTuple):
+    fitness: Reals  # float64
+    nan_guard: Reals  # 0, or NaN from the first value of Q that is not finite
+
+
+class LaneState(NamedTuple):
+    """Where each lifetime is in its world. Each field has an entry for each group of lanes."""
+
+    streams: GroupArray  # of `Stream`
+    offsets: GroupArray  # of `Offsets`
+    addresses: GroupArray  # of the state's alias columns; unused where they are narrow
+    rows: GroupArray  # the first cell of the row of Q to act from
+    choices: GroupArray  # of `Choice`
+    draws: GroupArray  # of `AliasDraw`
+    arrivals: GroupArray  # of `Arrival`
+    next_rows: GroupArray  # the first word in `LearnerTables.values` of the row to bootstrap from
+    ends: GroupArray  # of `EpisodeEnd`
+    totals: GroupArray  # of `Totals`
+    alive: GroupArray  # 1, or 0 once a lifetime's last episode is over
+
+
+class ActionRows(NamedTuple):
+    """One entry an action, in the next observation."""
+
+    q: Row
+    f: Row  # the fitness values, if there are any
+    gaps: Row  # (max q - q) log2(e) / tau, for a softmax
+    weights: Row  # the policy, not normalised
+
+
+class Appraisal(NamedTuple):
+    normalizer: Reals  # the sum of the weights
+    value: Reals  # what the learner's TD error is given of the next observation
+
+
+class Update(NamedTuple):
+    reward: Reals
+    old: Reals  # Q(s, a)
+    new: Reals
+
+
+class LearnerState(NamedTuple):
+    """What passes from one of the learner's phases to the next. Each field has an entry for each group of lanes."""
+
+    rates: GroupArray  # of `Rates`
+    actions: GroupArray  # of `ActionRows`
+    best_values: GroupArray  # as the learner's `prepare` gave them
+    appraisals: GroupArray  # of `Appraisal`
+    normalizers: GroupArray  # of the weights that the next action is drawn from
+    fitness_sums: GroupArray  # the sum of f under the weights, and of the weights
+    updates: GroupArray  # of `Update`
+    local: GroupArray  # of `LocalState`
+
+
+class SignalState(NamedTuple):
+    """Each field has an entry for each group of lanes."""
+
+    local: GroupArray  # of `LocalState`
+    fetched: GroupArray  # of `Fetched`
+    values: GroupArray  # a row, with an entry for each signal
+
+
+# These allocate on the caller's stack. `lane`, `real`, `double` and `weight` are any values of the types to be held:
+# integers, the tables' floats, float64 and the policy's floats.
+
+
+@spliced
+def new_lane_state(lane: Ints, real: Reals, double: Reals, groups: int) -> LaneState:
+    return LaneState(
+        streams=new_group_array(Stream(lane, lane, lane, lane), groups),
+        offsets=new_group_array(Offsets(lane, lane, lane, lane), groups),
+        addresses=new_group_array(lane, groups),
+        rows=new_group_array(lane, groups),
+        choices=new_group_array(Choice(lane, lane, lane), groups),
+        draws=new_group_array(AliasDraw(lane, lane), groups),
+        arrivals=new_group_array(Arrival(lane, lane, lane, lane), groups),
+        next_rows=new_group_array(lane, groups),
+        ends=new_group_array(EpisodeEnd(real, lane == 0, lane == 0), groups),
+        totals=new_group_array(Totals(double, real), groups),
+        alive=new_group_array(lane, groups),
+    )
+
+
+@spliced
+def new_learner_state(real: Reals, weight: Reals, n_actions: int, local: LocalState, groups: int) -> LearnerState:
+    values, weights = new_row(real, n_actions), new_row(weight, n_actions)
+    return LearnerState(
+        rates=new_group_array(Rates(real, real), groups),
+        actions=new_group_array(ActionRows(values, values, weights, weights), groups),
+        best_values=new_group_array(real, groups),
+        appraisals=new_group_array(Appraisal(weight, weight), groups),
+        normalizers=new_group_array(weight, groups),
+        fitness_sums=new_group_array((real, real), groups),
+        updates=new_group_array(Update(real, real, real), groups),
+        local=new_group_array(local, groups),
+    )
+
+
+@spliced
+def new_signal_state(real: Reals, local: LocalState, n_fetched: int, n_signals: int, groups: int) -> SignalState:
+    return SignalState(
+        local=new_group_array(local, groups),
+        fetched=new_group_array(Fetched(local.starts, new_row(real, n_fetched)), groups),
+        values=new_group_array(new_row(real, n_signals), groups),
+    )
+
+
+@inline
+def read_stream(state: Array, group: Group) -> Stream:
+    first = layout.STREAM
+    a, b = read(state, first, group), read(state, first + 1, group)
+    return Stream(a, b, read(state, first + 2, group), read(state, first + 3, group))
+
+
+@inline
+def write_position(state: Array, group: Group, stream: Stream, address: Ints, row: Ints, choice: Choice) -> None:
+    for word in range(len(stream)):
+        write(state, layout.STREAM + word, group, stream[word])
+    write(state, layout.ADDRESS, group, address)
+    write(state, layout.ROW, group, row)
+    write(state, layout.ACTION, group, choice.action)
+    write(state, layout.RANDOM_BITS, group, choice.random_bits)
+
+
+@inline
+def read_offsets(lives: LifetimeArrays, group: Group, first_cell: Ints) -> Offsets:
+    first_column, shift = read(lives.links, layout.COLUMNS, group), read(lives.links, layout.NARROW_SHIFT, group)
+    return Offsets(first_column, shift, read(lives.links, layout.PAYOFFS, group), first_cell)
+
+
+@inline
+def last_pair(lanes: LaneState, at: int, config: StaticConfig) -> Ints:
+    """The (observation, action) that the step was taken from, as a cell of the lane's own Q."""
+    return lanes.choices[at].cell // config.n_tables - lanes.offsets[at].first_cell
+
+
+@inline
+def next_row(lanes: LaneState, at: int, config: StaticConfig) -> Ints:
+    """The first cell, in the lane's own Q, of the row to bootstrap from."""
+    return lanes.next_rows[at] // config.n_tables - lanes.offsets[at].first_cell

@@ -1,0 +1,236 @@
+"""The phases of a step that deal with the learner: appraising the next observation, updating Q, and choosing.
+
+`at` numbers a group of lanes. The equations are the learner's own, in `fastcritic.agents`: a phase is passed the one
+that it needs, with `buffers`, the learner's arrays.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from fastcritic.kernels import layout
+from fastcritic.kernels.codegen.parts import Lesson
+from fastcritic.kernels.compiler import inline
+from fastcritic.kernels.lane_state import (
+    Appraisal,
+    LaneState,
+    LearnerState,
+    StaticConfig,
+    Totals,
+    Update,
+    last_pair,
+    next_row,
+)
+from fastcritic.kernels.layout import Group, LearnerTables, LifetimeArrays, Records, read, write
+from fastcritic.kernels.policy import choose, total, weighted_sum
+from fastcritic.kernels.random import draw_bits
+from fastcritic.kernels.record import tape_value, tape_word
+from fastcritic.kernels.simd import (
+    Array,
+    Ints,
+    Reals,
+    Row,
+    any_lane,
+    convert,
+    full,
+    gather_rows,
+    load,
+    minimum,
+    multiply_add,
+    scatter_rows,
+    store,
+    where,
+)
+from fastcritic.kernels.tables import Table, td_error, td_update
+
+Equation = Callable[..., Any]
+
+
+class CellUpdate(NamedTuple):
+    """Rows with an entry for each table: Q, and then any fitness values."""
+
+    values: Row
+    errors: Row
+
+
+@inline
+def fill_initial_q(table: Array, settings: Array, first: int) -> None:
+    for lane in range(table.shape[0]):
+        initial = settings[layout.INITIAL_Q, first + lane]
+        for cell in range(table.shape[1]):
+            table[lane, cell] = initial
+
+
+@inline
+def read_values(
+    prepare: Equation, table: Array, first_word: Ints, learner: LearnerState, at: int, config: StaticConfig
+) -> Reals:
+    """Read a row of Q, and of any fitness values. Returns what the learner's `prepare` makes of it."""
+    rows = learner.actions[at]
+    if config.n_tables == 1:
+        gather_rows(table, first_word, (rows.q,))
+    else:
+        gather_rows(table, first_word, (rows.q, rows.f))
+    return prepare(rows.q, learner.rates[at].exploration, rows.gaps)
+
+
+@inline
+def _appraisal(
+    appraise: Equation, buffers: Any, lanes: LaneState, learner: LearnerState, at: int, row: Ints
+) -> Appraisal:
+    rows, exploration = learner.actions[at], learner.rates[at].exploration
+    _, next_bits = draw_bits(lanes.streams[at])  # a look at the word that will pick the action, which spends nothing
+    normalizer, value = appraise(
+        buffers, learner.local[at], rows.q, exploration, rows.weights, rows.gaps, next_bits, row
+    )
+    learner.normalizers[at] = normalizer
+    return Appraisal(normalizer, value)
+
+
+@inline
+def appraise_next(
+    appraise: Equation, buffers: Any, lanes: LaneState, learner: LearnerState, at: int, config: StaticConfig
+) -> None:
+    """The policy in s', and the value to bootstrap from."""
+    learner.appraisals[at] = _appraisal(appraise, buffers, lanes, learner, at, next_row(lanes, at, config))
+    if config.n_tables == 2:
+        rows = learner.actions[at]
+        learner.fitness_sums[at] = weighted_sum(rows.weights, rows.f), total(rows.weights, rows.f[0])
+
+
+@inline
+def appraise_new_start(
+    prepare: Equation,
+    appraise: Equation,
+    buffers: Any,
+    table: Array,
+    lanes: LaneState,
+    learner: LearnerState,
+    at: int,
+    config: StaticConfig,
+) -> None:
+    """After a time limit, the next action is chosen in another state than s'. So find the policy again, there."""
+    read_values(prepare, table, (lanes.offsets[at].first_cell + lanes.rows[at]) * config.n_tables, learner, at, config)
+    _appraisal(appraise, buffers, lanes, learner, at, lanes.rows[at])
+
+
+@inline
+def find_td_error(
+    error: Equation, table: Array, lanes: LaneState, learner: LearnerState, at: int, reward: Reals, cell: CellUpdate
+) -> None:
+    """Read Q(s, a), and put the learner's TD error beside it."""
+    gather_rows(table, lanes.choices[at].cell, (cell.values,))
+    appraisal, old = learner.appraisals[at], cell.values[0]
+    exploration, discount = learner.rates[at].exploration, lanes.ends[at].discount
+    cell.errors[0] = error(
+        old, reward, discount, appraisal.value, appraisal.normalizer, learner.best_values[at], exploration
+    )
+    learner.updates[at] = Update(reward, old, old)
+
+
+@inline
+def find_fitness_error(
+    settings: Array, group: Group, lanes: LaneState, learner: LearnerState, at: int, fitness: Reals, cell: CellUpdate
+) -> None:
+    """fitness + gamma E[f(s', .)] - f(s, a), under the policy of Q. It is 0 in a lane whose f is a fixed guide."""
+    weighted, normalizer = learner.fitness_sums[at]
+    error = td_error(cell.values[1], convert(fitness, weighted), lanes.ends[at].discount, weighted / normalizer)
+    cell.errors[1] = where(read(settings, layout.GUIDED, group) == 0.0, error, 0.0)
+
+
+@inline
+def _move_cell(table: Array, word: Ints, cell: CellUpdate, rate: Reals, records: Records, entry: int, age: int) -> None:
+    """Move a cell's values along their errors. Where there are two, the old ones go on the tape first."""
+    if len(cell.values) == 2:
+        store(records.tape, tape_word(records.tape, entry, layout.TAPE_CELLS + age), word)
+        for which in range(2):
+            store(records.tape_values, tape_value(records.tape_values, entry, age, which), cell.values[which])
+    for which in range(len(cell.values)):
+        cell.values[which] = td_update(cell.values[which], rate, cell.errors[which])
+    scatter_rows(table, word, (cell.values,))
+
+
+@inline
+def update_values(
+    table: Array, records: Records, entry: int, lanes: LaneState, learner: LearnerState, at: int, cell: CellUpdate
+) -> None:
+    """Q(s, a) += alpha * error."""
+    _move_cell(table, lanes.choices[at].cell, cell, learner.rates[at].alpha, records, entry, 0)
+    learner.updates[at] = Update(learner.updates[at].reward, learner.updates[at].old, cell.values[0])
+
+
+@inline
+def add_fitness(lanes: LaneState, at: int, fitness: Reals, new_value: Reals, config: StaticConfig) -> None:
+    totals = lanes.totals[at]
+    nan_guard = multiply_add(new_value, 0.0, totals.nan_guard) if config.guards_nan else totals.nan_guard
+    lanes.totals[at] = Totals(totals.fitness + fitness, nan_guard)
+
+
+@inline
+def follow_trace(
+    lives: LifetimeArrays,
+    tables: LearnerTables,
+    records: Records,
+    entry: int,
+    group: Group,
+    now: int,
+    alpha: Reals,
+    cell: CellUpdate,
+) -> None:
+    """Accumulating traces (Sutton and Barto 1998): the cell of k steps ago moves by (gamma * lambda)**k as much."""
+    trace, length = tables.trace, read(lives.state, layout.TRACE_AGE, group)
+    if len(cell.values) == 2:
+        store(records.tape, tape_word(records.tape, entry, records.tape.shape[1] - 1), length)
+    rate, age = alpha, 1
+    while any_lane(length >= age):
+        rate = where(length >= age, rate * read(lives.settings, layout.TRACE_DECAY, group), 0.0)
+        word = load(trace, ((now - age) & (trace.shape[0] - 1)) * trace.shape[1] + group.first_lane, length)
+        gather_rows(tables.values, word, (cell.values,))
+        _move_cell(tables.values, word, cell, rate, records, entry, age)
+        age += 1
+
+
+@inline
+def extend_trace(lives: LifetimeArrays, trace: Array, group: Group, now: int, lanes: LaneState, at: int) -> None:
+    """Add this step's cell to the trace, which a terminal step or a time limit cuts."""
+    store(trace, (now & (trace.shape[0] - 1)) * trace.shape[1] + group.first_lane, lanes.choices[at].cell)
+    length = minimum(read(lives.state, layout.TRACE_AGE, group) + 1, read(lives.links, layout.TRACE_DEPTH, group) - 1)
+    write(lives.state, layout.TRACE_AGE, group, where(lanes.ends[at].terminated | lanes.ends[at].truncated, 0, length))
+
+
+@inline
+def decide_policy(
+    decide: Equation,
+    buffers: Any,
+    table: Array,
+    lanes: LaneState,
+    learner: LearnerState,
+    at: int,
+    now: int,
+    config: StaticConfig,
+) -> None:
+    """The weights of the next actions, now that Q has been updated. A planner plans here."""
+    rows, rates, update = learner.actions[at], learner.rates[at], learner.updates[at]
+    pair, n_actions = last_pair(lanes, at, config), len(rows.q)
+    lesson = Lesson(
+        number=full(rates.alpha, now + 1),
+        observation=pair // n_actions,
+        action=lanes.choices[at].action,
+        ahead=next_row(lanes, at, config) // n_actions,
+        next=lanes.rows[at] // n_actions,
+        reward=update.reward,
+        discount=lanes.ends[at].discount,
+        old=update.old,
+        new=update.new,
+        alpha=rates.alpha,
+    )
+    own_table = Table(table, lanes.offsets[at].first_cell, table.shape[1])
+    policy = rows.q, rates.exploration, rows.weights, learner.normalizers[at]
+    step = pair - lanes.rows[at], update.new, lesson, own_table, lanes.arrivals[at].slot, lanes.streams[at]
+    lanes.streams[at], learner.normalizers[at] = decide(buffers, learner.local[at], *policy, *step)
+
+
+@inline
+def choose_action(lanes: LaneState, learner: LearnerState, at: int) -> tuple[Ints, Ints]:
+    """a' ~ the weights. Returns it, and the random word that picked it."""
+    lanes.streams[at], bits = draw_bits(lanes.streams[at])
+    return choose(learner.actions[at].weights, learner.normalizers[at], bits), bits
