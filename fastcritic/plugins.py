@@ -70,7 +70,11 @@ __all__ = [
 
 
 def load(source: str | os.PathLike[str]) -> None:
-    """Run a Python file, or import a module by name, so that what it defines is known."""
+    """Run a plugin, so that the signals and learners that it defines are known.
+
+    Args:
+        source: A Python file, or a module's name.
+    """
     path = Path(source).expanduser()
     is_file = path.suffix == ".py"
     if is_file and not path.is_file():

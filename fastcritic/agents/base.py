@@ -87,6 +87,7 @@ class Agent(Settings):
 
 
 def register_agent(kind: type[Agent]) -> None:
+    """Make a class of settings known by its name. A built-in name cannot be taken."""
     name = kind.model_fields["name"].default
     if name in AGENTS and is_ours(AGENTS[name]):
         raise InputError(f"There is a built-in learner called {name!r}: choose another name.")

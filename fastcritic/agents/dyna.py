@@ -40,14 +40,17 @@ class DynaQ(QLearning):
 
     @property
     def samples_counts(self) -> bool:
+        """Whether a replay draws among all of a pair's outcomes."""
         return self.outcomes == "counts"
 
     @property
     def staleness_bonus(self) -> float:
+        """What a replay pays for each square root of a step since its pair was tried."""
         return 0.0
 
     @property
     def plans_untried(self) -> bool:
+        """Whether replays take in actions that were never tried."""
         return False
 
 
@@ -92,6 +95,19 @@ def _remember(lesson: Lesson, cell: Ints, transition: Ints, pairs: Table, model:
     put_row(pairs, cell, pair)
     put_row(model, transition, seen)
     return pair[_TRIES] == 1.0
+
+
+@inline
+def _list_first_try(
+    lesson: Lesson, first_try: Mask, n_actions: int, visited: Table, n_visited: Row, tried: Table, n_tried: Table
+) -> None:
+    here = lesson.observation
+    known = get(n_tried, here)
+    first_visit = first_try & (known == 0.0)
+    _append(tried, here * n_actions + convert(known, here), lesson.action, first_try)
+    put(n_tried, here, where(first_try, known + 1.0, known))
+    _append(visited, convert(n_visited[0], here), here, first_visit)
+    n_visited[0] = where(first_visit, n_visited[0] + 1.0, n_visited[0])
 
 
 @inline
@@ -142,12 +158,7 @@ def plan_and_decide(
     here, n_actions = lesson.observation, len(q)
     first_try = _remember(lesson, here * n_actions + lesson.action, transition, pairs, model, samples_counts > 0.0)
     if any_lane(first_try):
-        known = get(n_tried, here)
-        first_visit = first_try & (known == 0.0)
-        _append(tried, here * n_actions + convert(known, here), lesson.action, first_try)
-        put(n_tried, here, where(first_try, known + 1.0, known))
-        _append(visited, convert(n_visited[0], here), here, first_visit)
-        n_visited[0] = where(first_visit, n_visited[0] + 1.0, n_visited[0])
+        _list_first_try(lesson, first_try, n_actions, visited, n_visited, tried, n_tried)
 
     pair, seen, done = new_row(gamma, _PAIR_WORDS), new_row(gamma, _TRANSITION_WORDS), 0
     while any_lane(planning_steps > done):

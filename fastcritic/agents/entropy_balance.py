@@ -64,6 +64,7 @@ def _policy(logits: Table, observation: Ints, row: Row, weights: Row) -> tuple[R
 
 @appraisal(logits=_LOGITS)
 def actors_value(q: Row, weights: Row, ahead: Ints, logits: Table) -> tuple[Reals, Reals]:
+    """The mean of Q under the actor's policy."""
     mass, _ = _policy(logits, ahead, new_row(q[0], q), weights)
     return mass, expectation(weights, mass, q)
 

@@ -38,6 +38,7 @@ class Decay(Settings):
 
 
 def ends(rate: float | Decay) -> tuple[float, float]:
+    """A schedule's first and last values, or a constant twice."""
     return (rate.start, rate.end) if isinstance(rate, Decay) else (rate, rate)
 
 

@@ -40,6 +40,7 @@ class TDDeltaPi(Agent):
 
     @property
     def guarded(self) -> bool:
+        """Whether the mode is "guarded"."""
         return self.mode == "guarded"
 
 

@@ -75,6 +75,8 @@ def senses_of(domain: FiniteDomain, selections: Selections) -> list[NDArray[np.f
 
 
 class SlotTables(NamedTuple):
+    """The keys and the channels of `Buffers`, with a row for each outcome or each slot."""
+
     keys: NDArray[np.uint32]
     senses: NDArray[Any]
 
@@ -89,6 +91,8 @@ def outcome_tables(domain: FiniteDomain, graph: CallGraph, selections: Selection
 def slot_tables(
     domain: FiniteDomain, columns: Columns, graph: CallGraph, selections: Selections, width: str
 ) -> SlotTables:
+    """As `outcome_tables`, with a row for each slot of the alias columns."""
+
     def make() -> SlotTables:
         entry = by_slot(columns, domain.by_environment(np.arange(len(domain.outcomes.state))))
         return SlotTables(*(table[entry] for table in outcome_tables(domain, graph, selections, width)))

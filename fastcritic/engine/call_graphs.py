@@ -4,7 +4,7 @@ import functools
 import math
 import numbers
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -12,12 +12,10 @@ import numpy as np
 from fastcritic._support.errors import InputError, resolve_name
 from fastcritic.agents import Agent
 from fastcritic.critics import signals
+from fastcritic.domains.finite.domain import FiniteDomain
 from fastcritic.domains.finite.mdp import RESTART
 from fastcritic.kernels.codegen.call_graph import KEYED, Argument, Call, CallGraph, Region
 from fastcritic.kernels.codegen.parts import SIGNALS, Channels, Derived, Kept, LearningRule, Part, Setting
-
-if TYPE_CHECKING:
-    from fastcritic.domains.finite.domain import FiniteDomain
 
 _MOST_WORDS = 4096  # that one part keeps for one place
 _PIECE = 4  # words that one load or store moves
@@ -46,13 +44,13 @@ def _words(part: Part, kept: Kept, n_channels: int) -> int:
     return words
 
 
-def count_observations(domain: "FiniteDomain") -> int:
+def count_observations(domain: FiniteDomain) -> int:
     """A jump to a start state counts as one more."""
     return domain.q_shape[0] + any((mdp.next_state[mdp.possible] == RESTART).any() for mdp in domain.environments)
 
 
 class _Planner:
-    def __init__(self, domain: "FiniteDomain", first_number: int) -> None:
+    def __init__(self, domain: FiniteDomain, first_number: int) -> None:
         self.domain, self.first_number = domain, first_number
         self.calls: list[Call] = []
         self.settings: list[float] = []
@@ -121,10 +119,10 @@ class _Planner:
         return Argument("offered", name) if source is None else Argument("result", value)
 
 
-_plans: WeakKeyDictionary["FiniteDomain", dict[Any, SignalPlan]] = WeakKeyDictionary()
+_plans: WeakKeyDictionary[FiniteDomain, dict[Any, SignalPlan]] = WeakKeyDictionary()
 
 
-def plan_signals(domain: "FiniteDomain", names: tuple[str, ...]) -> SignalPlan:
+def plan_signals(domain: FiniteDomain, names: tuple[str, ...]) -> SignalPlan:
     """Refuses signals that the domain cannot give."""
     known, key = _plans.setdefault(domain, {}), (names, signals.edition())
     if key not in known:
@@ -132,7 +130,7 @@ def plan_signals(domain: "FiniteDomain", names: tuple[str, ...]) -> SignalPlan:
     return known[key]
 
 
-def _plan_signals(domain: "FiniteDomain", terms: list[signals.Term]) -> SignalPlan:
+def _plan_signals(domain: FiniteDomain, terms: list[signals.Term]) -> SignalPlan:
     planner, outputs, sizes = _Planner(domain, 1 + len(terms)), [], []
     observations, fitness = count_observations(domain), float(abs(domain.outcomes.fitness).max())
     single = all(
@@ -184,6 +182,7 @@ def plan_learner(rule: LearningRule) -> tuple[CallGraph, tuple[str, ...]]:
 
 
 def learner_numbers(agent: Agent) -> list[float]:
+    """The values of those of the agent's attributes that its equations take."""
     values: Mapping[str, Any] = {name: getattr(agent, name, None) for name in plan_learner(agent.rule)[1]}
     for name, value in values.items():
         if not isinstance(value, numbers.Real):

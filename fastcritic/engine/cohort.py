@@ -52,6 +52,7 @@ class Cohort:
 
     @property
     def plan(self) -> SignalPlan | None:
+        """How the signals are computed, if there are any."""
         return plan_signals(self.domain, tuple(self.signals)) if self.signals else None
 
 

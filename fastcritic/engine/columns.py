@@ -17,6 +17,8 @@ from fastcritic.kernels.alias import fill_columns
 
 
 class Columns(NamedTuple):
+    """A domain's environments as alias tables, whose form `kernels.layout` gives."""
+
     words: NDArray[np.uint32]  # (column, word), environment after environment
     outcome: NDArray[np.uint32]  # (column, 2): each side's outcome, as its environment numbers them
     links: NDArray[np.uint32]  # (field, environment): COLUMNS, START_ADDRESS, NARROW_SHIFT and TIME_LIMIT
@@ -27,6 +29,7 @@ class Columns(NamedTuple):
 
     @property
     def narrow(self) -> bool:
+        """Whether the columns have the smaller form."""
         return self.words.shape[1] == layout.NARROW_WORDS
 
 
@@ -48,6 +51,7 @@ _built: WeakKeyDictionary[FeatureSet, tuple[tuple[MDP, ...], Columns]] = WeakKey
 
 
 def columns_of(domain: FiniteDomain, features: FeatureSet) -> Columns:
+    """The columns, built once for each feature set."""
     environments = tuple(domain.environments)
     if features not in _built or _built[features][0] != environments:
         fits = [len(kinds) for kinds in features.kinds] == [len(mdp.probability) for mdp in environments]
@@ -73,6 +77,7 @@ def columns_of(domain: FiniteDomain, features: FeatureSet) -> Columns:
 
 
 def check_size(n_columns: int) -> None:
+    """Refuse more columns than the kernels can address, or than fit in memory."""
     if n_columns > layout.MAX_COLUMNS:
         raise InputError(f"The transition tables need {n_columns:,} entries, and the limit is {layout.MAX_COLUMNS:,}.")
     require_memory(n_columns * 128, "Laying out the transition tables")

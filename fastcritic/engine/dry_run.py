@@ -22,34 +22,34 @@ _passed: set[Variant] = set()
 @contextlib.contextmanager
 def after_dry_run(packs: Sequence[Pack]) -> Iterator[None]:
     """Around running the packs. A user's code first takes a few steps in NumPy, which checks every index."""
-    theirs = sorted({name for pack in packs for name in _dry_run(pack)})
+    user_parts = sorted({name for pack in packs for name in _dry_run(pack)})
     try:
         yield
     except numba.NumbaError as error:
-        if not theirs:
+        if not user_parts:
             raise
-        raise InputError(f"Numba cannot compile {' or '.join(theirs)}: {_cause(error)}. {_RULES}") from error
+        raise InputError(f"Numba cannot compile {' or '.join(user_parts)}: {_cause(error)}. {_RULES}") from error
 
 
 def _dry_run(pack: Pack) -> set[str]:
     variant = pack.variant(_LANES)
     calls = variant.learner.calls + (variant.signals.calls if variant.signals else ())
-    theirs = {call.part.function.__name__ for call in calls if not is_ours(call.part.function)}
-    if not theirs or variant in _passed:
-        return theirs
-    advance, span, memory = step_loop(variant), range(1), pack.memory(_LANES)
-    records, work = blank_records(memory, totals=np.empty((1, _LANES))), StepRange(0, np.array([_STEPS]), True)
+    user_parts = {call.part.function.__name__ for call in calls if not is_ours(call.part.function)}
+    if not user_parts or variant in _passed:
+        return user_parts
+    advance, span, tables = step_loop(variant), range(1), pack.tables(_LANES)
+    records, work = blank_records(tables, totals=np.empty((1, _LANES))), StepRange(0, np.array([_STEPS]), True)
     try:
         with np.errstate(all="ignore"):
             in_numpy = getattr(advance, "py_func", advance)
-            in_numpy(pack.world, pack.lives(span, _LANES), memory, records, work, pack.buffers(span, _LANES))
+            in_numpy(pack.worlds.world, pack.lives(span, _LANES), tables, records, work, pack.buffers(span, _LANES))
     except (ArithmeticError, AttributeError, LookupError, NameError, TypeError, ValueError) as error:
-        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.name in theirs]
-        unfit = f"The result of {' or '.join(sorted(theirs))} is unfit"
+        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.name in user_parts]
+        unfit = f"The result of {' or '.join(sorted(user_parts))} is unfit"
         place = f"{frames[-1].name} failed on line {frames[-1].lineno}" if frames else unfit
         raise InputError(f"{place}: {str(error).rstrip('.')}. {_RULES}") from error
     _passed.add(variant)
-    return theirs
+    return user_parts
 
 
 def _cause(error: Exception) -> str:

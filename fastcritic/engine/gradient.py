@@ -49,6 +49,8 @@ class BackwardRule(Settings):
 
 
 class BackwardOptions(BackwardRule):
+    """The same, and what else to keep."""
+
     profile_points: Whole = Field(default=0, ge=0, le=100_000)
     initial_q: bool = False  # keep the gradient for the initial Q
 
@@ -84,6 +86,18 @@ def differentiate(
     progress: Progress | None = None,
     stretch: Stretch | None = None,
 ) -> Gradients:
+    """Run lifetimes, and sweep back over each.
+
+    Args:
+        cohorts: The lifetimes.
+        options: The form and the extent of the backward sweep.
+        jobs: Threads. By default, one for each CPU.
+        progress: Told of each batch of steps as it is done.
+        stretch: If given, the lifetimes go on from where it left them, and only up to its `end`.
+
+    Returns:
+        Their scores and derivatives, in the order of the cohorts.
+    """
     options = options or BackwardOptions()
     check_differentiable(cohorts)
     if options.form == "literal" and any(cohort.signals for cohort in cohorts):
@@ -103,7 +117,7 @@ def differentiate(
         np.empty(size),
         np.empty(size, np.int64),
         np.full((size, options.profile_points), np.nan),
-        *([None] * size * wanted for wanted in (True, True, True, options.initial_q)),
+        *([None] * size if wanted else [] for wanted in (True, True, True, options.initial_q)),
     )
     for each in pack(cohorts):
         _run_pack(each, worker_count(jobs), options, stretch, out, progress)
@@ -111,6 +125,7 @@ def differentiate(
 
 
 def check_differentiable(cohorts: Sequence[Cohort]) -> None:
+    """Refuse cohorts that the backward sweep does not apply to."""
     for cohort in cohorts:
         if cohort.guide is not None and cohort.domain.changes:
             raise InputError(f"The model gradient needs one model for a whole life, but {cohort.domain.name} changes.")
@@ -152,9 +167,9 @@ def _run_pack(
         require_memory(checkpoint_bytes(pack, len(pack) + n_lanes), f"Pausing {len(pack):,} lifetimes")
     tapes: dict[int, Tapes] = defaultdict(lambda: blank_tapes(pack, n_lanes, tape_steps))  # fresh pages are slow
 
-    def run(first: int, pulse: Progress) -> None:
+    def run(first: int, tell: Progress) -> None:
         span = range(first, min(first + n_lanes, len(pack)))
-        _run(TapedGroup(pack, span, n_lanes, tapes[threading.get_ident()], pulse), options, stretch, out)
+        _run(TapedGroup(pack, span, n_lanes, tapes[threading.get_ident()], tell), options, stretch, out)
 
     with after_dry_run([pack]):
         run_tasks((functools.partial(run, first) for first in range(0, len(pack), n_lanes)), workers, progress)

@@ -39,6 +39,7 @@ def call_steps(pack: Pack, n_lanes: int) -> int:
 
 
 def plan_workers(packs: Sequence[Pack], workers: int, bytes_each: int) -> int:
+    """How many threads to use, if each needs so much memory."""
     if sum(len(pack) * pack.steps for pack in packs) < _INLINE_STEPS:
         workers = 1
     require_memory(min(workers, sum(map(len, packs))) * bytes_each, f"Working on {workers} cores")

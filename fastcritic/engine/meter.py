@@ -16,7 +16,12 @@ from fastcritic.kernels.replay import RecordedSteps, replay_loop
 
 
 class SignalMeter:
-    """The running statistics of one lifetime, in float64. `names` is the order of the signals that it gives."""
+    """The signals of one lifetime, from steps that were taken elsewhere. `names` is the order that it gives them in.
+
+    Args:
+        domain: A domain, or anything that `fastcritic.domain` takes.
+        signals: The signals' names, which may carry settings.
+    """
 
     def __init__(self, domain: DomainLike, signals: str | Iterable[str]) -> None:
         self.domain = domain = load_domain(domain)._whole  # with any environments that are held out
@@ -54,8 +59,18 @@ class SignalMeter:
         fitness: ArrayLike,
         terminated: ArrayLike = False,
     ) -> NDArray[np.float64]:
-        """(step, signal) for the next steps of the lifetime, or for one. The arguments are the columns of
-        `Report.trajectory`: states and actions are numbers, and a `next_state` of -1 is a jump to a start state."""
+        """Take in the next steps of the lifetime, or one. The arguments are the columns of `Report.trajectory`.
+
+        Args:
+            state: Each step's state, by its number.
+            action: Its action, by its number.
+            next_state: Where it led, or -1 for a jump to a start state.
+            fitness: What it paid.
+            terminated: Whether it was terminal.
+
+        Returns:
+            An array (step, signal), in float64.
+        """
         columns = np.broadcast_arrays(*map(np.ravel, (state, action, next_state, fitness, terminated)))
         if any(column.dtype.kind not in "iu" for column in columns[:3]):
             raise InputError("States and actions should be given by their numbers.")

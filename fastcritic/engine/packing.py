@@ -4,7 +4,7 @@ import functools
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,13 +16,14 @@ from fastcritic.domains.finite.domain import FiniteDomain
 from fastcritic.domains.objectives import EPISODE_RETURN
 from fastcritic.engine.buffers import BufferPlan, aligned_zeros, lane_length, slot_tables
 from fastcritic.engine.call_graphs import learner_numbers, plan_learner
-from fastcritic.engine.cohort import Cohort, deal_environments
-from fastcritic.engine.columns import check_size, columns_of, event_kinds_of
+from fastcritic.engine.cohort import Cohort
+from fastcritic.engine.columns import columns_of
 from fastcritic.engine.precision import precision_of
+from fastcritic.engine.worlds import JoinedWorlds, firsts_of
 from fastcritic.kernels import layout
 from fastcritic.kernels.buffers import Buffers
 from fastcritic.kernels.codegen.call_graph import CallGraph
-from fastcritic.kernels.layout import LearnerTables, Lifespan, LifetimeArrays, Precision, Records, Variant, World
+from fastcritic.kernels.layout import LearnerTables, Lifespan, LifetimeArrays, Records, Variant
 from fastcritic.kernels.numerics import LOG2_E
 
 _GROUP_LANES, _MOST_GROUPS = 8, 6
@@ -53,7 +54,7 @@ def _settings(agent: Agent, steps: int) -> list[float]:
     return [agent.gamma, agent.trace_rate, agent.initial_q, 0.0, *_schedule(agent.alpha, steps), *exploration]
 
 
-def blank_records(memory: LearnerTables, **wanted: NDArray[Any]) -> Records:
+def blank_records(tables: LearnerTables, **wanted: NDArray[Any]) -> Records:
     """Unwanted records keep their types, so that one compiled loop serves every request."""
     blank = Records(
         totals=np.empty((0, 0)),
@@ -62,8 +63,8 @@ def blank_records(memory: LearnerTables, **wanted: NDArray[Any]) -> Records:
         slots=np.empty((0, 0), np.uint32),
         event_counts=np.empty((0, 0), np.uint32),
         tape=np.empty((0, 0, 0), np.uint32),
-        tape_values=np.empty((0, 0, 0, 0), memory.values.dtype),
-        tape_signals=np.empty((0, 0, 0), memory.values.dtype),
+        tape_values=np.empty((0, 0, 0, 0), tables.values.dtype),
+        tape_signals=np.empty((0, 0, 0), tables.values.dtype),
     )
     return blank._replace(**wanted)
 
@@ -80,127 +81,97 @@ def _padded(span: range, n_lanes: int) -> NDArray[np.int64]:
 
 
 class Pack:
-    """Lifetimes of one length, for one compiled loop. `position` is each one's place in the whole request."""
+    """Lifetimes that one compiled loop can run side by side. A *span* is a range of them, by their number here.
 
-    def __init__(self, cohorts: Sequence[Cohort], firsts: Sequence[int], precision: Precision, depth: int) -> None:
-        self.cohorts, self.precision, self.depth, self.steps = cohorts, precision, depth, cohorts[0].steps
-        self.width, self.lifespan = precision.tables, _lifespan(cohorts[0])
+    Args:
+        cohorts: Alike in all that `_pack_key` lists.
+        firsts: Where each cohort's lifetimes begin in the whole request.
+    """
+
+    def __init__(self, cohorts: Sequence[Cohort], firsts: Sequence[int]) -> None:
+        first = cohorts[0]
+        self.cohorts, self.steps, self.lifespan = cohorts, first.steps, _lifespan(first)
+        self.precision, self.depth = precision_of(first), _trace_ring(first)
+        self.width = self.precision.tables
         # The episode under way at the end of life is finished, and then one more.
         runs_on = self.lifespan.sums_returns and not self.lifespan.episodes
         self.most_steps = self.lifespan.steps * (3 if runs_on else 1)
-        sizes = np.array([len(cohort.indices) for cohort in cohorts])
-        self.cohort = np.repeat(np.arange(len(cohorts)), sizes)
-        rank = np.arange(len(self.cohort)) - (np.cumsum(sizes) - sizes)[self.cohort]
-        self.position = np.array(firsts)[self.cohort] + rank
-        self._seeds = np.array([(cohort.seed, cohort.indices.start) for cohort in cohorts], np.uint64)[
-            self.cohort
-        ].T.copy()
-        self._seeds[1] += rank.astype(np.uint64)
+        self.changes = [step for step in first.domain.changes if step < self.steps]
+        self.has_initial_tables = any(cohort.initial_q is not None for cohort in cohorts)
+        self.worlds = JoinedWorlds(cohorts, self.lifespan)
+        self.objectives = {domain.objective for domain in self.worlds.domains}
+        self.n_cells = max(math.prod(domain.q_shape) for domain in self.worlds.domains)
+        self.n_states = max(len(domain.states) for domain in self.worlds.domains)
+        self.n_kinds, self.n_signals = max(len(cohort.rewards) for cohort in cohorts), len(first.signals)
+        self._number_lifetimes(firsts)
+        self._read_learners()
 
-        by_agent = {id(cohort.agent): cohort.agent for cohort in cohorts}
-        rows = {key: _settings(agent, self.lifespan.episodes or self.steps) for key, agent in by_agent.items()}
+    def _number_lifetimes(self, firsts: Sequence[int]) -> None:
+        """Each lifetime's cohort, position in the request, seed and index, part of `worlds`, and environment."""
+        sizes = np.array([len(cohort.indices) for cohort in self.cohorts])
+        self.cohort = np.repeat(np.arange(len(sizes)), sizes)
+        rank = np.arange(len(self.cohort)) - firsts_of(sizes)[self.cohort]
+        self.position = np.array(firsts)[self.cohort] + rank
+        seeds = np.array([(cohort.seed, cohort.indices.start) for cohort in self.cohorts], np.uint64)
+        self._seeds = seeds[self.cohort].T.copy()
+        self._seeds[1] += rank.astype(np.uint64)
+        self._part = self.worlds.part_of_cohort[self.cohort]
+        self.environment = self.worlds.deal(self._part, self._seeds)
+        self._link = self.worlds.first_link[self._part] + self.environment
+        if self.steps > self.n_cells and len(self) > _GROUP_LANES:  # lanes in one environment share it in the cache
+            order = np.argsort(self._link, kind="stable")
+            for name in ("cohort", "position", "environment", "_seeds", "_part", "_link"):
+                setattr(self, name, getattr(self, name).take(order, axis=-1))
+
+    def _read_learners(self) -> None:
+        """Each cohort's settings, and the plans of the learner's and the signals' buffers."""
+        cohorts, agents = self.cohorts, {id(cohort.agent): cohort.agent for cohort in self.cohorts}
+        rows = {key: _settings(agent, self.lifespan.episodes or self.steps) for key, agent in agents.items()}
         self._settings = np.array([rows[id(cohort.agent)] for cohort in cohorts], self.width).T.copy()
         self._settings[layout.GUIDED] = [cohort.guide is not None for cohort in cohorts]
         self._depths = np.array([cohort.agent.trace_depth for cohort in cohorts])
-        self.has_tables = any(cohort.initial_q is not None for cohort in cohorts)
-        self.updates = max(agent.updates for agent in by_agent.values())
-        self.changes = [step for step in cohorts[0].domain.changes if step < self.steps]
-        self._lay_out_world()
-        if self.steps > self.n_cells and len(self) > _GROUP_LANES:
-            self._seat_by_environment()
+        self.updates = max(agent.updates for agent in agents.values())
 
-        self._learner_plan = self._signal_plan = None
         self._learner, plan = plan_learner(cohorts[0].agent.rule)[0], cohorts[0].plan
+        self._learner_plan = self._signal_plan = None
         if self._learner.needs_buffers:
-            own = {key: learner_numbers(agent) for key, agent in by_agent.items()}
+            own = {key: learner_numbers(agent) for key, agent in agents.items()}
             self._learner_plan = self._buffer_plan(self._learner, (), [own[id(cohort.agent)] for cohort in cohorts])
         if plan:
             plans = ((each.plan or plan, each.signals.values()) for each in cohorts)
             numbers = [(each.observations, *weights, *each.settings) for each, weights in plans]
             self._signal_plan = self._buffer_plan(plan.graph, plan.selections, numbers)
-        self.n_signals = len(cohorts[0].signals)
-        self.buffer_words = sum(buffers.lane_words for buffers in (self._learner_plan, self._signal_plan) if buffers)
+        self.buffer_words = sum(each.lane_words for each in (self._learner_plan, self._signal_plan) if each)
 
     def _buffer_plan(self, graph: CallGraph, selections: tuple[tuple[str, ...], ...], numbers: Any) -> BufferPlan:
-        pairs = zip(self._domains, self._parts, strict=True)
+        pairs = zip(self.worlds.domains, self.worlds.columns, strict=True)
         tables = [slot_tables(domain, columns, graph, selections, self.width) for domain, columns in pairs]
-        return BufferPlan(graph, self._domains, tables, numbers, self.width)
-
-    def _lay_out_world(self) -> None:
-        keys = [(cohort.domain, cohort.features) for cohort in self.cohorts]
-        numbers = {key: number for number, key in enumerate(dict.fromkeys(keys))}
-        parts = [columns_of(*key) for key in numbers]
-        self.n_cells = max(math.prod(domain.q_shape) for domain, _ in numbers)
-        self.n_states = max(len(domain.states) for domain, _ in numbers)
-        self.n_kinds = max(len(features.fitness) for _, features in numbers)
-
-        self._part = np.array([numbers[key] for key in keys])[self.cohort]
-        counts = np.array([part.links.shape[1] for part in parts])
-        self.environment = np.zeros(len(self), np.int64)
-        sizes = np.array([domain.round_size for domain, _ in numbers])
-        for size in set(sizes.tolist()) - {1}:
-            dealt = sizes[self._part] == size
-            self.environment[dealt] = deal_environments(size, *self._seeds[:, dealt])
-        decks = np.concatenate([domain.deck for domain, _ in numbers])
-        self.environment = decks[(np.cumsum(sizes) - sizes)[self._part] + self.environment]
-        self._domains = [domain for domain, _ in numbers]
-        self.objectives = {domain.objective for domain in self._domains}
-        self._link = (np.cumsum(counts) - counts)[self._part] + self.environment
-        self._links = np.concatenate([part.links for part in parts], axis=1)
-        self._parts, self._first_column = parts, np.cumsum([0] + [len(part.words) for part in parts])
-        self._links[layout.COLUMNS] += np.repeat(self._first_column[:-1], counts).astype(np.uint32)
-        if self.lifespan.sums_returns and not self.lifespan.episodes:
-            limits = self._links[layout.TIME_LIMIT]
-            limits[(limits == 0) | (limits > self.steps)] = self.steps
-        if len(parts) > 1:
-            check_size(int(self._first_column[-1]))
-
-        self.first_kind = np.cumsum([0] + [len(cohort.rewards) for cohort in self.cohorts])
-        if self.first_kind[-1] >= 2**31:
-            raise InputError("The critics of one batch hold over 2**31 rewards: run fewer at a time.")
-        payoffs = np.empty((self.first_kind[-1], 2))
-        np.concatenate([cohort.rewards for cohort in self.cohorts], out=payoffs[:, 0])
-        np.concatenate([cohort.features.fitness for cohort in self.cohorts], out=payoffs[:, 1])
-        words = np.concatenate([part.words for part in parts]) if len(parts) > 1 else parts[0].words
-        episodic = any(part.episodic for part in parts)
-        self.world = World(words, payoffs, np.empty(0, np.uint32), episodic, self.lifespan)
-        self.n_event_kinds = 0
-
-    def _seat_by_environment(self) -> None:
-        """Lanes in one environment share its columns in the cache."""
-        order = np.argsort(self._link, kind="stable")
-        for name in ("cohort", "position", "environment", "_seeds", "_part", "_link"):
-            setattr(self, name, getattr(self, name).take(order, axis=-1))
-
-    def count_events(self) -> None:
-        """Let kernels count the events of those domains that have any."""
-        if any(domain.events for domain in self._domains):
-            self.world = self.world._replace(
-                event_kinds=np.concatenate(list(map(event_kinds_of, self._domains, self._parts)))
-            )
-            self.n_event_kinds = max(len(domain.event_kinds.flags) for domain in self._domains)
+        return BufferPlan(graph, self.worlds.domains, tables, numbers, self.width)
 
     def by_domain(self, span: range) -> Iterator[tuple[FiniteDomain, NDArray[np.int64]]]:
         """Each domain of some lifetimes, and which of them live in it, counting from the first."""
         parts = self._part[span.start : span.stop]
-        return ((self._domains[part], np.flatnonzero(parts == part)) for part in set(parts.tolist()))
+        return ((self.worlds.domains[part], np.flatnonzero(parts == part)) for part in set(parts.tolist()))
 
     def __len__(self) -> int:
         return len(self.cohort)
 
     def cohort_of(self, lifetime: int) -> Cohort:
+        """The cohort of a lifetime."""
         return self.cohorts[self.cohort[lifetime]]
 
     def outcomes(self, lifetime: int, slots: NDArray[np.uint32]) -> NDArray[np.uint32]:
         """The outcomes, as the lifetime's environment numbers them, that a kernel recorded as slots."""
         part = self._part[lifetime]
-        return self._parts[part].outcome.reshape(-1)[slots - 2 * self._first_column[part]]
+        return self.worlds.columns[part].outcome.reshape(-1)[slots - 2 * self.worlds.first_column[part]]
 
     @property
     def most_lanes(self) -> int:
+        """The most lifetimes that one call can have under way."""
         return _GROUP_LANES * (_MOST_GROUPS if len(self.cohorts[0].domain.actions) <= _WIDE_ACTIONS else 1)
 
     def variant(self, n_lanes: int, **switches: bool) -> Variant:
+        """What to compile for so many lanes. `switches` are other fields of `Variant`."""
         assert n_lanes == 1 or n_lanes in range(_GROUP_LANES, self.most_lanes + 1, _GROUP_LANES)
         first = self.cohorts[0]
         return Variant(
@@ -210,18 +181,20 @@ class Pack:
             min(n_lanes, _GROUP_LANES),
             1 if n_lanes == 1 else self.most_lanes // _GROUP_LANES,
             self.depth > 1,
-            detours=any(part.detours for part in self._parts),
-            redraws=any(part.redraws for part in self._parts),
-            narrow=self._parts[0].narrow,
+            detours=any(part.detours for part in self.worlds.columns),
+            redraws=any(part.redraws for part in self.worlds.columns),
+            narrow=self.worlds.columns[0].narrow,
             signals=self._signal_plan.graph if self._signal_plan else None,
             **switches,
         )
 
     @functools.cached_property
     def lane_cells(self) -> int:
+        """The room that one lane's Q takes."""
         return lane_length(self.n_cells)
 
     def table_bytes(self, n_lanes: int) -> int:
+        """The memory that so many lanes learn into."""
         return n_lanes * (self.lane_cells + self.buffer_words) * np.dtype(self.width).itemsize
 
     def buffers(self, span: range, n_lanes: int) -> tuple[Buffers | None, Buffers | None]:
@@ -244,30 +217,30 @@ class Pack:
             return
         chosen, links, state = _padded(span, lives.state.shape[1]), lives.links, lives.state
         column = links[layout.COLUMNS] + (state[layout.ADDRESS] >> layout.SHIFT_BITS)
-        found_in = self.world.columns[column, layout.SOURCE_STATE]
+        found_in = self.worlds.world.columns[column, layout.SOURCE_STATE]
         for part in set(self._part[chosen].tolist()):
             own = np.flatnonzero(self._part[chosen] == part)
-            onward = (self.changes.index(step) + 1) * self._domains[part].n_born
-            entered = self._parts[part].states[self.environment[chosen[own]] + onward, found_in[own]]
+            onward = (self.changes.index(step) + 1) * self.worlds.domains[part].n_born
+            entered = self.worlds.columns[part].states[self.environment[chosen[own]] + onward, found_in[own]]
             state[layout.ADDRESS, own], state[layout.ROW, own] = entered.T
             for field in (layout.COLUMNS, layout.START_ADDRESS):
-                links[field, own] = self._links[field, self._link[chosen[own]] + onward]
+                links[field, own] = self.worlds.links[field, self._link[chosen[own]] + onward]
 
     def lives(self, span: range, n_lanes: int) -> LifetimeArrays:
+        """The arrays of some lifetimes at birth, padded to a multiple of `n_lanes`."""
         chosen = _padded(span, n_lanes)
         cohort, size = self.cohort[chosen], len(chosen)
-        links, settings = (
-            aligned_zeros((layout.N_LINKS, size), np.uint32),
-            aligned_zeros((layout.N_SETTINGS, size), self.width),
-        )
-        self._links.take(self._link[chosen], axis=1, out=links)
+        links = aligned_zeros((layout.N_LINKS, size), np.uint32)
+        settings = aligned_zeros((layout.N_SETTINGS, size), self.width)
+        self.worlds.links.take(self._link[chosen], axis=1, out=links)
         self._settings.take(cohort, axis=1, out=settings)
-        links[layout.PAYOFFS], links[layout.TRACE_DEPTH] = self.first_kind[cohort], self._depths[cohort]
+        links[layout.PAYOFFS], links[layout.TRACE_DEPTH] = self.worlds.first_kind[cohort], self._depths[cohort]
         state, sums = np.zeros((layout.N_STATE, size), np.uint32), np.zeros((layout.N_SUMS, size))
         sums[layout.WEIGHT] = sums[layout.WEIGHED] = 1
         return LifetimeArrays(self._seeds.take(chosen, axis=1), links, settings, state, sums)
 
-    def memory(self, n_lanes: int, n_tables: int = 1) -> LearnerTables:
+    def tables(self, n_lanes: int, n_tables: int = 1) -> LearnerTables:
+        """Blank tables for so many lanes: Q, and with `n_tables` 2 the fitness values too."""
         if n_lanes * self.lane_cells * n_tables >= 2**32:
             raise InputError(f"A table of {self.n_cells:,} action values is too large.")
         own_first_cell = np.arange(n_lanes, dtype=np.uint32) * np.uint32(self.lane_cells * n_tables)
@@ -285,36 +258,30 @@ class Pack:
         q[:] = 0
         for lane, lifetime in enumerate(span):
             cohort = self.cohort_of(lifetime)
-            self.unflatten(lifetime, q[lane])[:] = cohort.agent.initial_q + (
-                0 if cohort.initial_q is None else cohort.initial_q
-            )
+            own_table = 0 if cohort.initial_q is None else cohort.initial_q
+            self.unflatten(lifetime, q[lane])[:] = cohort.agent.initial_q + own_table
+
+
+def _trace_ring(cohort: Cohort) -> int:
+    """Room for the learner's trace, as a power of two."""
+    return 1 << (cohort.agent.trace_depth - 1).bit_length()
+
+
+def _pack_key(cohort: Cohort, narrow: bool) -> Hashable:
+    """What lifetimes must share to run side by side."""
+    (n_observations, n_actions), plan = cohort.domain.q_shape, cohort.plan
+    size_class = (n_observations * n_actions).bit_length() // 4  # tables are padded to the pack's largest
+    learner = cohort.agent.rule, precision_of(cohort), _trace_ring(cohort), plan and (plan.graph, plan.selections)
+    return learner, narrow, n_actions, size_class, cohort.steps, _lifespan(cohort), cohort.domain.changes
 
 
 def pack(cohorts: Sequence[Cohort]) -> list[Pack]:
+    """The fewest packs that hold all the cohorts' lifetimes."""
     members = defaultdict(list)
     narrow = functools.cache(lambda domain, features: columns_of(domain, features).narrow)
     first = 0
     for cohort in cohorts:
         if cohort.indices:
-            n_observations, n_actions = cohort.domain.q_shape
-            size_class = (n_observations * n_actions).bit_length() // 4  # tables are padded to the pack's largest
-            depth = 1 << (cohort.agent.trace_depth - 1).bit_length()
-            plan = cohort.plan
-            shape = (
-                cohort.agent.rule,
-                plan and (plan.graph, plan.selections),
-                cohort.domain.changes,
-                _lifespan(cohort),
-            )
-            key = (
-                precision_of(cohort),
-                depth,
-                shape,
-                narrow(cohort.domain, cohort.features),
-                n_actions,
-                cohort.steps,
-                size_class,
-            )
-            members[key].append((cohort, first))
+            members[_pack_key(cohort, narrow(cohort.domain, cohort.features))].append((cohort, first))
             first += len(cohort.indices)
-    return [Pack([cohort for cohort, _ in pairs], [at for _, at in pairs], *key[:2]) for key, pairs in members.items()]
+    return [Pack([cohort for cohort, _ in pairs], [at for _, at in pairs]) for pairs in members.values()]

@@ -17,6 +17,7 @@ _LARGEST_SIGNAL = 1e6
 
 
 def precision_of(cohort: Cohort) -> Precision:
+    """The narrowest floats that cannot mislead these lifetimes."""
     agent = cohort.agent
     if agent.precision == "float64" or not agent.rule.allows_float32 or _signals_need_float64(cohort):
         return DOUBLE

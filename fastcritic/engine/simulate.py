@@ -52,6 +52,7 @@ class Lifetimes:
 
 
 def curve_steps(steps: int, points: int) -> NDArray[np.int64]:
+    """So many evenly spaced steps, the last at the end of life."""
     return np.arange(1, points + 1) * steps // max(points, 1)
 
 
@@ -78,6 +79,17 @@ def simulate(
     jobs: int | None = None,
     progress: Progress | None = None,
 ) -> Lifetimes:
+    """Run lifetimes from birth to death.
+
+    Args:
+        cohorts: The lifetimes.
+        record: What to keep beside each one's score.
+        jobs: Threads. By default, one for each CPU.
+        progress: Told of each batch of steps as it is done.
+
+    Returns:
+        What they came to, in the order of the cohorts.
+    """
     record, workers = record or Recording(), worker_count(jobs)
     size = sum(len(cohort.indices) for cohort in cohorts)
     n_events = max((len(cohort.domain.events) for cohort in cohorts), default=0) if record.events else 0
@@ -92,12 +104,12 @@ def simulate(
         np.empty(size, np.int64),
         np.empty((size, record.curve_points)),
         np.zeros((size, n_events), np.int64),
-        *([None] * size * wanted for wanted in (record.visits, record.q, record.trajectory)),
+        *([None] * size if wanted else [] for wanted in (record.visits, record.q, record.trajectory)),
     )
     packs = pack(cohorts)
     for each in packs if n_events else ():
-        each.count_events()
-    plans = [(each, 1 if _stops_alone(each, record) else choose_lanes(each, workers)) for each in packs]
+        each.worlds.count_events()
+    plans = [(each, 1 if _needs_own_loop(each, record) else choose_lanes(each, workers)) for each in packs]
     workers = plan_workers(packs, workers, max((each.table_bytes(lanes) for each, lanes in plans), default=0))
     tasks = [
         functools.partial(_run, each, span, lanes, record, out)
@@ -109,7 +121,7 @@ def simulate(
     return out
 
 
-def _stops_alone(pack: Pack, record: Recording) -> bool:
+def _needs_own_loop(pack: Pack, record: Recording) -> bool:
     """Lives of so many episodes end at different steps, and a lane's Q changes while its neighbours live."""
     return pack.lifespan.episodes > 0 and (record.q or POLICY_VALUE in pack.objectives)
 
@@ -128,26 +140,28 @@ def _spans(pack: Pack, n_lanes: int, workers: int, record: Recording) -> Iterato
     """Short lifetimes run many groups to a call. Whatever must be read out of the lanes runs one."""
     groups = 1
     recorded = record.visits or record.q or record.trajectory or POLICY_VALUE in pack.objectives
-    if not (recorded or pack.has_tables or pack.changes):
+    if not (recorded or pack.has_initial_tables or pack.changes):
         per_call = call_steps(pack, n_lanes) // (pack.most_steps + (pack.n_cells + pack.buffer_words) // 64)
         groups = max(1, min(per_call, _MAX_TASK_LIFETIMES // n_lanes, math.ceil(len(pack) / n_lanes / workers / 4)))
     return (range(first, min(first + groups * n_lanes, len(pack))) for first in range(0, len(pack), groups * n_lanes))
 
 
-def _run(pack: Pack, span: range, n_lanes: int, record: Recording, out: Lifetimes, pulse: Progress) -> None:
-    variant = pack.variant(n_lanes, visits=record.visits, trajectory=record.trajectory, events=pack.n_event_kinds > 0)
+def _run(pack: Pack, span: range, n_lanes: int, record: Recording, out: Lifetimes, progress: Progress) -> None:
+    variant = pack.variant(
+        n_lanes, visits=record.visits, trajectory=record.trajectory, events=pack.worlds.n_event_kinds > 0
+    )
     advance, (life_steps, life_episodes, _) = step_loop(variant), pack.lifespan
-    lives, memory, buffers = pack.lives(span, n_lanes), pack.memory(n_lanes), pack.buffers(span, n_lanes)
+    lives, tables, buffers = pack.lives(span, n_lanes), pack.tables(n_lanes), pack.buffers(span, n_lanes)
     where, padded = pack.position[span.start : span.stop], lives.state.shape[1]
-    if pack.has_tables:
-        pack.write_initial_q(span, memory.values)
+    if pack.has_initial_tables:
+        pack.write_initial_q(span, tables.values)
     kept = blank_records(
-        memory,
+        tables,
         visits=np.zeros((n_lanes, pack.n_states * record.visits), np.uint32),
-        event_counts=np.zeros((padded, pack.n_event_kinds), np.uint32),
+        event_counts=np.zeros((padded, pack.worlds.n_event_kinds), np.uint32),
         episode_totals=np.empty((record.curve_points if life_episodes else 0, padded)),
     )
-    marks, slots, q = curve_steps(pack.steps, 0 if life_episodes else record.curve_points), [], memory.values
+    marks, slots, q = curve_steps(pack.steps, 0 if life_episodes else record.curve_points), [], tables.values
     # Lifetimes that outnumber the lanes run from birth to death in one call.
     calls = pack.calls(0, pack.most_steps, call_steps(pack, n_lanes)) if padded == n_lanes else [(0, pack.most_steps)]
 
@@ -157,11 +171,18 @@ def _run(pack: Pack, span: range, n_lanes: int, record: Recording, out: Lifetime
         stops, lived = np.append(marks[first:last], end), max(0, min(end, life_steps) - step)
         slots.append(np.zeros((lived * record.trajectory, n_lanes), np.uint32))
         records = kept._replace(totals=np.empty((len(stops), padded)), slots=slots[-1])
-        advance(pack.world, lives, memory, records, StepRange(step, stops, step == 0 and not pack.has_tables), buffers)
+        advance(
+            pack.worlds.world,
+            lives,
+            tables,
+            records,
+            StepRange(step, stops, step == 0 and not pack.has_initial_tables),
+            buffers,
+        )
         out.curves[where, first:last] = records.totals[:-1, : len(span)].T
         if record.q and end == life_steps < pack.most_steps:
-            q = memory.values.copy()
-        pulse(0 if life_episodes else lived * len(span))
+            q = tables.values.copy()
+        progress(0 if life_episodes else lived * len(span))
         if not lives.sums[layout.WEIGHT].any():
             break
 
@@ -170,7 +191,7 @@ def _run(pack: Pack, span: range, n_lanes: int, record: Recording, out: Lifetime
     if life_episodes:
         out.episodes[where], out.steps[where] = life_episodes, lives.sums[layout.LIVED, : len(span)]
         out.curves[where] = kept.episode_totals[:, : len(span)].T
-        pulse(pack.steps * len(span))
+        progress(pack.steps * len(span))
     else:
         out.episodes[where], out.steps[where] = lives.state[layout.EPISODES, : len(span)], life_steps
     out.curves[where[np.isnan(out.fitness[where])]] = np.nan
@@ -179,7 +200,7 @@ def _run(pack: Pack, span: range, n_lanes: int, record: Recording, out: Lifetime
 
 def _read_out(pack: Pack, span: range, record: Recording, records: Records, q: NDArray[Any], out: Lifetimes) -> None:
     where = pack.position[span.start : span.stop]
-    for domain, own in pack.by_domain(span) if pack.n_event_kinds else ():
+    for domain, own in pack.by_domain(span) if pack.worlds.n_event_kinds else ():
         flags = domain.event_kinds.flags
         out.events[where[own], : flags.shape[1]] = records.event_counts[own, : len(flags)] @ flags
     if record.visits or record.q or record.trajectory:

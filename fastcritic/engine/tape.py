@@ -22,6 +22,8 @@ _SPARE_STEPS = 512  # of the tape that is written, and never read, after the end
 
 
 class Checkpoint(NamedTuple):
+    """All that is needed to take a group up again at some step."""
+
     step: int
     arrays: list[NDArray[Any]]
 
@@ -31,6 +33,7 @@ def _tape_words(pack: Pack) -> int:
 
 
 def tape_step_bytes(pack: Pack, n_lanes: int) -> int:
+    """What one step of so many lanes adds to the tape."""
     return n_lanes * (4 * _tape_words(pack) + (2 * pack.depth + pack.n_signals) * np.dtype(pack.width).itemsize)
 
 
@@ -40,6 +43,7 @@ def checkpoint_bytes(pack: Pack, n_lanes: int) -> int:
 
 
 def blank_tapes(pack: Pack, n_lanes: int, steps: int) -> Tapes:
+    """Room for so many steps."""
     width = pack.variant(n_lanes).n_lanes
     entries = steps * n_lanes // width
     return {
@@ -50,14 +54,16 @@ def blank_tapes(pack: Pack, n_lanes: int, steps: int) -> Tapes:
 
 
 class TapedGroup:
-    def __init__(self, pack: Pack, span: range, n_lanes: int, tapes: Tapes, pulse: Progress) -> None:
-        self.pack, self.span, self.n_lanes, self.pulse = pack, span, n_lanes, pulse
+    """The lifetimes `span` of a pack, which write to `tapes` as they advance."""
+
+    def __init__(self, pack: Pack, span: range, n_lanes: int, tapes: Tapes, progress: Progress) -> None:
+        self.pack, self.span, self.n_lanes, self.progress = pack, span, n_lanes, progress
         self.variant = pack.variant(n_lanes, tape=True)
-        self.lives, self.memory = pack.lives(span, n_lanes), pack.memory(n_lanes, n_tables=2)
+        self.lives, self.tables = pack.lives(span, n_lanes), pack.tables(n_lanes, n_tables=2)
         self.buffers = pack.buffers(span, n_lanes)
-        self.q, self.f = self.memory.values[:, 0::2], self.memory.values[:, 1::2]
+        self.q, self.f = self.tables.values[:, 0::2], self.tables.values[:, 1::2]
         self._groups = n_lanes // self.variant.n_lanes
-        self.records = blank_records(self.memory, totals=np.empty((1, n_lanes)), **tapes)
+        self.records = blank_records(self.tables, totals=np.empty((1, n_lanes)), **tapes)
         self._tapes, self.tape_steps = tapes, len(tapes["tape"]) // self._groups
         self.step = self.tape_start = 0
         self._stride = call_steps(pack, n_lanes)
@@ -69,12 +75,14 @@ class TapedGroup:
     def _state(self) -> list[NDArray[Any]]:
         lives, kept = self.lives, [buffers.memory for buffers in self.buffers if buffers]
         in_world = lives.links[layout.COLUMNS], lives.links[layout.START_ADDRESS]
-        return [lives.state, lives.sums, *in_world, *self.memory, *kept]
+        return [lives.state, lives.sums, *in_world, *self.tables, *kept]
 
     def checkpoint(self) -> Checkpoint:
+        """A copy of the present state."""
         return Checkpoint(self.step, [array.copy() for array in self._state()])
 
     def restore(self, checkpoint: Checkpoint) -> None:
+        """Go back to an earlier state."""
         self.step = checkpoint.step
         for array, saved in zip(self._state(), checkpoint.arrays, strict=True):
             array[:] = saved
@@ -87,8 +95,8 @@ class TapedGroup:
             self.pack.change_world(self.span, self.lives, step)
             tapes = {name: tape[(step - self.tape_start) * self._groups :] for name, tape in self._tapes.items()}
             span, records = StepRange(step, np.array([stop]), False), self.records._replace(**tapes)
-            step_loop(self.variant)(self.pack.world, self.lives, self.memory, records, span, self.buffers)
-            self.pulse(0 if again else (stop - self.step) * len(self.span))
+            step_loop(self.variant)(self.pack.worlds.world, self.lives, self.tables, records, span, self.buffers)
+            self.progress(0 if again else (stop - self.step) * len(self.span))
             self.step = stop
 
     def scores(self) -> NDArray[np.float64]:
@@ -99,8 +107,8 @@ class TapedGroup:
         at_death, spare = self.checkpoint(), self.records._replace(**blank_tapes(pack, self.n_lanes, _SPARE_STEPS))
         while lives.sums[layout.WEIGHT].any():
             span = StepRange(self.step, np.array([self.step + _SPARE_STEPS]), False)
-            step_loop(self.variant)(pack.world, lives, self.memory, spare, span, self.buffers)
-            self.pulse(0)
+            step_loop(self.variant)(pack.worlds.world, lives, self.tables, spare, span, self.buffers)
+            self.progress(0)
             self.step += _SPARE_STEPS
         scores = lifetime_scores(pack, self.span, lives, self.q)
         self.restore(at_death)
@@ -113,7 +121,7 @@ class TapedGroup:
     def new_adjoint(self, cell_visits: NDArray[np.int64] | None = None) -> Adjoint:
         """For the sum of the fitness values as they are now, or in a guided lane for the guide alone."""
         n_lanes, n_actions = self.n_lanes, self.variant.n_actions
-        table = aligned_zeros(self.memory.values.shape, self.pack.width)
+        table = aligned_zeros(self.tables.values.shape, self.pack.width)
         table[:, 1::2] = 1 - self.lives.settings[layout.GUIDED][:, None]
         scaling = np.zeros((layout.N_SCALING, n_lanes))
         scaling[layout.SCALE] = 1
@@ -130,8 +138,8 @@ class TapedGroup:
         while self.step > begin:
             stop = max(self.step - self._stride, begin)
             span = BackwardRange(self.tape_start, stop, self.step, form)
-            backward_loop(self.variant)(self.lives, self.memory, self.records, adjoint, span)
-            self.pulse(0)
+            backward_loop(self.variant)(self.lives, self.tables, self.records, adjoint, span)
+            self.progress(0)
             self.step = stop
 
 

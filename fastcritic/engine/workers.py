@@ -53,7 +53,7 @@ def run_tasks(tasks: Iterable[Task], workers: int, progress: Progress | None = N
     """The caller is one of the workers, so that Ctrl-C is felt as soon as its kernel returns."""
     waiting, failures, lock = deque(tasks), list[BaseException](), threading.Lock()
 
-    def pulse(steps: int) -> None:
+    def report_progress(steps: int) -> None:
         held_interrupt.check()
         if failures:
             raise _Cancelled
@@ -69,7 +69,7 @@ def run_tasks(tasks: Iterable[Task], workers: int, progress: Progress | None = N
                     if not waiting:
                         return
                     task = waiting.popleft()
-                task(pulse)
+                task(report_progress)
         except BaseException as failure:
             failures.append(failure)
 

@@ -75,6 +75,7 @@ def resume(
 
 @inline
 def pause(lives: LifetimeArrays, group: Group, lanes: LaneState, at: int) -> None:
+    """Write the lifetimes back to their arrays, for a later call to `resume`."""
     write_position(lives.state, group, lanes.streams[at], lanes.addresses[at], lanes.rows[at], lanes.choices[at])
     write(lives.sums, layout.TOTAL, group, lanes.totals[at].fitness)
     write(lives.sums, layout.NAN_GUARD, group, convert(lanes.totals[at].nan_guard, lives.sums))

@@ -46,11 +46,13 @@ def _negligible(like: Reals) -> float:
 
 @inline
 def drop_negligible(adjoint: Reals) -> Reals:
+    """The adjoint, or 0 if it is near the subnormals."""
     return where(abs(adjoint) < _negligible(adjoint), 0.0, adjoint)
 
 
 @inline
 def too_large(size: Reals) -> Mask:
+    """Whether a lane with an adjoint of this size must be scaled down."""
     return size > 2.0**_HALVINGS
 
 

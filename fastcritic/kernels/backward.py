@@ -201,6 +201,7 @@ def credit_signals(rewards: Array, records: Records, entry: int, group: Group, e
 
 @inline
 def read_next_row(table: Array, state: BackwardState, at: int) -> None:
+    """Read f(s', .), and the gaps of Q(s', .)."""
     row = state.next_rows[at]
     q = new_row(row.f[0], row.f)
     gather_rows(table, state.next_words[at], (q, row.f))
@@ -209,6 +210,7 @@ def read_next_row(table: Array, state: BackwardState, at: int) -> None:
 
 @inline
 def recompute_policy(state: BackwardState, at: int) -> None:
+    """pi = softmax(Q(s', .) / tau), as the forward step had it."""
     row = state.next_rows[at]
     exact_weights(row.gaps, row.weights)
     state.sums[at] = total(row.weights, row.f[0]), weighted_sum(row.weights, row.f)

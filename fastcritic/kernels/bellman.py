@@ -20,6 +20,8 @@ class Model(NamedTuple):
 
 
 class Backup(NamedTuple):
+    """How the value of what follows a step counts."""
+
     discount: float
     restarts: float  # the weight of the start states' value after a terminal step: 0 or 1
     jumps: float  # likewise after a jump

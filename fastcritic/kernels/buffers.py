@@ -9,6 +9,8 @@ from fastcritic.kernels.simd import Array, Ints, Reals, Row, gather_rows, new_ro
 
 
 class Buffers(NamedTuple):
+    """A slot is one of the two outcomes of an alias column. A region holds a record for each pair, or the like."""
+
     keys: Array  # uint32 (slot, key): the step's observation, arrival or transition, as the graph asks
     senses: Array  # (slot, word): channels before and after the step
     numbers: Array  # (field, lifetime): for signals, the count of observations and the weights come first
@@ -17,6 +19,8 @@ class Buffers(NamedTuple):
 
 
 class LocalState(NamedTuple):
+    """A group's own settings, what it keeps per life, and where its records are."""
+
     numbers: Row
     life: Row
     starts: Row  # of each region in `Buffers.memory`
@@ -41,6 +45,7 @@ def new_local_state(n_numbers: int, n_life: int, n_regions: int) -> Callable[[In
 
 @inline
 def load_local(buffers: Buffers, local: LocalState, group: Group, newborn: bool) -> None:
+    """Read a group's local state. For a `newborn` one, first clear its memory."""
     if newborn:
         for lane in range(group.first_lane, group.first_lane + len(group.lane)):
             for word in range(buffers.memory.shape[1]):
@@ -55,4 +60,5 @@ def load_local(buffers: Buffers, local: LocalState, group: Group, newborn: bool)
 
 @inline
 def store_local(buffers: Buffers, local: LocalState, group: Group) -> None:
+    """Write back what may have changed."""
     scatter_rows(buffers.memory, group.lane * buffers.memory.shape[1], (local.life,))

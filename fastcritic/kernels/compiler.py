@@ -26,7 +26,14 @@ _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
 def inline(function: Function) -> Function:
-    """Mark a helper of kernels. It stays a plain function, which Python can call on NumPy arrays."""
+    """Mark a helper of kernels, to be compiled into each that calls it.
+
+    Args:
+        function: The helper.
+
+    Returns:
+        The same function, which Python can still call on NumPy arrays.
+    """
     return register_jitable(forceinline=True, **_OPTIONS)(function)
 
 

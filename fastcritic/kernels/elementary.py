@@ -54,26 +54,56 @@ def _log_of_sum(x: Reals, rest: Reals) -> Reals:
 
 @inline
 def log(x: Reals) -> Reals:
-    """For x above 0. At 0 it is the finite logarithm of the smallest normal number, or near it."""
+    """The natural logarithm.
+
+    Args:
+        x: A value above 0.
+
+    Returns:
+        log(x). At 0, that of the smallest normal number, or near it.
+    """
     return _log_of_sum(x, full(x, -0.0))
 
 
 @inline
 def log1p(x: Reals) -> Reals:
+    """The logarithm of a number near 1.
+
+    Args:
+        x: A value above -1.
+
+    Returns:
+        log(1 + x).
+    """
     rounded = x + 1.0
     return _log_of_sum(rounded, x - (rounded - 1.0))
 
 
 @inline
 def exp(x: Reals) -> Reals:
-    """0 where the result would be negligible, and large but finite where it would overflow."""
+    """The exponential.
+
+    Args:
+        x: Any value.
+
+    Returns:
+        e**x; 0 where that is negligible, and large but finite where it would overflow.
+    """
     limit = 60.0 if is_single(x) else 600.0
     return where(x < -limit, 0.0, exp2(minimum(maximum(-limit, x), limit + 20.0) * LOG2_E))
 
 
 @inline
 def power(x: Reals, exponent: Reals) -> Reals:
-    """For x of 0 or more, and an exponent above 0."""
+    """A real power.
+
+    Args:
+        x: A value of 0 or more.
+        exponent: A value above 0.
+
+    Returns:
+        x**exponent.
+    """
     return where(x > 0.0, exp(exponent * log(x)), 0.0)
 
 
@@ -113,10 +143,28 @@ def log_of_compound(x: Reals) -> Reals:
 
 @inline
 def towards(old: Reals, target: Reals, rate: Reals) -> Reals:
-    """The delta rule."""
+    """The delta rule.
+
+    Args:
+        old: A running estimate.
+        target: What it moves towards.
+        rate: The step size.
+
+    Returns:
+        old + rate * (target - old).
+    """
     return flush(multiply_add(rate, target - old, old))
 
 
 @inline
 def one_where(mask: Mask, like: Reals) -> Reals:
+    """A condition as a number.
+
+    Args:
+        mask: The condition.
+        like: Any value of the type wanted.
+
+    Returns:
+        1 where it holds, and otherwise 0.
+    """
     return where(mask, full(like, 1.0), 0.0)

@@ -49,12 +49,16 @@ class Arrival(NamedTuple):
 
 
 class EpisodeEnd(NamedTuple):
+    """Whether the step ended an episode, and how."""
+
     discount: Reals  # gamma, or 0 after a terminal step
     terminated: Mask
     truncated: Mask
 
 
 class Totals(NamedTuple):
+    """A lifetime's sums so far."""
+
     fitness: Reals  # float64
     nan_guard: Reals  # 0, or NaN from the first value of Q that is not finite
 
@@ -85,11 +89,15 @@ class ActionRows(NamedTuple):
 
 
 class Appraisal(NamedTuple):
+    """What the learner's `appraise` gave for the next observation."""
+
     normalizer: Reals  # the sum of the weights
     value: Reals  # what the learner's TD error is given of the next observation
 
 
 class Update(NamedTuple):
+    """What the step did to Q."""
+
     reward: Reals
     old: Reals  # Q(s, a)
     new: Reals
@@ -122,6 +130,7 @@ class SignalState(NamedTuple):
 
 @spliced
 def new_lane_state(lane: Ints, real: Reals, double: Reals, groups: int) -> LaneState:
+    """Room for so many groups."""
     return LaneState(
         streams=new_group_array(Stream(lane, lane, lane, lane), groups),
         offsets=new_group_array(Offsets(lane, lane, lane, lane), groups),
@@ -139,6 +148,7 @@ def new_lane_state(lane: Ints, real: Reals, double: Reals, groups: int) -> LaneS
 
 @spliced
 def new_learner_state(real: Reals, weight: Reals, n_actions: int, local: LocalState, groups: int) -> LearnerState:
+    """Room for so many groups."""
     values, weights = new_row(real, n_actions), new_row(weight, n_actions)
     return LearnerState(
         rates=new_group_array(Rates(real, real), groups),
@@ -154,6 +164,7 @@ def new_learner_state(real: Reals, weight: Reals, n_actions: int, local: LocalSt
 
 @spliced
 def new_signal_state(real: Reals, local: LocalState, n_fetched: int, n_signals: int, groups: int) -> SignalState:
+    """Room for so many groups."""
     return SignalState(
         local=new_group_array(local, groups),
         fetched=new_group_array(Fetched(local.starts, new_row(real, n_fetched)), groups),
@@ -163,6 +174,7 @@ def new_signal_state(real: Reals, local: LocalState, n_fetched: int, n_signals: 
 
 @inline
 def read_stream(state: Array, group: Group) -> Stream:
+    """The group's random streams, from `LifetimeArrays.state`."""
     first = layout.STREAM
     a, b = read(state, first, group), read(state, first + 1, group)
     return Stream(a, b, read(state, first + 2, group), read(state, first + 3, group))
@@ -170,6 +182,7 @@ def read_stream(state: Array, group: Group) -> Stream:
 
 @inline
 def write_position(state: Array, group: Group, stream: Stream, address: Ints, row: Ints, choice: Choice) -> None:
+    """Note in `LifetimeArrays.state` where each lifetime is, and what it is about to do."""
     for word in range(len(stream)):
         write(state, layout.STREAM + word, group, stream[word])
     write(state, layout.ADDRESS, group, address)
@@ -180,6 +193,7 @@ def write_position(state: Array, group: Group, stream: Stream, address: Ints, ro
 
 @inline
 def read_offsets(lives: LifetimeArrays, group: Group, first_cell: Ints) -> Offsets:
+    """The group's offsets, from `LifetimeArrays.links`."""
     first_column, shift = read(lives.links, layout.COLUMNS, group), read(lives.links, layout.NARROW_SHIFT, group)
     return Offsets(first_column, shift, read(lives.links, layout.PAYOFFS, group), first_cell)
 

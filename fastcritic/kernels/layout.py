@@ -78,12 +78,16 @@ class Variant(NamedTuple):
 
 
 class Lifespan(NamedTuple):
+    """When a lifetime ends."""
+
     steps: int  # after these, nothing more is recorded
     episodes: int  # or after these, unless it is 0
     sums_returns: bool  # then lanes run on until the episodes that count are over
 
 
 class World(NamedTuple):
+    """The environments and the critics, which no step changes."""
+
     columns: Array  # uint32 (column, word), every environment end to end
     payoffs: Array  # float64 (kind, 2): reward and fitness, every critic end to end
     event_kinds: Array  # uint32, by slot: which combination of events the outcome is; empty unless they are counted
@@ -157,20 +161,24 @@ class Group(NamedTuple):
 
 @inline
 def nth_group(first: Group, at: int) -> Group:
+    """The group that comes so many after the first."""
     width = len(first.lane)
     return Group(first.first + at * width, at * width, first.lane + at * width)
 
 
 @inline
 def lifetime_numbers(group: Group) -> Ints:
+    """Each lane's column in `LifetimeArrays`."""
     return group.lane + (group.first - group.first_lane)
 
 
 @inline
 def read(array: Array, field: int, group: Group) -> Array:
+    """One field of an array of (field, lifetime), for a group."""
     return load(array, field * array.shape[1] + group.first, group.lane)
 
 
 @inline
 def write(array: Array, field: int, group: Group, value: Array) -> None:
+    """Set one field of an array of (field, lifetime), for a group."""
     store(array, field * array.shape[1] + group.first, value)

@@ -54,6 +54,7 @@ class CellUpdate(NamedTuple):
 
 @inline
 def fill_initial_q(table: Array, settings: Array, first: int) -> None:
+    """Set every lane's Q to that of a new learner. `first` is the first lane's lifetime."""
     for lane in range(table.shape[0]):
         initial = settings[layout.INITIAL_Q, first + lane]
         for cell in range(table.shape[1]):
@@ -160,6 +161,7 @@ def update_values(
 
 @inline
 def add_fitness(lanes: LaneState, at: int, fitness: Reals, new_value: Reals, config: StaticConfig) -> None:
+    """Add the step's fitness to the total, and watch for a `new_value` of Q that is not finite."""
     totals = lanes.totals[at]
     nan_guard = multiply_add(new_value, 0.0, totals.nan_guard) if config.guards_nan else totals.nan_guard
     lanes.totals[at] = Totals(totals.fitness + fitness, nan_guard)

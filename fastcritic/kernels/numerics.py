@@ -48,6 +48,7 @@ def exp2(x: Reals) -> Reals:
 
 @inline
 def half_power_scale(like: Reals) -> float:
+    """The constant factor in `half_power`, which cancels in a softmax."""
     return _HALF_POWER_SCALE if is_single(like) else 1.0
 
 

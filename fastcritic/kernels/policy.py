@@ -19,6 +19,14 @@ from fastcritic.kernels.simd import (
 
 @inline
 def greatest(q: Row) -> Reals:
+    """The maximum of a row.
+
+    Args:
+        q: A row of action values.
+
+    Returns:
+        Its greatest entry.
+    """
     best = q[0]
     for action in range(1, len(q)):
         best = maximum(q[action], best)
@@ -44,9 +52,7 @@ def measure_gaps(q: Row, inverse_temperature: Reals, gaps: Row) -> Reals:
 @inline
 def weigh_gaps(gaps: Row, weights: Row) -> tuple[Reals, Reals]:
     """The second stage: weights in proportion to 2**-gap. Returns their sum, and the weighted sum of the gaps."""
-    normalizer = weighted_gaps = full(
-        gaps[0], -0.0
-    )  # adding to -0.0 is free: the compiler knows that it changes nothing
+    normalizer = weighted_gaps = full(gaps[0], -0.0)  # adding to -0.0 is free, as it changes nothing
     for action in range(len(gaps)):
         gap = gaps[action]
         weights[action] = weight = half_power(gap)
@@ -70,6 +76,7 @@ def exact_weights(gaps: Row, weights: Row) -> None:
 
 @inline
 def total(weights: Row, like: Reals) -> Reals:
+    """The sum of the weights, in the type of `like`."""
     normalizer = full(like, -0.0)
     for action in range(len(weights)):
         normalizer = normalizer + convert(weights[action], like)
@@ -78,7 +85,16 @@ def total(weights: Row, like: Reals) -> Reals:
 
 @inline
 def softmax(q: Row, inverse_temperature: Reals, weights: Row) -> tuple[Reals, Reals]:
-    """Weights 2**(inverse_temperature * (q - max q)). Returns their sum, and the mean of q under them."""
+    """Weights 2**(inverse_temperature * (q - max q)).
+
+    Args:
+        q: A row of action values.
+        inverse_temperature: log2(e) / tau.
+        weights: Filled with a weight for each action.
+
+    Returns:
+        The weights' sum, and the mean of `q` under them.
+    """
     gaps = new_row(q[0], q)
     best = measure_gaps(q, inverse_temperature, gaps)
     exact_weights(gaps, weights)
@@ -90,7 +106,16 @@ def softmax(q: Row, inverse_temperature: Reals, weights: Row) -> tuple[Reals, Re
 
 @inline
 def epsilon_greedy(q: Row, epsilon: Reals, weights: Row) -> Reals:
-    """Tied actions share the greedy part equally. Returns the sum of the weights."""
+    """An epsilon-greedy policy, in which tied actions share the greedy part equally.
+
+    Args:
+        q: A row of action values.
+        epsilon: The chance of a uniform action.
+        weights: Filled with a weight for each action.
+
+    Returns:
+        The sum of the weights.
+    """
     best = greatest(q)
     ties = full(best, -0.0)
     for action in range(len(q)):
@@ -104,6 +129,7 @@ def epsilon_greedy(q: Row, epsilon: Reals, weights: Row) -> Reals:
 
 @inline
 def weighted_sum(weights: Row, values: Row) -> Reals:
+    """The dot product, in the type of `values`."""
     result = full(values[0], -0.0)
     for action in range(len(weights)):
         result = multiply_add(convert(weights[action], result), values[action], result)
@@ -112,6 +138,16 @@ def weighted_sum(weights: Row, values: Row) -> Reals:
 
 @inline
 def expectation(weights: Row, normalizer: Reals, values: Row) -> Reals:
+    """The mean of some values under a policy.
+
+    Args:
+        weights: One for each action.
+        normalizer: Their sum.
+        values: One for each action.
+
+    Returns:
+        Their weighted sum, over `normalizer`.
+    """
     return weighted_sum(weights, values) / normalizer
 
 
@@ -128,7 +164,16 @@ def sample(weights: Row, cut: Reals, like: Ints) -> Ints:
 
 @inline
 def choose(weights: Row, normalizer: Reals, random_bits: Ints) -> Ints:
-    """The action for a random word. Its share is never quite 0, which would pick a weight held at the widest gap."""
-    return sample(
-        weights, multiply_add(convert(random_bits >> 8, normalizer), 2.0**-24, 2.0**-26) * normalizer, random_bits
-    )
+    """Draw an action, as the step loop does.
+
+    Args:
+        weights: One for each action.
+        normalizer: Their sum.
+        random_bits: A random word. An appraisal is offered the one that will pick the next action.
+
+    Returns:
+        The action that the word picks.
+    """
+    # Never quite 0, which would pick a weight that is held at the widest gap.
+    share = multiply_add(convert(random_bits >> 8, normalizer), 2.0**-24, 2.0**-26)
+    return sample(weights, share * normalizer, random_bits)

@@ -12,6 +12,8 @@ _LATTICE = np.uint32(1812433253)  # over 2**32, its continued fraction has only 
 
 
 class Stream(NamedTuple):
+    """The state of the generator."""
+
     a: Ints
     b: Ints
     c: Ints
@@ -48,6 +50,7 @@ def side_stream(stream: Stream, purpose: int) -> Stream:
 
 @inline
 def draw_bits(stream: Stream) -> tuple[Stream, Ints]:
+    """The stream one step on, and a random word."""
     a, b, c, counter = stream
     bits = a + b + counter
     return Stream(b ^ (b >> 9), c + (c << 3), ((c << 21) | (c >> 11)) + bits, counter + 1), bits

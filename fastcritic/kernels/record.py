@@ -12,6 +12,8 @@ _ENTRIES_AHEAD = 16
 
 
 class Wanted(NamedTuple):
+    """Which records to keep of each step."""
+
     visits: bool
     events: bool
     trajectory: bool
@@ -34,16 +36,19 @@ def record_step(
 
 @inline
 def tape_word(tape: Array, entry: int, word: int) -> int:
+    """The flat index of one word of an entry. An entry is one step of one group."""
     return (entry * tape.shape[1] + word) * tape.shape[2]
 
 
 @inline
 def read_tape(records: Records, entry: int, word: int, lane: Ints) -> Ints:
+    """One word of an entry, for each lane."""
     return load(records.tape, tape_word(records.tape, entry, word), lane)
 
 
 @inline
 def tape_value(tape_values: Array, entry: int, age: int, which: int) -> int:
+    """The flat index of the old Q (`which` is 0) or f (1) of the cell that was `age` steps back in the trace."""
     return ((entry * tape_values.shape[1] + age) * 2 + which) * tape_values.shape[3]
 
 
@@ -59,6 +64,7 @@ def prefetch_tape(records: Records, entry: int, direction: int) -> None:
 
 @inline
 def tape_step(records: Records, entry: int, lanes: LaneState, at: int) -> None:
+    """Note the row that was bootstrapped from, and the kind of outcome."""
     tape, next_row = records.tape, lanes.next_rows[at]
     prefetch_tape(records, entry, 1)
     store(tape, tape_word(tape, entry, layout.TAPE_AHEAD), where(lanes.ends[at].terminated, next_row + 1, next_row))
@@ -67,5 +73,6 @@ def tape_step(records: Records, entry: int, lanes: LaneState, at: int) -> None:
 
 @inline
 def tape_signals(tape: Array, entry: int, signals: Row) -> None:
+    """Note each signal's value."""
     for signal in range(len(signals)):
         store(tape, tape_word(tape, entry, signal), signals[signal])

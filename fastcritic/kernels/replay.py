@@ -23,6 +23,7 @@ class RecordedSteps(NamedTuple):
 
 @functools.cache
 def replay_loop(graph: CallGraph) -> Callable[[Buffers, RecordedSteps, int, Array], None]:
+    """The kernel that fills an array of (step, signal), after so many earlier steps."""
     (locate, fetch, compute), new_local = generate_signals(graph), new_local_state(*graph.local_lengths)
     n_signals, n_fetched, n_regions = len(graph.outputs), graph.n_fetched, graph.local_lengths[2]
 

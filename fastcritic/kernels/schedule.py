@@ -10,6 +10,8 @@ from fastcritic.kernels.simd import Array, Reals, any_lane, convert, full, minim
 
 
 class Rates(NamedTuple):
+    """A learner's settings at one step."""
+
     alpha: Reals
     exploration: Reals  # epsilon, or log2(e) / tau for a softmax
 
@@ -41,11 +43,13 @@ def any_scheduled(settings: Array, first: Group, n_groups: int) -> bool:
 
 @inline
 def first_rates(settings: Array, group: Group) -> Rates:
+    """The rates at birth."""
     return Rates(read(settings, layout.ALPHA, group), read(settings, layout.EXPLORATION, group))
 
 
 @inline
 def rates_at(settings: Array, group: Group, age: Reals) -> Rates:
+    """The rates at some age."""
     return Rates(_value_at(settings, layout.ALPHA, group, age), _value_at(settings, layout.EXPLORATION, group, age))
 
 

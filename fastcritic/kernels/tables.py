@@ -35,17 +35,39 @@ def _first_word(table: Table, index: Ints, length: int) -> Ints:
 
 @inline
 def get_row(table: Table, index: Ints, row: Row) -> None:
-    """Row number `index`, seeing the table as rows of this length: a table per pair has one for each observation."""
+    """Read a row of a table, seen as rows of that length. One that is kept per pair has a row for each observation.
+
+    Args:
+        table: Q, or one that is `Kept`.
+        index: The row's number.
+        row: Filled with it.
+    """
     gather_rows(table.array, _first_word(table, index, len(row)), (row,))
 
 
 @inline
 def put_row(table: Table, index: Ints, row: Row) -> None:
+    """Write a row of a table, seen as rows of that length.
+
+    Args:
+        table: Q, or one that is `Kept`.
+        index: The row's number.
+        row: The new values.
+    """
     scatter_rows(table.array, _first_word(table, index, len(row)), (row,))
 
 
 @inline
 def get(table: Table, index: Ints) -> Reals:
+    """Read one entry of a table.
+
+    Args:
+        table: Q, or one that is `Kept`.
+        index: Its number.
+
+    Returns:
+        The entry.
+    """
     entry = new_row(convert(index, table.array), 1)
     get_row(table, index, entry)
     return entry[0]
@@ -53,6 +75,13 @@ def get(table: Table, index: Ints) -> Reals:
 
 @inline
 def put(table: Table, index: Ints, value: Reals) -> None:
+    """Write one entry of a table.
+
+    Args:
+        table: Q, or one that is `Kept`.
+        index: Its number.
+        value: The new value.
+    """
     entry = new_row(value, 1)
     entry[0] = value
     put_row(table, index, entry)
@@ -72,18 +101,29 @@ def td_update(old: Reals, rate: Reals, error: Reals) -> Reals:
 
 @inline
 def hold_stream(dice: Row, stream: Stream) -> None:
+    """Copy a stream into the row that a learner draws from, and changes in place."""
     for word in range(len(stream)):
         dice[word] = stream[word]
 
 
 @inline
 def held_stream(dice: Row) -> Stream:
+    """The stream that such a row now holds."""
     return Stream(dice[0], dice[1], dice[2], dice[3])
 
 
 @inline
 def draw(dice: Row, wanted: Mask, like: Reals) -> Reals:
-    """Uniform in [0, 1), from the lifetime's own stream. Only the lanes that want a draw spend one."""
+    """Draw from the lifetime's own random stream.
+
+    Args:
+        dice: The stream, as the step offers it.
+        wanted: The lanes that spend a draw.
+        like: Any value of the type wanted.
+
+    Returns:
+        A uniform number in [0, 1).
+    """
     stream, bits = draw_bits_where(wanted, held_stream(dice))
     hold_stream(dice, stream)
     return uniform(bits, like)

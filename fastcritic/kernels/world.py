@@ -10,6 +10,8 @@ from fastcritic.kernels.simd import Array, Ints, Mask, Reals, Row, any_lane, con
 
 
 class DrawnOutcome(NamedTuple):
+    """The next state's address and row of Q, the kind of outcome, the state that was left, and the column's slot."""
+
     address: Ints
     row: Ints
     kind: Ints
@@ -31,12 +33,14 @@ def _column(first_column: Ints, shift: Ints, nth_row: Ints, draw: Ints) -> Ints:
 
 @inline
 def alias_draw(first_column: Ints, address: Ints, action: Ints, bits: Ints, words: int) -> AliasDraw:
+    """The column of a state's action that some random bits fall on. A column has so many `words`."""
     draw, shift = bits >> (32 - layout.DRAW_BITS), address & ((1 << layout.SHIFT_BITS) - 1)
     return AliasDraw(draw, _column(first_column + (address >> layout.SHIFT_BITS), shift, action, draw) * words)
 
 
 @inline
 def narrow_alias_draw(first_column: Ints, shift: Ints, pair: Ints, bits: Ints) -> AliasDraw:
+    """As `alias_draw`, among narrow columns."""
     draw = bits >> (32 - layout.DRAW_BITS)
     return AliasDraw(draw, _column(first_column, shift, pair, draw) * NARROW_WORDS)
 
@@ -53,6 +57,7 @@ def _read_column(columns: Array, drawn: AliasDraw, words: Row) -> tuple[Mask, In
 
 @inline
 def narrow_outcome(columns: Array, drawn: AliasDraw) -> DrawnOutcome:
+    """As `outcome_of`, for a narrow column."""
     words = new_row(drawn.draw, NARROW_WORDS)
     below, slot = _read_column(columns, drawn, words)
     packed = where(below, words[layout.NARROW_FIRST], words[layout.NARROW_SECOND])
@@ -62,6 +67,7 @@ def narrow_outcome(columns: Array, drawn: AliasDraw) -> DrawnOutcome:
 
 @inline
 def outcome_of(columns: Array, drawn: AliasDraw) -> DrawnOutcome:
+    """The one of a column's two outcomes that a draw takes."""
     words = new_row(drawn.draw, COLUMN_WORDS)
     below, slot = _read_column(columns, drawn, words)
     first, second = layout.FIRST_OUTCOME, layout.SECOND_OUTCOME
@@ -76,6 +82,7 @@ def outcome_of(columns: Array, drawn: AliasDraw) -> DrawnOutcome:
 
 @inline
 def draw_outcome(columns: Array, first_column: Ints, address: Ints, action: Ints, bits: Ints) -> DrawnOutcome:
+    """An action's outcome for some random bits."""
     return outcome_of(columns, alias_draw(first_column, address, action, bits, COLUMN_WORDS))
 
 

@@ -147,10 +147,10 @@ def test_the_workers_asked_for_run_at_once():
 def test_a_failure_stops_the_other_tasks_and_is_raised(failure):
     meeting, late = threading.Barrier(2, timeout=60), []
 
-    def endless(pulse):
+    def endless(progress):
         meeting.wait()
         while True:
-            pulse(1)
+            progress(1)
 
     def failing(_):
         meeting.wait()
@@ -166,6 +166,6 @@ def test_worker_threads_are_shut_down_quietly_at_exit():
 import warnings
 from fastcritic.engine.workers import run_tasks
 warnings.simplefilter("always", ResourceWarning)
-run_tasks([lambda pulse: pulse(1)] * 2, 2)
+run_tasks([lambda progress: progress(1)] * 2, 2)
 """
     assert subprocess.check_output([sys.executable, "-c", code], stderr=subprocess.STDOUT) == b""

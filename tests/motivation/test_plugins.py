@@ -1,5 +1,6 @@
 """A user's own signal and learner, and the files that name them."""
 
+import itertools
 import json
 import pickle
 
@@ -196,3 +197,36 @@ def test_the_command_line_sets_any_setting_of_a_learner(plugin):
     options = ["--plugin", str(plugin), "--agent", "hopeful", "--setting", "hope=3", "--steps", "5", "--lifetimes", "1"]
     result = CliRunner().invoke(main, ["evaluate", "river-swim", "--json", *options])
     assert json.loads(result.stdout)["results"][0]["agent"]["hope"] == 3
+
+
+def test_sarsa_needs_only_its_own_equations():
+    class Sarsa(fc.QLearning):
+        name: str = "own-sarsa"
+
+    @plugins.appraisal()
+    def next_action_value(q, weights, exploration, random_bits):
+        mass = plugins.epsilon_greedy(q, exploration, weights)
+        chosen, value = plugins.choose(weights, mass, random_bits), q[0]
+        for action in range(len(q)):
+            value = plugins.where(chosen == action, q[action], value)
+        return mass, value
+
+    def half_error(old, reward, discount, value):
+        return 0.5 * (reward + discount * value - old)
+
+    @plugins.learner("own-sarsa", appraise=next_action_value, td_error=half_error)
+    def keep_the_choice(mass):
+        return mass
+
+    ring = fc.from_function(lambda at, move: [(1.0, (at + move) % 5, float(at == 3))], range(4), [0])
+    agent = Sarsa(alpha=0.8, gamma=0.9, epsilon=0.5)
+    longer, shorter = (
+        fc.evaluate(ring, agent=agent, steps=steps, lifetimes=1, q=True, trajectories=True) for steps in (61, 60)
+    )
+    q, steps = np.zeros((5, 4)), list(longer.trajectory("naive").itertuples())
+    for step, after in itertools.pairwise(steps):
+        q[step.state, step.action] += 0.4 * (
+            step.fitness + 0.9 * q[after.state, after.action] - q[step.state, step.action]
+        )
+    assert q.any()
+    np.testing.assert_allclose(shorter["naive"].q[0], q)

@@ -26,6 +26,8 @@ class Argument(NamedTuple):
 
 
 class Call(NamedTuple):
+    """A part, and where each of its arguments comes from."""
+
     part: Part
     arguments: tuple[Argument, ...]
 
@@ -50,10 +52,12 @@ class CallGraph(NamedTuple):
 
     @property
     def needs_buffers(self) -> bool:
+        """Whether it reads or keeps anything beside Q."""
         return bool(self.n_numbers or self.n_life or self.regions or self.keys)
 
     @property
     def n_fetched(self) -> int:
+        """The length of `Fetched.words`."""
         return max(self.n_senses + sum(region.words for region in self.regions), 1)
 
     @property
@@ -101,6 +105,7 @@ class SignalPhases(NamedTuple):
 
 @functools.cache
 def generate_signals(graph: CallGraph) -> SignalPhases:
+    """The functions that compute a critic's signals in a step."""
     n_keys, first = len(graph.keys), graph.n_senses
     index = {"pair": "pair"} | {per: f"keys[{at}]" for at, per in enumerate(graph.keys)}
     locating, naming, fetching, storing = list[str](), list[str](), list[str](), list[str]()
@@ -140,6 +145,7 @@ class LearnerEquations(NamedTuple):
 
 @functools.cache
 def generate_learner(graph: CallGraph) -> LearnerEquations:
+    """The functions that call a learner's parts with the arguments that each asks for."""
     prepare, appraise, td_error, decide = graph.calls
     appraising, deciding = [f"return {_spelt(appraise, 'part')}"], [f"return stream, {_spelt(decide, 'part')}"]
     if _asks(appraise, "ahead"):

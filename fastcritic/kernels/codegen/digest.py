@@ -16,6 +16,7 @@ _LIBRARIES = {"fastcritic", "math", "numba", "numpy"}
 
 
 def is_ours(function: Callable[..., Any]) -> bool:
+    """Whether a function or class is the package's, and not a user's."""
     return function.__module__.startswith("fastcritic.")
 
 
@@ -54,6 +55,7 @@ def frozen(thing: Any, made: dict[int, Any]) -> Any:
 
 
 def source_digest(*things: Any) -> str:
+    """A hash of some functions and values, and of every helper and constant that the functions use."""
     return hashlib.sha256("\n".join(_spell(things, set(), [])).encode()).hexdigest()[:16]
 
 

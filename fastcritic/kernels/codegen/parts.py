@@ -73,6 +73,8 @@ class Channels(NamedTuple):
 
 
 class Senses(NamedTuple):
+    """Some channels before and after a step."""
+
     before: Row  # each channel less its set point, in the state that the step left
     after: Row
     span: Reals  # the greatest distance that the channels' ranges allow
@@ -108,16 +110,20 @@ Size: TypeAlias = float | Callable[[Mapping[str, float]], float] | None
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Part:
+    """A function, and the source of each of its arguments."""
+
     function: Callable[..., Any]
     sources: Mapping[str, Any]  # for each parameter in order; None for one that the step loop offers
     size: Size = None
 
     @cached_property
     def compiled(self) -> Callable[..., Any]:
+        """The function as kernels call it."""
         return inline(self.function) if is_ours(self.function) else frozen(self.function, {})
 
     @cached_property
     def digest(self) -> str:
+        """A hash of its code and its sources."""
         sources = [(name, repr(each) if isinstance(each, Part) else each) for name, each in self.sources.items()]
         return source_digest(self.compiled, sources, self.size)
 
@@ -146,6 +152,7 @@ class LearningRule(NamedTuple):
 
     @property
     def parts(self) -> tuple[Part, ...]:
+        """The four equations."""
         return self.prepare, self.appraise, self.td_error, self.decide
 
 

@@ -13,6 +13,7 @@ LIMIT = Setting(100.0, 1e-3, 1e6)  # of a ratio whose denominator may vanish
 
 
 def rate_of(default: float) -> Setting:
+    """A step size with this default."""
     return Setting(default, 1e-12, 1.0)
 
 

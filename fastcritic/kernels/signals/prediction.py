@@ -23,6 +23,8 @@ def error(tries: Reals, kept: Row, rate: Reals, fading: Reals) -> Reals:
 
 
 class Trend(NamedTuple):
+    """A running mean before and after a step."""
+
     before: Reals
     after: Reals
 

@@ -110,16 +110,42 @@ define(
 
 @primitive(lambda lanes: _elementwise((lanes,), _call_llvm("sqrt", lanes)))
 def sqrt(value: Reals) -> Reals:
+    """The square root.
+
+    Args:
+        value: Floats of 0 or more.
+
+    Returns:
+        That of each lane.
+    """
     return np.sqrt(value)
 
 
 @primitive(_extreme_form(">"))
 def maximum(first: Any, second: Any) -> Any:
+    """The greater of two values.
+
+    Args:
+        first: Lane values, or a number.
+        second: Lane values, or a number.
+
+    Returns:
+        Each lane's, or `second` where either is NaN.
+    """
     return np.where(first > second, first, second)
 
 
 @primitive(_extreme_form("<"))
 def minimum(first: Any, second: Any) -> Any:
+    """The lesser of two values.
+
+    Args:
+        first: Lane values, or a number.
+        second: Lane values, or a number.
+
+    Returns:
+        Each lane's, or `second` where either is NaN.
+    """
     return np.where(first < second, first, second)
 
 
@@ -141,6 +167,16 @@ def _where_form(_mask: LanesType, *choices: Any) -> Form:
 
 @primitive(_where_form)
 def where(mask: Mask, chosen: Any, otherwise: Any) -> Any:
+    """Choose lane by lane, in place of an `if`.
+
+    Args:
+        mask: The condition.
+        chosen: The value where it holds.
+        otherwise: The value elsewhere.
+
+    Returns:
+        One or the other in each lane.
+    """
     return np.where(mask, chosen, otherwise)
 
 
@@ -151,11 +187,28 @@ def _any_form(mask: LanesType) -> Form:
 
 @primitive(_any_form)
 def any_lane(mask: Mask) -> bool:
+    """Reduce a condition to one truth, to skip work that no lane needs.
+
+    Args:
+        mask: The condition.
+
+    Returns:
+        Whether it holds in any lane.
+    """
     return bool(mask.any())
 
 
 @primitive(lambda like, scalar: _elementwise((like, scalar), lambda _builder, _like, value: value))
 def full(like: Any, value: float) -> Any:
+    """A constant.
+
+    Args:
+        like: Any value of the type wanted.
+        value: A number.
+
+    Returns:
+        It, in every lane.
+    """
     return np.full_like(like, value)
 
 
@@ -174,6 +227,7 @@ def lane_numbers(count: int) -> Ints:
 
 @primitive(lambda lanes: (types.boolean, lambda *_: ir.IntType(1)(lanes.dtype.bitwidth == 32)))
 def is_single(value: Reals) -> bool:
+    """Whether the lanes hold float32."""
     return value.dtype == np.float32
 
 
@@ -191,7 +245,15 @@ def _convert_form(source: LanesType, like: Any) -> Form:
 
 @primitive(_convert_form)
 def convert(value: Any, like: Any) -> Any:
-    """`value` in the type of `like` (lanes, an array or a NumPy type). Between integers and floats, from 0 to 2**31."""
+    """Change a type. Between integers and floats, values must be from 0 to 2**31.
+
+    Args:
+        value: Lane values.
+        like: Lane values, an array or a NumPy type, whose type is taken.
+
+    Returns:
+        `value` in the new type.
+    """
     return value.astype(like if isinstance(like, type) else like.dtype)
 
 
@@ -205,9 +267,11 @@ def _bitcast_form(family: str) -> Any:
 
 @primitive(_bitcast_form("uint"))
 def as_bits(value: Reals) -> Ints:
+    """The floats' bits, as integers of their width."""
     return value.view(f"u{value.itemsize}")
 
 
 @primitive(_bitcast_form("float"))
 def from_bits(bits: Ints) -> Reals:
+    """The floats that have these bits."""
     return bits.view(f"f{bits.itemsize}")

@@ -79,7 +79,15 @@ class _PlainRow(np.ndarray):
 
 @primitive(_new_row_form)
 def new_row(like: Any, length: int | Row) -> Row:
-    """Room for a constant number of values, or as many as another row has. It dies with the calling function."""
+    """Room for a value for each action, or the like. It lasts as long as the calling function.
+
+    Args:
+        like: Any value of the type to hold.
+        length: A constant, or a row that is as long.
+
+    Returns:
+        A row, not yet filled.
+    """
     return np.zeros((length if isinstance(length, int) else len(length), len(like)), like.dtype).view(_PlainRow)
 
 
@@ -135,6 +143,7 @@ def _store_form(array: Any, _first: Any, lanes: LanesType) -> Form:
 
 @primitive(_store_form)
 def store(array: Array, first: int, value: Any) -> None:
+    """Write consecutive entries, one for each lane."""
     array.reshape(-1)[first : first + len(value)] = value
 
 
@@ -223,6 +232,7 @@ def gather_rows(array: Array, index: Ints, rows: tuple[Row, ...]) -> None:
 
 @primitive(_rows_form(_write_piece))
 def scatter_rows(array: Array, index: Ints, rows: tuple[Row, ...]) -> None:
+    """The inverse of `gather_rows`."""
     for which, row in enumerate(rows):
         array.reshape(-1)[_positions(index, rows, which)] = row
 
@@ -236,6 +246,7 @@ def add_rows(array: Array, index: Ints, rows: tuple[Row, ...]) -> None:
 
 @inline
 def gather(array: Array, index: Ints) -> Any:
+    """Each lane's entry of an array."""
     entry = new_row(convert(index, array), 1)
     gather_rows(array, index, (entry,))
     return entry[0]
@@ -243,6 +254,7 @@ def gather(array: Array, index: Ints) -> Any:
 
 @inline
 def accumulate(array: Array, index: Ints, amount: Any) -> None:
+    """Add to each lane's entry of an array."""
     entry = new_row(amount, 1)
     entry[0] = amount
     add_rows(array, index, (entry,))

@@ -50,6 +50,7 @@ def _are_half_pieces(vector: Any, width: int, n_lanes: int) -> bool:
 
 
 def pieces_to_columns(builder: Any, pieces: list[Any]) -> list[Any]:
+    """From a piece for each lane to a vector for each entry of a piece."""
     width = pieces[0].type.count
     if len(pieces) < width:
         return _pick_across(builder, pieces, width)

@@ -24,15 +24,19 @@ INT32 = ir.IntType(32)
 
 
 class LanesType(types.Type):
+    """Numba's type for lane values."""
+
     def __init__(self, dtype: Any, count: int) -> None:
         self.dtype, self.count = dtype, count
         super().__init__(f"Lanes({dtype}, {count})")
 
     @property
     def is_float(self) -> bool:
+        """Whether the lanes hold floats."""
         return isinstance(self.dtype, types.Float)
 
     def of(self, dtype: Any) -> "LanesType":
+        """The type with as many lanes of another kind of number."""
         return LanesType(dtype, self.count)
 
 
