@@ -26,7 +26,7 @@ _HOMES = {
     "QLearning": "agents:QLearning",
     "RandomCritic": "critics.critic:RandomCritic",
     "Report": "evaluation.report:Report",
-    "Robot": "experiments.sensorimotor:Robot",
+    "Robot": "sensorimotor:Robot",
     "SignalMeter": "engine.meter:SignalMeter",
     "Solution": "domains.finite.solution:Solution",
     "TDDeltaPi": "agents:TDDeltaPi",
@@ -90,13 +90,13 @@ if TYPE_CHECKING:
     from fastcritic.evaluation.comparison import evaluate as evaluate
     from fastcritic.evaluation.report import Report as Report
     from fastcritic.experiments import experiment as experiment
-    from fastcritic.experiments.sensorimotor import Robot as Robot
     from fastcritic.explanation import explain as explain
     from fastcritic.inverse import infer as infer
     from fastcritic.optimizers.differentiable import CriticFunction as CriticFunction
     from fastcritic.optimizers.driver import optimize as optimize
     from fastcritic.optimizers.objective import Objective as Objective
     from fastcritic.optimizers.result import Optimized as Optimized
+    from fastcritic.sensorimotor import Robot as Robot
     from fastcritic.sweeps import load_sweep as load_sweep
     from fastcritic.sweeps import sweep as sweep
 

@@ -4,9 +4,9 @@ import pytest
 import fastcritic as fc
 from fastcritic.experiments import experiment
 from fastcritic.experiments.base import RunContext
-from fastcritic.experiments.sensorimotor import Robot
 from fastcritic.experiments.sensorimotor.activities import ACTIVITIES, Activities
 from fastcritic.experiments.sensorimotor.curiosity import Curiosity
+from fastcritic.sensorimotor import Robot
 from tests.twins import robots as twins
 from tests.twins.chance import Chance
 
@@ -84,6 +84,11 @@ def test_sensors_are_checked_before_a_kernel_sees_them(sensed):
 def test_a_robot_of_impossible_shape_is_refused(shape):
     with pytest.raises(fc.InputError, match=r"motor|primitives"):
         Robot(print, **{"motors": [(0, 1)], "sensors": 1} | shape)
+
+
+def test_a_robot_has_one_home():
+    assert fc.Robot is Robot
+    assert Robot.__module__ == "fastcritic.sensorimotor"
 
 
 def test_a_stored_run_knows_its_robots_function():

@@ -5,10 +5,11 @@ from scipy.optimize import approx_fprime, brentq
 
 from fastcritic.experiments import experiment
 from fastcritic.experiments.base import RunContext
-from fastcritic.experiments.sensorimotor import Robot
+from fastcritic.experiments.sensorimotor import robots
 from fastcritic.experiments.sensorimotor.behaviours import Behaviours
 from fastcritic.experiments.sensorimotor.homeokinesis import FIXED_GAIN, Homeokinesis, new_brain
 from fastcritic.experiments.sensorimotor.kernels.homeokinesis import Rule, adapt
+from fastcritic.sensorimotor import Robot
 from tests.twins import robots as twins
 from tests.twins.chance import Chance
 
@@ -32,10 +33,8 @@ def test_learning_equals_its_twin(changes):
 @pytest.mark.parametrize(("n_sensors", "n_motors"), [(1, 1), (3, 3), (4, 2), (2, 5)])
 def test_the_update_is_the_gradient_of_the_time_loop_error(n_sensors, n_motors):
     random, rate = np.random.default_rng(0), 1e-3
-    brain, body = (
-        new_brain(n_sensors, n_motors, 1),
-        Robot(print, motors=[(-1, 1)] * n_motors, sensors=n_sensors).born(0),
-    )
+    brain = new_brain(n_sensors, n_motors, 1)
+    body = robots.new_body(robots.loop(n_sensors, n_motors), 0)
     for values in (brain.controller, brain.bias, brain.model, brain.offset, brain.sensed, body.sensors):
         values += random.normal(0, 0.2, values.shape)
     body.motors[:] = np.tanh(brain.controller @ brain.sensed + brain.bias)

@@ -66,7 +66,10 @@ class Behaviours(Experiment):
 
     def live(self, birth: RunContext) -> Life:
         frozen, lengths = self.frozen(birth), np.zeros(self.episodes, np.int64)
-        body, skills = robots.BOX.born(self.noise), new_skills(N_STATES, self.options, 0, 1)  # all can start anywhere
+        body, skills = (
+            robots.new_body(robots.BOX, self.noise),
+            new_skills(N_STATES, self.options, 0, 1),
+        )  # all can start anywhere
         rule = Rule(self.alpha, self.gamma, self.epsilon, self.length, self.episode_limit)
         for span in birth.stretches(self.episodes, _STEPS_A_CALL // self.episode_limit):
             seek(body, frozen, skills, rule, lengths, span, birth.stream)

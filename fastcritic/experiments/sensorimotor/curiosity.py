@@ -14,7 +14,7 @@ from fastcritic.experiments.sensorimotor import robots
 from fastcritic.experiments.sensorimotor.activities import Curious
 from fastcritic.experiments.sensorimotor.kernels.curiosity import ALWAYS, Choice, Rule, explore
 from fastcritic.experiments.sensorimotor.kernels.regions import LEAF, Tree
-from fastcritic.experiments.sensorimotor.robots import Robot
+from fastcritic.sensorimotor import Robot
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -114,8 +114,8 @@ class Curiosity(Curious):
         choice = Choice(low, high, primitive, np.zeros(tree.inputs.shape[1]))
 
         noise = 0.01 * (self.robot == "simple") if self.noise is None else self.noise
-        arguments = robot.born(noise, self.scatter), tree, rule, choice, test_errors, birth.stream
-        drive = robot.driver(explore, arguments, birth, self.tests + self.steps, spread=False)
+        arguments = robots.new_body(robot, noise, self.scatter), tree, rule, choice, test_errors, birth.stream
+        drive = robots.driver(robot, explore, arguments, birth, self.tests + self.steps, rescale=False)
         drive(0, self.tests + 1)
         work = (self.capacity + self.candidates + self._ring) * tree.inputs.shape[1]
         for begin, end in birth.stretches(self.steps, _WORK_A_CALL // work):

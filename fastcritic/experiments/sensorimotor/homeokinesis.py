@@ -14,7 +14,7 @@ from fastcritic.experiments.base import Experiment, Life, RunContext, Size, Tabl
 from fastcritic.experiments.sensorimotor import robots
 from fastcritic.experiments.sensorimotor.kernels import bodies
 from fastcritic.experiments.sensorimotor.kernels.homeokinesis import Brain, Rule, adapt
-from fastcritic.experiments.sensorimotor.robots import Channels, Robot
+from fastcritic.sensorimotor import ChannelCount, Robot
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -47,8 +47,8 @@ class Homeokinesis(Experiment):
         "box", "box, a two-wheeled robot; or loop, whose sensors give back its motors."
     )
     steps: Steps = setting(60_000, "Steps in a lifetime.")
-    sensors: Channels = setting(1, "The loop's sensors.")
-    motors: Channels = setting(1, "The loop's motors.")
+    sensors: ChannelCount = setting(1, "The loop's sensors.")
+    motors: ChannelCount = setting(1, "The loop's motors.")
     coupling: Gain = setting(1.0, "What the loop multiplies a motor by.")
     noise: Size = setting(0.02, "The standard deviation of the noise on each sensor. With none, nothing is learned.")
     first_gain: Gain = setting(1.0, "The controller starts as this times the identity.")
@@ -89,14 +89,14 @@ class Homeokinesis(Experiment):
         """The same arrays, after each `every` steps or as many as make a short wait."""
         robot, n_kept = self.body, min(self.steps, PATH_STEPS)
         body, brain = (
-            robot.born(self.noise, self.coupling),
+            robots.new_body(robot, self.noise, self.coupling),
             new_brain(robot.sensors, len(robot.motors), self.first_gain),
         )
         path = np.zeros((n_kept, 3 if self.robot == "box" else 1))
         growth = Growth(body, brain, np.zeros((len(self.ticks), len(_SUMS))), path)
         rule = Rule(self.controller_rate, self.model_rate, self.learns_bias, self.logarithmic, self.steps)
-        drive = robot.driver(
-            adapt, (body, brain, rule, growth.sums, path, birth.stream), birth, self.steps, spread=True
+        drive = robots.driver(
+            robot, adapt, (body, brain, rule, growth.sums, path, birth.stream), birth, self.steps, rescale=True
         )
         drive(0, 1)
         work = robot.sensors**2 * (robot.sensors + len(robot.motors)) + 300
