@@ -37,7 +37,7 @@ def _beside_twin(name: str, given: dict[str, Any], home: str, quick: bool) -> di
     twin = getattr(importlib.import_module(f"tests.twins.{home}"), name)
     chance = importlib.import_module("tests.twins.chance").Chance(0, 0)
     own = least_seconds(lambda: settings.lives(0, range(1), jobs=1), 2 if quick else 10)  # the first compiles
-    frozen = [settings.frozen(RunContext.of(0, 0))] if name == "behaviours" else []  # its twin is spared the play
+    frozen = [settings.snapshots(RunContext.of(0, 0))] if name == "behaviours" else []  # its twin is spared the play
     theirs = seconds_of(lambda: list(twin(settings, *frozen, chance)))
     return _row(" ".join([name, *given.values()]), own, "NumPy twin", theirs)
 

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from analysis.experiment import Tables
-from fastcritic.experiments import LIFETIMES, experiment, experiment_type
+from fastcritic.experiments import LIFETIMES, experiment, experiment_type, figures
 from fastcritic.experiments.findings import shown_rows
 
 _TINY = {"steps": 300, "episodes": 22, "attempts": 10, "iterations": 5, "tests": 30, "play": 100}
@@ -37,7 +37,7 @@ class Runs(dict[str, Run]):
         def draw(tables: Tables, figure: Figure) -> None:
             own = {name.removeprefix(f"{stem}-"): table for name, table in tables.items()}
             settings = {**self[stem].settings, **own["sizes"].iloc[0]}
-            experiment_type(self[stem].name)(**settings).draw(own, figure)
+            figures.draw(experiment_type(self[stem].name)(**settings), own, figure)
 
         draw.__doc__ = caption
         return draw

@@ -1,6 +1,7 @@
 """Demonstrations as users give them, checked step by step against the domain."""
 
 import difflib
+import hashlib
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy import sparse
 
 from fastcritic._support.errors import InputError, resolve_name, suggest
 from fastcritic.domains.finite.domain import FiniteDomain
@@ -20,9 +22,10 @@ Demonstrations: TypeAlias = pd.DataFrame | str | os.PathLike[str] | Iterable[Any
 _USED = ("demonstration", "state", "action", "next_state", "environment")
 _ALIASES = dict.fromkeys(["episode", "trajectory", "lifetime"], "demonstration")
 _UNSTATED = -2  # as a next state
+_UNKNOWN = -9  # as the number of a name
 
 
-class Shown(NamedTuple):
+class DemonstratedSteps(NamedTuple):
     """Each array has an entry for each step, demonstration after demonstration."""
 
     environment: NDArray[np.int64]
@@ -32,23 +35,35 @@ class Shown(NamedTuple):
     may_end: NDArray[np.bool_]  # whether the step can have ended an episode
     continues: NDArray[np.bool_]  # whether its demonstration has a further step
 
+    def fingerprint(self) -> str:
+        """A hash of the steps."""
+        steps = np.array([self.environment, self.time, self.state, self.action])
+        return hashlib.sha256(steps.tobytes()).hexdigest()[:16]
 
-def read_demonstrations(domain: FiniteDomain, given: Demonstrations, separator: str | None = None) -> Shown:
+    def counts(self, mdp: MDP, environment: int, by_time: bool) -> sparse.coo_array:
+        """The steps in one environment, counted by (time, state * action). Unless `by_time`, all count as time 0."""
+        own = self.environment == environment
+        row = self.state[own] * mdp.n_actions + self.action[own]
+        time = self.time[own] if by_time else np.zeros_like(row)
+        return sparse.coo_array((np.ones(len(row)), (time, row)), shape=(time.max() + 1, mdp.n_states * mdp.n_actions))
+
+
+def read_demonstrations(domain: FiniteDomain, given: Demonstrations, separator: str | None = None) -> DemonstratedSteps:
+    """The steps of demonstrations in any form that `infer` takes. An impossible step is refused."""
     if not isinstance(given, str | os.PathLike):
-        return _Table(domain, given if isinstance(given, pd.DataFrame) else _tabulated(given)).checked()
+        return _StepTable(domain, given if isinstance(given, pd.DataFrame) else _tabulated(given)).checked()
     with reading(path := Path(given).expanduser()):
-        return _Table(domain, read_frame(path, separator)).checked()
+        return _StepTable(domain, read_frame(path, separator)).checked()
 
 
 def _tabulated(demonstrations: Iterable[Any]) -> pd.DataFrame:
-    """Each is a table, or a sequence of (state, action) or (state, action, next state)."""
+    """One table from a list of demonstrations, each a table or a sequence of (state, action[, next state])."""
     parts = []
     try:
         for number, steps in enumerate(demonstrations):
             if not isinstance(steps, pd.DataFrame):
-                steps = pd.DataFrame(
-                    [dict(zip(_USED[1 : len(step) + 1], step, strict=True)) for step in steps], dtype=object
-                )
+                rows = [dict(zip(_USED[1 : len(step) + 1], step, strict=True)) for step in steps]
+                steps = pd.DataFrame(rows, dtype=object)
             parts.append(steps.assign(demonstration=number))
     except (TypeError, ValueError):
         raise InputError("Demonstrations should be a table, a file, or lists of (state, action) pairs.") from None
@@ -56,7 +71,7 @@ def _tabulated(demonstrations: Iterable[Any]) -> pd.DataFrame:
 
 
 def _column(given: str) -> str | None:
-    """None for a column of no concern here. One that is nearly a known name is a mistake."""
+    """The standard name of a column, or None if it is not used. A near miss of a known name is refused."""
     known = [*_USED, *_ALIASES]
     if not difflib.get_close_matches(given.strip().lower(), known, cutoff=0.8):
         return None
@@ -64,7 +79,9 @@ def _column(given: str) -> str | None:
     return _ALIASES.get(name, name)
 
 
-class _Table:
+class _StepTable:
+    """A table of steps, sorted by demonstration."""
+
     def __init__(self, domain: FiniteDomain, table: pd.DataFrame) -> None:
         if table.empty:
             raise InputError("The demonstrations have no steps.")
@@ -72,7 +89,7 @@ class _Table:
         table = table.set_axis(names, axis=1).loc[:, [name is not None for name in names]]
         if table.columns.has_duplicates:
             raise InputError(f"The demonstrations have two columns for {table.columns[table.columns.duplicated()][0]}.")
-        needed = ["state", "action"] + ["environment"] * (len(domain.environments) > 1)
+        needed = ["state", "action", "environment"] if len(domain.environments) > 1 else ["state", "action"]
         if missing := [name for name in needed if name not in table]:
             advice = "A file should start with the columns' names, with commas between them (or tabs, in a .tsv)"
             raise InputError(f"The demonstrations lack the column {missing[0]!r}, and have {given}. {advice}.")
@@ -81,34 +98,35 @@ class _Table:
         labels = numbers.convert_dtypes() if numbers.notna().all() else labels
         number, self.labels = pd.factorize(labels.astype(str).where(labels.notna(), ""))
         order = np.argsort(number, kind="stable")
-        self.domain, self.table, self.number = domain, table.iloc[order], number[order]
+        self.domain = domain
+        self.table, self.number = table.iloc[order], number[order]
         self.time = np.arange(len(order)) - np.searchsorted(self.number, self.number)
         self._refuse(np.asarray(self.labels == "")[self.number], "the demonstration's name is missing")
 
-    def _refuse(self, faulty: NDArray[np.bool_], complaint: str, **columns: tuple[Sequence[Any], Any]) -> None:
-        """`columns` fill the complaint: (names, an index into them for each step)."""
+    def _refuse(self, faulty: NDArray[np.bool_], complaint: str) -> None:
+        """Raise an error that gives the position of the first faulty step, if there is one."""
         if faulty.any():
             at = int(np.argmax(faulty))
             line = f" (line {self.table.index[at]})" if self.table.index.name == "line" else ""
-            values = {key: names[index[at]] for key, (names, index) in columns.items()}
             place = f"In demonstration {self.labels[self.number[at]] or '?'}, step {self.time[at]}{line}"
-            raise InputError(f"{place}, {complaint.format(**values)}.")
+            raise InputError(f"{place}, {complaint}.")
 
     def _numbers(self, column: str, known: Sequence[Any], **special: int) -> NDArray[np.int64]:
-        """By name or, unless some names are themselves numbers, by position."""
+        """A column as indices into `known`. Entries go by name or, unless some names are numbers, by position."""
         number = {str(name): position for position, name in enumerate(known)}
         if not any(name.removeprefix("-").isdigit() for name in number):
             number |= {str(position): position for position in range(len(known))}
         codes, given = pd.factorize(self.table[column].astype(object).fillna("").map(str))
         number = special | number
-        found = np.array([number.get(text, number.get(text.removesuffix(".0"), -9)) for text in given])[codes]
-        if (found == -9).any():
-            text = given[codes[np.argmax(found == -9)]]
+        found = np.array([number.get(text, number.get(text.removesuffix(".0"), _UNKNOWN)) for text in given])[codes]
+        if (unknown := found == _UNKNOWN).any():
+            text = given[codes[np.argmax(unknown)]]
             advice = suggest(text, list(map(str, known[:10_000]))).rstrip(".?")
-            self._refuse(found == -9, "{said}", said=([f"{column} {text!r} is unknown. {advice}"], codes * 0))
+            self._refuse(unknown, f"{column} {text!r} is unknown. {advice}")
         return found
 
-    def checked(self) -> Shown:
+    def checked(self) -> DemonstratedSteps:
+        """The steps as indices, once each is known to be possible."""
         domain, size = self.domain, len(self.time)
         state, action = self._numbers("state", domain.states), self._numbers("action", domain.actions)
         environment, stated = np.zeros(size, np.int64), np.full(size, _UNSTATED)
@@ -120,25 +138,28 @@ class _Table:
         self._refuse((self.time > 0) & (environment != np.roll(environment, 1)), "the environment changes")
         following = np.where(continues, np.roll(state, -1), _UNSTATED)
 
-        verdicts = np.zeros((4, size), bool)
+        checks = np.zeros((4, size), bool)
         for index in np.unique(environment):
             own = environment == index
-            verdicts[:, own] = _judge(domain.environments[index], state[own], action[own], stated[own], following[own])
-        reachable, possible, follows, may_end = verdicts
+            checks[:, own] = _check_steps(
+                domain.environments[index], state[own], action[own], stated[own], following[own]
+            )
+        reachable, possible, follows, may_end = checks
         names = [*domain.states, "?", "a restart"]  # so that the two negative numbers index it too
-        step: dict[str, Any] = {"state": (names, state), "action": (domain.actions, action)}
-        first = np.arange(size) == np.argmin(reachable & possible & follows)
-        self._refuse(first & ~reachable, "the state {state} can never be reached", **step)
-        self._refuse(first & ~possible, "{action} cannot lead from {state} to {end}", end=(names, stated), **step)
-        gap = "{action} cannot lead from {state} to {end}, where the next step starts"
-        self._refuse(first & ~follows, gap, end=(names, following), **step)
-        return Shown(environment, self.time, state, action, may_end, continues)
+        at = np.argmin(reachable & possible & follows)
+        first = np.arange(size) == at
+        move = f"{domain.actions[action[at]]} cannot lead from {names[state[at]]} to"
+        self._refuse(first & ~reachable, f"the state {names[state[at]]} can never be reached")
+        self._refuse(first & ~possible, f"{move} {names[stated[at]]}")
+        self._refuse(first & ~follows, f"{move} {names[following[at]]}, where the next step starts")
+        return DemonstratedSteps(environment, self.time, state, action, may_end, continues)
 
 
-def _judge(mdp: MDP, state: Any, action: Any, stated: Any, following: Any) -> list[NDArray[np.bool_]]:
+def _check_steps(mdp: MDP, state: Any, action: Any, stated: Any, following: Any) -> list[NDArray[np.bool_]]:
     """For each step: whether its state can be reached, its stated next state is possible, the state of the
     following step is, and it can have ended an episode."""
-    row, ends, width = state * mdp.n_actions + action, mdp.ends_episode, mdp.n_states + 2
+    row, width = state * mdp.n_actions + action, mdp.n_states + 2
+    ends = mdp.ends_episode
 
     def has_outcome(kind: NDArray[np.bool_], target: NDArray[np.int64]) -> NDArray[np.bool_]:
         rows, targets = mdp.row[mdp.possible & kind], mdp.next_state[mdp.possible & kind]
@@ -146,10 +167,8 @@ def _judge(mdp: MDP, state: Any, action: Any, stated: Any, following: Any) -> li
 
     may_end, may_go_on = has_outcome(ends, stated), has_outcome(~ends, stated)
     arrives = has_outcome(~ends, following) & ((stated == _UNSTATED) | (stated == following))
-    restarts = (following == _UNSTATED) | (
-        (mdp.start.take(following, mode="clip") > 0) & (may_end | _may_time_out(mdp, following, may_end))
-    )
-    return [mdp.reachable[state], may_end | may_go_on, arrives | restarts, may_end]
+    may_restart = (mdp.start.take(following, mode="clip") > 0) & (may_end | _may_time_out(mdp, following, may_end))
+    return [mdp.reachable[state], may_end | may_go_on, arrives | may_restart | (following == _UNSTATED), may_end]
 
 
 def _may_time_out(mdp: MDP, following: NDArray[np.int64], may_end: NDArray[np.bool_]) -> NDArray[np.bool_]:

@@ -1,29 +1,29 @@
 """From demonstrations to a critic."""
 
-import hashlib
-import html
 import math
 import os
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 from fastcritic._support import formatting
 from fastcritic._support.errors import InputError
-from fastcritic._support.files import claim_folder, freed_if_refused, run_settings, saving, write_csv
+from fastcritic._support.files import claim_folder, freed_if_refused, run_settings
+from fastcritic._support.results import Block, Content, Saved
 from fastcritic._support.validation import Chance, Settings, Steps
 from fastcritic.critics.critic import Critic
 from fastcritic.domains.finite.domain import FiniteDomain
 from fastcritic.domains.loaders.files import Separator
 from fastcritic.domains.loading import DomainLike, load_domain
 from fastcritic.inverse.critic import critic_for
-from fastcritic.inverse.demonstrations import Demonstrations, Shown, read_demonstrations
-from fastcritic.inverse.fitting import Evidence, Fit, Horizon, Match, Prior, fit
+from fastcritic.inverse.demonstrations import DemonstratedSteps, Demonstrations, read_demonstrations
+from fastcritic.inverse.fitting import Fit, Horizon, Match, MaxEntObjective, Prior, fit
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -32,33 +32,43 @@ _FARTHEST = 300  # steps that a demonstrator with no deadline looks ahead, by de
 _SHOWN_WEIGHTS = 6
 
 
-class _Text(Settings):
-    separator: Separator | None
-
-
-class _Request(Settings):
+class _FitSettings(Settings):
     deadline: bool
     horizon: Horizon | None
-    gamma: Chance
+    gamma: Chance | None
     match: Match
     prior: Prior
     iterations: Steps
     primed: bool
+    separator: Separator | None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Inferred:
-    """`policies` and `shown` hold an entry for each environment that has demonstrations."""
+class Inferred(Saved):
+    """A critic that was inferred from demonstrations.
+
+    Attributes:
+        domain: Where the demonstrations took place.
+        critic: The critic, ready for `evaluate` and `optimize`.
+        fit: The fitted weights, before any step cost, and how the fit ended.
+        policies: For each environment with demonstrations, the chance of each (state, action) at the first step.
+        shown: For each such environment, how often each (state, action) was demonstrated.
+        settings: What a results folder records of the run.
+    """
 
     domain: FiniteDomain
     critic: Critic
     fit: Fit
-    policies: dict[int, NDArray[np.float64]]  # (state, action), with the whole horizon ahead
-    shown: dict[int, NDArray[np.int64]]  # (state, action): how often each was demonstrated
+    policies: dict[int, NDArray[np.float64]]
+    shown: dict[int, NDArray[np.int64]]
     settings: dict[str, Any]
 
     def table(self) -> pd.DataFrame:
-        """One row for each action in each state that was demonstrated: its count, and its chance under the critic."""
+        """Compare the demonstrations with the fitted policy.
+
+        Returns:
+            One row for each action in each state that was demonstrated: its count, and its chance under the critic.
+        """
         parts = []
         for environment, counts in self.shown.items():
             state, action = np.nonzero(counts + counts.sum(axis=1, keepdims=True))
@@ -74,39 +84,57 @@ class Inferred:
         return pd.concat(parts, ignore_index=True)
 
     def plot(self, figure: "Figure | None" = None) -> "Figure":
-        from fastcritic.inverse import figures
+        """Draw the critic's choices against those shown and, on a map, the visits and the reward.
 
-        return figures.inferred(self, figure)
+        Args:
+            figure: An empty one to draw on. By default, a new one of pyplot's.
 
-    def save(self, folder: str | os.PathLike[str]) -> None:
-        """Write critic.json, the table, the figure and the settings. A folder that holds another run is refused."""
+        Returns:
+            The figure.
+        """
+        from fastcritic.plot import maps, style
+
+        n_panels = 3 if self.domain.grid else 1
+        figure = style.sized(figure, 4.5 * n_panels + 0.4, 3.5)
+        choices, *mapped = map(style.styled, figure.subplots(1, n_panels, squeeze=False).flat)
+        table = self.table()
+        visits = table.groupby(["environment", "state"])["shown"].transform("sum")
+        choices.scatter(table["share"], table["chance"], 2 + 60 * visits / visits.max(), alpha=0.4, linewidths=0)
+        choices.axline((0, 0), (1, 1), color="black", linewidth=0.6)
+        choices.set(xlabel="an action's share of its state's steps", ylabel="its chance under the critic")
+        choices.set_aspect("equal")
+        if mapped:
+            environment, counts = next(iter(self.shown.items()))
+            maps.visit_map(self.domain, counts.sum(axis=1), mapped[0], environment=environment).set_title("shown")
+            maps.reward_map(self.domain, self.critic, mapped[1], environment=environment).set_title("inferred")
+        return figure
+
+    def _settings(self) -> dict[str, Any]:
+        return self.settings
+
+    def _files(self) -> Mapping[str, Content]:
         from fastcritic import plot
 
-        with saving(claim_folder(folder, self.settings)) as path:
-            self.critic.save(path / "critic.json")
-            write_csv(path / "choices.csv", self.table())
-            plot.save(self.plot(plot.blank()), path / "inferred.png")
+        figure = self.plot(plot.blank())
+        return {
+            "critic.json": self.critic.save,
+            "choices.csv": self.table(),
+            "inferred.png": partial(plot.save, figure),
+        }
 
-    def __repr__(self) -> str:
-        steps, weights = sum(int(counts.sum()) for counts in self.shown.values()), self.critic.weights
+    def _blocks(self) -> Iterable[Block]:
+        steps = sum(int(counts.sum()) for counts in self.shown.values())
         ending = "converged" if self.fit.converged else "stopped short of convergence"
-        lines = [f"{self.domain.name}: {steps:,} steps shown; {ending} after {self.fit.iterations:,} iterations"]
+        yield f"{self.domain.name}: {steps:,} steps shown; {ending} after {self.fit.iterations:,} iterations"
         if self.settings["arguments"]["match"] == "choices":
-            chance, by_luck = math.exp(self.fit.objective), 1 / len(self.domain.actions)
-            lines.append(
-                f"A shown action has a chance of {chance:.3f} (geometric mean), against {by_luck:.3f} at random."
-            )
+            chance, uniform = math.exp(self.fit.objective), 1 / len(self.domain.actions)
+            yield f"A shown action has a chance of {chance:.3f} (geometric mean), against {uniform:.3f} at random."
+        weights = self.critic.weights
         ranked = sorted(weights, key=lambda name: -weights[name])
-        size, extremes = (
-            max(map(abs, weights.values())),
-            dict.fromkeys(ranked[:_SHOWN_WEIGHTS] + ranked[-_SHOWN_WEIGHTS:]),
-        )
+        extremes = dict.fromkeys(ranked[:_SHOWN_WEIGHTS] + ranked[-_SHOWN_WEIGHTS:])
         heading = "feature" if len(extremes) == len(ranked) else f"the highest and lowest of {len(ranked):,} features"
-        rows = [{heading: name, "weight": formatting.number(weights[name], size)} for name in extremes]
-        return "\n".join([*lines, "", formatting.table(rows)])
-
-    def _repr_html_(self) -> str:
-        return f"<pre>{html.escape(repr(self))}</pre>"
+        largest = max(map(abs, weights.values()))
+        yield [{heading: name, "weight": formatting.number(weights[name], largest)} for name in extremes]
 
 
 def infer(
@@ -127,6 +155,7 @@ def infer(
     """The critic under which a soft-optimal agent would act most like the demonstrations (Ziebart 2010).
 
     Args:
+        domain: Where the demonstrations took place: a domain, or anything that `fastcritic.domain` takes.
         demonstrations: A table or a file (.csv, .tsv, .parquet) with the columns state and action, and where needed
             demonstration, next_state and environment. Or a list of demonstrations, each a table or a list of
             (state, action). States and actions go by name or by number.
@@ -137,41 +166,40 @@ def infer(
         gamma: With a deadline, by default 1. Without, that of the domain's learner.
         match: "choices" maximises their likelihood. "features" matches feature counts, and needs a deadline.
         prior: The standard deviation of a normal prior on each weight, which keeps the weights finite.
+        iterations: The most iterations of L-BFGS.
         primed: Whether the critic starts a learner's Q at each state's best value. Demonstrations fix a reward only
             up to shaping, and a learner that starts at 0 may settle for the first loop that happens to pay.
         separator: The character between the columns of a text file. By default a comma, or in a .tsv a tab.
         out: A folder for critic.json, a table, a figure and the settings.
+
+    Returns:
+        The critic, with the fit and the policy behind it.
     """
     domain = load_domain(domain)
-    timed = _Request(
-        deadline=deadline, horizon=horizon, gamma=1, match=match, prior=prior, iterations=iterations, primed=primed
-    )
-    request = timed.replace(gamma=(1 if timed.deadline else domain.agent.gamma) if gamma is None else gamma)
-    name, shown = (
-        domain.feature_set_name(features),
-        read_demonstrations(domain, demonstrations, _Text(separator=separator).separator),
-    )
-    horizon = _horizon(request, shown)
-    digest = hashlib.sha256(np.array(shown[:4]).tobytes()).hexdigest()[:16]
-    arguments = request.model_dump() | {"horizon": horizon, "features": name, "demonstrations_fingerprint": digest}
-    settings = run_settings("infer", domain, **arguments)
+    model: dict[str, Any] = {"deadline": deadline, "horizon": horizon, "gamma": gamma, "match": match, "prior": prior}
+    request = _FitSettings(**model, iterations=iterations, primed=primed, separator=separator)
+    name = domain.feature_set_name(features)
+    steps = read_demonstrations(domain, demonstrations, request.separator)
+    default_gamma = 1.0 if request.deadline else float(domain.agent.gamma)
+    gamma = default_gamma if request.gamma is None else request.gamma
+    horizon = _horizon(request, gamma, steps)
+    arguments = request.model_dump(exclude={"separator"}) | {"horizon": horizon, "gamma": gamma, "features": name}
+    settings = run_settings("infer", domain, **arguments, demonstrations_fingerprint=steps.fingerprint())
     folder = None if out is None else claim_folder(out, settings)
 
-    evidence, counts, feature_set = {}, {}, domain.features(name)
+    objectives, counts = {}, {}
+    feature_set = domain.features(name)
     with freed_if_refused(folder):
-        for index in np.unique(shown.environment).tolist():
-            mdp, own = domain.environments[index], shown.environment == index
-            time, row = shown.time[own] * request.deadline, shown.state[own] * mdp.n_actions + shown.action[own]
-            taken = sparse.coo_array(
-                (np.ones(len(row)), (time, row)), shape=(time.max() + 1, mdp.n_states * mdp.n_actions)
-            )
-            evidence[index] = Evidence(mdp, feature_set, index, taken, horizon, request.gamma, request.match)
-            counts[index] = np.bincount(row, minlength=taken.shape[1]).reshape(mdp.n_states, mdp.n_actions)
+        for index in np.unique(steps.environment).tolist():
+            mdp = domain.environments[index]
+            taken = steps.counts(mdp, index, by_time=request.deadline)
+            objectives[index] = MaxEntObjective(mdp, feature_set, index, taken, horizon, gamma, request.match)
+            counts[index] = taken.sum(axis=0).astype(np.int64).reshape(mdp.n_states, mdp.n_actions)
         # On such short vectors BLAS's threads only spin, and could change the last bits.
         with threadpool_limits(1, "blas"):
-            found = fit(list(evidence.values()), feature_set.names, request.prior, request.iterations)
+            found = fit(list(objectives.values()), feature_set.names, request.prior, request.iterations)
 
-    policies = {index: each.plan(found.weights).policy[0].copy() for index, each in evidence.items()}
+    policies = {index: each.solve(found.weights).policy[0].copy() for index, each in objectives.items()}
     critic = critic_for(domain, name, found.weights, counts, policies, request.primed)
     inferred = Inferred(domain, critic, found, policies, counts, settings)
     if out is not None:
@@ -179,11 +207,12 @@ def infer(
     return inferred
 
 
-def _horizon(request: _Request, shown: Shown) -> int:
+def _horizon(request: _FitSettings, gamma: float, shown: DemonstratedSteps) -> int:
+    """How many steps the demonstrator plans ahead. Settings that do not fit the demonstrations are refused."""
     if not request.deadline:
         if request.match == "features":
             raise InputError("Feature counts can be matched only over whole episodes: set deadline too.")
-        return request.horizon or round(5 / max(1 - request.gamma, 5 / _FARTHEST))
+        return request.horizon or round(5 / max(1 - gamma, 5 / _FARTHEST))
     longest = int(shown.time.max()) + 1
     horizon = request.horizon or longest
     if horizon < longest:

@@ -1,5 +1,6 @@
 """What holds for every experiment."""
 
+import fnmatch
 import inspect
 import json
 
@@ -13,8 +14,8 @@ from fastcritic import plot
 from fastcritic.cli import main
 from fastcritic.experiments import EXPERIMENTS, experiment, experiment_type
 from fastcritic.experiments.base import RunContext
-from fastcritic.experiments.terrain import terrain_of
-from fastcritic.inverse.kernels.soft import demonstrate
+from fastcritic.experiments.domain_experiment import sampler_of
+from fastcritic.experiments.kernels.sampling import demonstrate
 
 SMALL = {
     "subgoals": {"episodes": 23},
@@ -56,6 +57,31 @@ def test_no_setting_hides_behind_an_argument(name):
     assert not experiment_type(name).model_fields.keys() & inspect.signature(experiment).parameters.keys()
 
 
+@pytest.mark.parametrize("name", EXPERIMENTS)
+def test_each_measure_is_declared_once_and_each_declaration_is_used(name):
+    kind = experiment_type(name)
+    [result] = kind(**SMALL[name]).lives(0, range(1))
+    patterns = [*kind.lower_better, *kind.higher_better, *kind.descriptive]
+    matches = [fnmatch.filter(result.measures, pattern) for pattern in patterns]
+    assert all(matches)
+    assert sorted(measure for matched in matches for measure in matched) == sorted(result.measures)
+
+
+@pytest.mark.parametrize(
+    ("name", "measure", "lower"),
+    [
+        ("subgoals", "first_found_in", True),
+        ("subgoals", "near_door", False),
+        ("playroom", "first light on", True),
+        ("curiosity", "error on toy calm", True),
+        ("curiosity", "share of small steps", False),
+        ("inverse", "fitness", False),
+    ],
+)
+def test_which_way_is_better_does_not_depend_on_the_words_in_a_name(name, measure, lower):
+    assert experiment_type(name).lower_is_better(measure) is lower
+
+
 def test_a_folder_holds_one_run(tmp_path):
     findings = experiment("activities", steps=50, lifetimes=2, baselines=False, out=tmp_path)
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "curves.csv"), findings.curves(), check_dtype=False)
@@ -79,14 +105,14 @@ def test_a_mistake_gets_one_message(arguments, message):
     assert (result.exit_code, message in result.stderr, result.stdout) == (2, True, "")
 
 
-def test_walking_follows_the_chances_of_a_row_far_wider_than_its_neighbours():
+def test_sampling_follows_the_chances_of_a_row_far_wider_than_its_neighbours():
     chances = np.arange(1, 41) / 820
     transitions = np.tile(np.eye(40)[:, None], (1, 12, 1))
     transitions[0, 5] = chances
     [mdp] = fc.from_arrays(transitions, np.ones((40, 12)), start=[0]).environments
     policy, taken = np.tile(np.eye(12)[5], (3, 40, 1)), np.zeros((3, 40, 12))
-    assert terrain_of(mdp).detours
-    demonstrate(terrain_of(mdp), policy, 100_000, taken, RunContext.of(0, 0).stream)
+    assert sampler_of(mdp).detours
+    demonstrate(sampler_of(mdp), policy, 100_000, taken, RunContext.of(0, 0).stream)
     np.testing.assert_allclose(taken[1:, :, 5] / 100_000, [chances, chances], atol=0.003)
 
 

@@ -5,7 +5,7 @@ import fastcritic as fc
 from fastcritic.experiments import experiment
 from fastcritic.experiments.recovery import detour
 from fastcritic.inverse import infer
-from fastcritic.inverse.fitting import Evidence, from_start, soft_plan
+from fastcritic.inverse.fitting import MaxEntObjective, solve_soft, start_visits
 from tests.twins import inverse as twins
 
 DOMAINS = {"terminal": detour(), "jumps": fc.domain("three-rooms", slip=0.2)}
@@ -15,7 +15,7 @@ DOMAINS = {"terminal": detour(), "jumps": fc.domain("three-rooms", slip=0.2)}
 def test_planning_equals_its_twin(name):
     [mdp] = DOMAINS[name].environments
     reward = np.random.default_rng(0).normal(size=(mdp.n_states, mdp.n_actions))
-    plan, transitions = soft_plan(mdp, reward, 0.9, from_start(mdp, 12)), twins.dense(mdp)
+    plan, transitions = solve_soft(mdp, reward, 0.9, start_visits(mdp, 12)), twins.dense(mdp)
     values, policies = twins.plan(transitions, reward, 0.9, 12)
     np.testing.assert_allclose(plan.values[0, :-2], values, atol=1e-10)
     np.testing.assert_allclose(plan.policy, policies, atol=1e-10)
@@ -28,7 +28,7 @@ def test_the_gradient_equals_finite_differences_of_the_stated_objective(name, ma
     domain, random, gamma = DOMAINS[name], np.random.default_rng(1), 0.9
     [mdp], features = domain.environments, domain.features("state")
     taken = random.poisson(0.1, (6, mdp.n_states, mdp.n_actions)) * mdp.reachable[:, None]
-    evidence = Evidence(mdp, features, 0, taken.reshape(6, -1).astype(float), 8, gamma, match)
+    fitted = MaxEntObjective(mdp, features, 0, taken.reshape(6, -1).astype(float), 8, gamma, match)
     transitions = twins.dense(mdp)
 
     def objective(weights):
@@ -39,7 +39,7 @@ def test_the_gradient_equals_finite_differences_of_the_stated_objective(name, ma
         return np.einsum("t,tsa,sa", gamma ** np.arange(6), taken, reward) - taken[0].sum(axis=1) @ values
 
     weights, *directions = random.normal(size=(5, len(features.names)))
-    value, gradient = evidence.objective(weights)
+    value, gradient = fitted.value_and_gradient(weights)
     assert value == pytest.approx(objective(weights))
     for direction in directions:
         slope = (objective(weights + 1e-5 * direction) - objective(weights - 1e-5 * direction)) / 2e-5

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import fastcritic as fc
-from fastcritic.experiments.base import Life
+from fastcritic.experiments.base import LifetimeResult
 from fastcritic.experiments.sensorimotor.activities import Activities
 from fastcritic.sweeps import FailedCells, Results, batches, runner, store
 
@@ -282,10 +282,10 @@ def test_a_critic_that_only_one_domain_has_fails_only_the_others_cell(run):
 
 
 def test_all_parts_get_a_column_that_only_some_cells_bring(tmp_path, small_batches, monkeypatch):
-    def live(self, birth):
-        return Life({"final_error": birth.number} | {f"item_{n}": n for n in range(self.easy)}, {}, {})
+    def run_lifetime(self, context):
+        return LifetimeResult({"final_error": context.number} | {f"item_{n}": n for n in range(self.easy)}, {}, {})
 
-    monkeypatch.setattr(Activities, "live", live)
+    monkeypatch.setattr(Activities, "run_lifetime", run_lifetime)
     for _ in range(2):
         fc.sweep(experiment="activities", lifetimes=4, grid={"easy": [1, 2, 3]}, out=tmp_path, jobs=1)
         table = pa.concat_tables(map(pq.read_table, store.parts_of(tmp_path)))

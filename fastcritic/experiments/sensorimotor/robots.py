@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from fastcritic._support.errors import InputError, resolve_name
 from fastcritic.experiments.base import RunContext
 from fastcritic.experiments.sensorimotor.kernels import bodies
-from fastcritic.experiments.sensorimotor.kernels.bodies import Body
+from fastcritic.experiments.sensorimotor.kernels.bodies import RobotBody
 from fastcritic.sensorimotor import MAX_MAGNITUDE, Robot
 
 
@@ -27,11 +27,11 @@ class BuiltInRobot(Robot):
         return self.name
 
 
-def new_body(robot: Robot, noise: float, parameter: float = 0.0) -> Body:
+def new_body(robot: Robot, noise: float, parameter: float = 0.0) -> RobotBody:
     """The robot as the kernels hold it, at the start of a lifetime."""
-    kind = robot.kind if isinstance(robot, BuiltInRobot) else bodies.OUTSIDE
+    kind = robot.kind if isinstance(robot, BuiltInRobot) else bodies.USER_DEFINED
     motors, sensors = np.zeros(len(robot.motors)), np.zeros(robot.sensors)
-    return Body(kind, float(parameter), float(noise), np.array(robot.state, float), motors, sensors)
+    return RobotBody(kind, float(parameter), float(noise), np.array(robot.state, float), motors, sensors)
 
 
 def driver(
@@ -55,11 +55,11 @@ def driver(
 
     def drive(begin: int, end: int) -> None:
         try:
-            turn, sensed = _alternation(kernel, robot.step)(arguments, scale, rng, begin, end, steps)
+            iteration, sensed = _alternation(kernel, robot.step)(arguments, scale, rng, begin, end, steps)
         except TypingError as error:
             advice = "It should take (motors, state, rng), and give an array or a tuple of floats."
             raise InputError(f"Numba cannot compile the robot's step. {advice}\n{error}") from None
-        if turn < end:
+        if iteration < end:
             raise InputError(f"The robot's step should give {robot.sensors} finite sensor values, but gave {sensed}.")
 
     return drive
@@ -72,25 +72,25 @@ def _alternation(kernel: Any, step: Any) -> Any:
 
     def alternate(arguments: Any, scale: Any, rng: Any, begin: int, end: int, steps: int) -> tuple[int, Any]:
         body = arguments[0]
-        for turn in range(begin, end):
-            kernel(*arguments, turn, turn + 1)
-            if turn < steps:
+        for iteration in range(begin, end):
+            kernel(*arguments, iteration, iteration + 1)
+            if iteration < steps:
                 motors = np.empty(len(body.motors))
                 for motor in range(len(motors)):  # loops, since expressions on whole arrays take seconds to compile
                     motors[motor] = scale[0][motor] + scale[1][motor] * body.motors[motor]
                 sensed = np.asarray(step(motors, body.state, rng), np.float64).ravel()
                 if len(sensed) != len(body.sensors):
-                    return turn, sensed
+                    return iteration, sensed
                 for sensor in range(len(sensed)):
                     if not abs(sensed[sensor]) < MAX_MAGNITUDE:
-                        return turn, sensed
+                        return iteration, sensed
                     body.sensors[sensor] = sensed[sensor]
         return end, body.sensors
 
     return numba.njit(nogil=True)(alternate) if is_jitted(step) else alternate
 
 
-_built_in = functools.partial(BuiltInRobot, bodies.move)
+_built_in: Callable[..., Robot] = functools.partial(BuiltInRobot, step=bodies.move)
 
 
 def _tones(motors: NDArray[np.float64], _sensors: NDArray[np.float64]) -> dict[str, NDArray[np.bool_]]:

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, get_args
+from typing import Annotated, Any, ClassVar, Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,19 +11,16 @@ from pydantic import BeforeValidator, Field
 from fastcritic._support.errors import InputError, require_memory, resolve_name
 from fastcritic._support.validation import Chance, Steps
 from fastcritic.domains.grid import Cell
-from fastcritic.experiments.base import Discount, Life, Rate, RunContext, Tables, setting
+from fastcritic.experiments.base import Discount, LifetimeResult, Rate, RunContext, setting
+from fastcritic.experiments.domain_experiment import DomainExperiment, domain_setting, sampler_of
 from fastcritic.experiments.skills import rooms
-from fastcritic.experiments.skills.kernels.competence import Goals, Rule, attempt_goals
+from fastcritic.experiments.skills.kernels.competence import CompetenceParams, GoalState, attempt_goals
 from fastcritic.experiments.skills.kernels.options import new_skills
-from fastcritic.experiments.terrain import InDomain, domain_setting, terrain_of
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 Drive = Literal["progress", "incompetence", "competence", "random"]  # in the order of the kernel's codes
 MAX_GOALS = 1024
 _GARDEN_GOALS = {"near": "r1c2", "middle": "r6c5", "far": "r4c13", "walled off": "r12c12"}
-_UPDATES_A_CALL = 10**7
+_UPDATES_PER_CALL = 10**7
 
 
 def _listed(goals: Any) -> Any:
@@ -34,10 +31,16 @@ def _listed(goals: Any) -> Any:
     return [str(Cell(*goal)) if isinstance(goal, list | tuple) and len(goal) == 2 else goal for goal in goals]
 
 
-class Competence(InDomain):
-    name: ClassVar[str] = "competence"
-    clock: ClassVar[str] = "attempt"
-    curve_points: ClassVar[int] = 30
+class Competence(DomainExperiment):
+    """An agent on a grid that chooses which goal to practise (Oudeyer and Kaplan 2007)."""
+
+    name = "competence"
+    clock = "attempt"
+    curve_points = 30
+    headline = "goals_mastered"
+    higher_better = ("goals_mastered", "success")
+    descriptive = ("share of *",)
+    baselines = tuple({"drive": drive} for drive in get_args(Drive))
     own_domains: ClassVar = {"garden": rooms.garden}
 
     domain: Any = domain_setting("garden", "garden, a map file or any domain on a grid.")
@@ -59,26 +62,15 @@ class Competence(InDomain):
         _ = self._distances
 
     @property
-    def headline(self) -> str:
-        return "goals_mastered"
-
-    @property
-    def duration(self) -> int:
-        return self.attempts
-
-    @property
     def label(self) -> str:
         return self.drive
-
-    def baselines(self) -> list[dict[str, Any]]:
-        return [{"drive": drive} for drive in get_args(Drive)]
 
     def working_bytes(self) -> float:
         return 8 * self._distances.size * len(self.world.actions) + 32 * self.attempts
 
     @functools.cached_property
     def goal_cells(self) -> dict[str, tuple[int, int]]:
-        """By label."""
+        """The (row, column) of each goal, by label."""
         if self.world.grid is None:
             raise InputError(f"{self.world.name} does not lie on a grid, so it has no distance to a goal.")
         cells = {str(cell): cell for cell in self.world.grid.grid.cells}
@@ -91,7 +83,7 @@ class Competence(InDomain):
 
     @functools.cached_property
     def _distances(self) -> NDArray[np.float64]:
-        """(state, goal), in rows plus columns."""
+        """The Manhattan distances, by (state, goal)."""
         from scipy.spatial.distance import cdist
 
         goals = list(self.goal_cells.values())
@@ -99,26 +91,22 @@ class Competence(InDomain):
         assert self.world.grid is not None
         return cdist(self.world.grid.cell_of_state, goals, "cityblock")
 
-    def live(self, birth: RunContext) -> Life:
-        mdp, n_goals = self.world.environments[self.environment_of(birth)], len(self.goal_cells)
+    def run_lifetime(self, context: RunContext) -> LifetimeResult:
+        mdp = self.world.environments[self.environment_of(context)]
+        n_goals = len(self.goal_cells)
         skills = new_skills(mdp.n_states, mdp.n_actions, 0, n_goals)
         timeout = min(self.timeout, mdp.time_limit or self.timeout)
-        rule = Rule(get_args(Drive).index(self.drive), self.random_share, self.alpha, self.gamma, self.epsilon, timeout)
+        params = self._params(CompetenceParams, drive=get_args(Drive).index(self.drive), timeout=timeout)
         tries, misses = np.zeros(n_goals, np.int64), np.zeros((n_goals, self.window))
         chosen, missed_by = np.zeros(self.attempts, np.int64), np.zeros(self.attempts)
-        goals = Goals(self._distances, tries, misses, np.full(n_goals, math.inf), np.zeros(n_goals), chosen, missed_by)
-        for span in birth.stretches(self.attempts, _UPDATES_A_CALL // (timeout * n_goals + self.window)):
-            attempt_goals(terrain_of(mdp), skills, goals, rule, span, birth.stream)
+        interest, weights = np.full(n_goals, math.inf), np.zeros(n_goals)
+        goals = GoalState(self._distances, tries, misses, interest, weights, chosen, missed_by)
+        for span in context.chunks(self.attempts, _UPDATES_PER_CALL // (timeout * n_goals + self.window)):
+            attempt_goals(sampler_of(mdp), skills, goals, params, span, context.stream)
 
         mastered = (tries >= self.window) & ((misses == 0).mean(axis=1) >= 0.8)
         measures = {"goals_mastered": mastered.sum(), "success": np.mean(missed_by == 0)}
-        measures |= {
-            f"share of {label}": share for label, share in zip(self.goal_cells, tries / self.attempts, strict=True)
-        }
+        measures |= {f"share of {label}": tries[goal] / self.attempts for goal, label in enumerate(self.goal_cells)}
         curves = {f"share of {label}": self.binned(chosen == goal) for goal, label in enumerate(self.goal_cells)}
-        return Life(measures, curves | {"success": self.binned(missed_by == 0)}, {"q": skills.q.astype(np.float32)})
-
-    def draw(self, tables: Tables, figure: "Figure | None") -> "Figure":
-        from fastcritic.experiments.skills import figures
-
-        return figures.competence(self, tables, figure)
+        curves["success"] = self.binned(missed_by == 0)
+        return LifetimeResult(measures, curves, {"q": skills.q.astype(np.float32)})

@@ -25,12 +25,12 @@ def steps_between(mdp: MDP, sources: NDArray[Any]) -> NDArray[np.float64]:
     return dijkstra(graph, directed=False, indices=sources, unweighted=True, min_only=True)
 
 
-def likeness(domain: FiniteDomain) -> sparse.csr_array:
-    """(state, state): a Gaussian of the distance on the grid. Off a grid, a state is like itself alone."""
+def similarity(domain: FiniteDomain) -> sparse.csr_array:
+    """(state, state): a Gaussian of the distance on the grid. Off a grid, a state is similar to itself alone."""
     if domain.grid is None:
         return sparse.eye_array(len(domain.states), format="csr") * _SUREST
     tree = KDTree(domain.grid.cell_of_state)
-    require_memory(60 * tree.count_neighbors(tree, _REACH), "The likeness of nearby states")
+    require_memory(60 * tree.count_neighbors(tree, _REACH), "The similarity of nearby states")
     pairs = tree.sparse_distance_matrix(tree, _REACH, output_type="ndarray")
     return sparse.csr_array((np.minimum(np.exp(-(pairs["v"] ** 2)), _SUREST), (pairs["i"], pairs["j"])))
 

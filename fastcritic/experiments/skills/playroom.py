@@ -15,7 +15,7 @@ ACTIONS = ("look around", "eye to hand", "eye to marker", "hand to eye", "marker
 
 
 class Room(NamedTuple):
-    """The bell and the monkey sound for one step."""
+    """A state of the playroom. The bell and the monkey sound for one step."""
 
     eye: str
     hand: str
@@ -61,7 +61,7 @@ _EVENTS: dict[str, Callable[[Transition], bool]] = {
 
 @functools.cache
 def playroom(resets: bool = True) -> FiniteDomain:
-    """The monkey's cry pays 1. If the room `resets`, it is then dark and silent again."""
+    """The playroom as a domain. The monkey's cry pays 1 and, if the room `resets`, makes it dark and silent again."""
 
     def outcomes(room: Room, action: str) -> list[Outcome]:
         ends = _after(room, action)

@@ -54,11 +54,13 @@ S..............
 
 @functools.cache
 def two_rooms() -> FiniteDomain:
+    """Two rooms with one door between them."""
     return from_map(_TWO_ROOMS, veer=0.1, name="two-rooms")
 
 
 @functools.cache
 def four_rooms() -> FiniteDomain:
+    """Four rooms in a ring."""
     return from_map(_FOUR_ROOMS, veer=0.1, name="four-rooms")
 
 

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,23 +12,27 @@ from pydantic import Field
 from fastcritic._support.errors import InputError, require_memory
 from fastcritic._support.validation import Chance, Steps, Whole
 from fastcritic.domains.finite.mdp import MDP
-from fastcritic.experiments.base import Discount, Life, Rate, RunContext, Size, Tables, setting
+from fastcritic.experiments.base import Discount, LifetimeResult, Rate, RunContext, Size, setting
+from fastcritic.experiments.domain_experiment import DomainExperiment, domain_setting, sampler_of
 from fastcritic.experiments.skills import geography, rooms
-from fastcritic.experiments.skills.kernels.options import BEHAVIOUR, Skills, new_skills
-from fastcritic.experiments.skills.kernels.subgoals import NONE, Density, History, Rule, run_episodes
-from fastcritic.experiments.terrain import InDomain, domain_setting, terrain_of
+from fastcritic.experiments.skills.kernels.options import BEHAVIOUR, NONE, Skills, new_skills
+from fastcritic.experiments.skills.kernels.subgoals import DiverseDensity, EpisodeHistory, SubgoalParams, run_episodes
 from fastcritic.kernels.bellman import Backup, Model, back_up
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 NEAR_DOOR = 2  # cells
-_STEPS_A_CALL = 4_000_000
+_STEPS_PER_CALL = 4_000_000
 
 
-class Subgoals(InDomain):
-    name: ClassVar[str] = "subgoals"
-    clock: ClassVar[str] = "episode"
+class Subgoals(DomainExperiment):
+    """Subgoals found by diverse density on one task, and used as options on the next (McGovern and Barto 2001)."""
+
+    name = "subgoals"
+    clock = "episode"
+    headline = "steps_after_move"
+    lower_better = ("steps_before_move", "steps_after_move", "first_found_in", "door_distance")
+    higher_better = ("near_door",)
+    descriptive = ("subgoals",)
+    baselines = ({"options": 0},)
     own_domains: ClassVar = {"two-rooms": rooms.two_rooms, "four-rooms": rooms.four_rooms}
 
     domain: Any = domain_setting("two-rooms", "two-rooms, four-rooms, a map file or any domain with a goal.")
@@ -55,10 +59,6 @@ class Subgoals(InDomain):
             raise InputError(f"Every state of {self.world.name} is near its goal or its start. Lower the radius.")
 
     @property
-    def headline(self) -> str:
-        return "steps_after_move"
-
-    @property
     def duration(self) -> int:
         return 2 * self.episodes
 
@@ -66,21 +66,19 @@ class Subgoals(InDomain):
     def label(self) -> str:
         return "options" if self.options else "actions only"
 
-    def baselines(self) -> list[dict[str, Any]]:
-        return [{"options": 0}]
-
     def working_bytes(self) -> float:
         tables = (self.options + 1) * len(self.world.states) * (len(self.world.actions) + self.options)
         return 8 * tables + 32 * self.episodes + 16 * self.episode_limit
 
     @property
     def later_environments(self) -> Sequence[MDP]:
-        """Where the goal moves to, after the first environment."""
+        """The environments that the goal may move to, after the first."""
         return self.world.held_out or self.world.environments[1:]
 
     @functools.cached_property
     def eligible(self) -> NDArray[np.bool_]:
-        """The static filter: every episode passes through the surroundings of the goal and of its start."""
+        """By state, whether it may be a subgoal. This static filter leaves out the surroundings of the goal and the
+        start, which every episode passes through."""
         mdp = self.world.environments[0]
         wins = mdp.possible & mdp.ends_episode & (mdp.fitness > 0)
         if not wins.any():
@@ -93,26 +91,27 @@ class Subgoals(InDomain):
 
     @functools.cached_property
     def _neighbours(self) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
-        likeness = geography.likeness(self.world)
-        return likeness.indptr.astype(np.int64), likeness.indices.astype(np.int64), 1 - likeness.data
+        similarity = geography.similarity(self.world)
+        return similarity.indptr.astype(np.int64), similarity.indices.astype(np.int64), 1 - similarity.data
 
     @functools.cached_property
     def doors(self) -> NDArray[np.int64]:
+        """The (row, column) of each door on the grid."""
         return np.reshape(geography.doors(self.world.grid.grid) if self.world.grid else [], (-1, 2))
 
-    def live(self, birth: RunContext) -> Life:
+    def run_lifetime(self, context: RunContext) -> LifetimeResult:
         first, others = self.world.environments[0], self.later_environments
-        moved = others[birth.number % len(others)] if others else first
+        moved = others[context.number % len(others)] if others else first
         size = first.n_states
         skills = new_skills(size, first.n_actions, self.options, self.options + 1)
         log_density, persistence, lateness, miss = np.zeros((4, size))
-        eligible = self.eligible.copy()
-        density = Density(*self._neighbours, eligible, log_density, persistence, lateness, np.full(size, NONE), miss)
+        eligible, last_bag = self.eligible.copy(), np.full(size, NONE)
+        density = DiverseDensity(*self._neighbours, eligible, log_density, persistence, lateness, last_bag, miss)
         lengths = np.zeros((2, self.episodes), np.int64)
 
-        found = self._learn_task(first, skills, density, self.options, lengths[0], birth)
+        found = self._learn_task(first, skills, density, self.options, lengths[0], context)
         skills.q[BEHAVIOUR] = 0
-        self._learn_task(moved, skills, density, 0, lengths[1], birth)
+        self._learn_task(moved, skills, density, 0, lengths[1], context)
 
         measures = {"steps_before_move": lengths[0].sum(), "steps_after_move": lengths[1].sum()}
         measures |= {"subgoals": len(found), "first_found_in": min(found.values(), default=math.nan)}
@@ -123,7 +122,8 @@ class Subgoals(InDomain):
             "initiation": skills.available[:, own].T.copy(),
             "option_values": skills.q[: len(found), :, : first.n_actions].copy(),
         }
-        return Life(measures | self._door_measures(list(found)), {"steps": self.binned(lengths.reshape(-1))}, learned)
+        measures |= self._door_measures(list(found))
+        return LifetimeResult(measures, {"steps": self.binned(lengths.reshape(-1))}, learned)
 
     def _door_measures(self, subgoals: list[int]) -> dict[str, float]:
         if not (self.world.grid and len(self.doors)):
@@ -133,20 +133,21 @@ class Subgoals(InDomain):
         return {"door_distance": distance, "near_door": distance <= NEAR_DOOR if self.options else math.nan}
 
     def _learn_task(
-        self, mdp: MDP, skills: Skills, density: Density, wanted: int, lengths: NDArray[np.int64], birth: RunContext
+        self, mdp: MDP, skills: Skills, density: DiverseDensity, wanted: int, lengths: NDArray[Any], context: RunContext
     ) -> dict[int, int]:
-        """Returns the subgoals that were made into options, with the number of episodes that each took to find."""
+        """Run one task's episodes, making up to `wanted` options. Returns the episode in which each subgoal was
+        found."""
         limit = min(self.episode_limit, mdp.time_limit or self.episode_limit)
-        rule = Rule(self.alpha, self.gamma, self.epsilon, limit, self.longest, self.decay, self.threshold)
-        history = History(np.zeros(self.episodes + 1, np.int64), *np.empty((2, 2 * limit), np.int32))
+        params = self._params(SubgoalParams, episode_limit=limit)
+        history = EpisodeHistory(np.zeros(self.episodes + 1, np.int64), *np.empty((2, 2 * limit), np.int32))
         found: dict[int, int] = {}
-        for episode, end in birth.stretches(self.episodes, _STEPS_A_CALL // (limit + mdp.n_states)):
+        for episode, end in context.chunks(self.episodes, _STEPS_PER_CALL // (limit + mdp.n_states)):
             while episode < end:
                 if history.first_step[episode] + limit > len(history.states):
                     history = _doubled(history)
                 searching, span = len(found) < wanted, (episode, end)
                 episode, subgoal = run_episodes(
-                    terrain_of(mdp), skills, rule, history, density, searching, lengths, span, birth.stream
+                    sampler_of(mdp), skills, params, history, density, searching, lengths, span, context.stream
                 )
                 if subgoal != NONE:
                     self._create_option(mdp, skills, len(found), subgoal, history, episode)
@@ -155,7 +156,10 @@ class Subgoals(InDomain):
                         density.eligible[geography.steps_between(mdp, np.array([subgoal])) <= self.radius] = False
         return found
 
-    def _create_option(self, mdp: MDP, skills: Skills, option: int, subgoal: int, history: History, done: int) -> None:
+    def _create_option(
+        self, mdp: MDP, skills: Skills, option: int, subgoal: int, history: EpisodeHistory, done: int
+    ) -> None:
+        """Set an option's initiation set and values from the first `done` episodes."""
         first_steps = history.first_step[: done + 1]
         states, outcomes = history.states[: first_steps[-1]], history.outcomes[: first_steps[-1]]
         visits = np.flatnonzero(states == subgoal)
@@ -172,9 +176,9 @@ class Subgoals(InDomain):
         counts = np.bincount(outcomes, minlength=len(mdp.probability))
         skills.q[option, :, : mdp.n_actions] = replayed_values(mdp, counts, inside, subgoal, self.gamma)
 
-    def details(self, lives: Mapping[str, list[Life]]) -> dict[str, dict[str, Any]]:
+    def details(self, lives: Mapping[str, list[LifetimeResult]]) -> dict[str, dict[str, Any]]:
         """For each state: its density, how often it became a subgoal, and the values of the first option made."""
-        learned, size = [life.learned for life in lives[self.label]], len(self.world.states)
+        learned, size = [result.learned for result in lives[self.label]], len(self.world.states)
         found = np.array([state for each in learned for state in each["subgoals"]], int)
         columns = {
             "state": list(map(str, self.world.states)),
@@ -186,22 +190,18 @@ class Subgoals(InDomain):
             columns |= {f"value of {action}": row for action, row in zip(self.world.actions, values, strict=True)}
         return {"states": columns}
 
-    def draw(self, tables: Tables, figure: "Figure | None") -> "Figure":
-        from fastcritic.experiments.skills import figures
 
-        return figures.subgoals(self, tables, figure)
-
-
-def _doubled(history: History) -> History:
+def _doubled(history: EpisodeHistory) -> EpisodeHistory:
     require_memory(16 * len(history.states), "Storing the episodes until a subgoal is found")
-    return History(history.first_step, *(np.concatenate([steps, steps]) for steps in history[1:]))
+    return history._replace(states=np.tile(history.states, 2), outcomes=np.tile(history.outcomes, 2))
 
 
 def replayed_values(
     mdp: MDP, counts: NDArray[np.int64], inside: NDArray[np.bool_], subgoal: int, gamma: float
 ) -> NDArray[np.float64]:
-    """Where replaying experience settles: the optimal values of the outcomes as often as they were seen. A step costs
-    1 until the subgoal. Leaving the initiation set, or an action never tried, costs as much as never arriving."""
+    """An option's action values where experience replay converges, given how often each outcome was seen. A step
+    costs 1 until the subgoal. Leaving the initiation set `inside`, or an untried action, costs as much as never
+    arriving."""
     tried = np.bincount(mdp.row, counts)
     chance, never = counts / np.maximum(tried, 1)[mdp.row], -1 / (1 - gamma)
     goes_on = ~mdp.ends_episode & inside[mdp.next_state]

@@ -12,7 +12,9 @@ PROGRESS, MAX_ERROR, RANDOM = range(3)
 NOISE = 2  # the activity whose target is redrawn each time
 
 
-class Rule(NamedTuple):
+class ActivityParams(NamedTuple):
+    """The settings that the kernel reads."""
+
     drive: int
     epsilon: float
     rate: float
@@ -21,7 +23,9 @@ class Rule(NamedTuple):
     warm_up: int
 
 
-class Pupil(NamedTuple):
+class ActivityLearner(NamedTuple):
+    """The items' targets and predictions, each activity's average errors, and the log of choices."""
+
     first_item: Array  # for each activity, and the end
     target: Array  # by item
     prediction: Array
@@ -38,28 +42,29 @@ def _draw_target(stream: Array) -> float:
     return 2.0 * draw_below(stream, 2) - 1.0
 
 
-def _practise(rule: Rule, pupil: Pupil, stream: Array, begin: int, end: int) -> None:
-    slow, fast = pupil.slow_error, pupil.fast_error
+def _practise(params: ActivityParams, learner: ActivityLearner, stream: Array, begin: int, end: int) -> None:
+    """Take the steps from `begin` to `end`. The first call draws the targets."""
+    slow, fast = learner.slow_error, learner.fast_error
     if begin == 0:
-        for item in range(len(pupil.target)):
-            pupil.target[item] = _draw_target(stream)
+        for item in range(len(learner.target)):
+            learner.target[item] = _draw_target(stream)
     for step in range(begin, end):
         for activity in range(len(slow)):
-            interest = slow[activity] - fast[activity] if rule.drive == PROGRESS else fast[activity]
-            pupil.interest[activity] = math.inf if pupil.samples[activity] < rule.warm_up else interest
-        epsilon = 1.0 if rule.drive == RANDOM else rule.epsilon
-        activity = draw_greedy(stream, pupil.interest, len(slow), epsilon, pupil.weights)
-        pupil.choices[step] = activity
+            interest = slow[activity] - fast[activity] if params.drive == PROGRESS else fast[activity]
+            learner.interest[activity] = math.inf if learner.samples[activity] < params.warm_up else interest
+        epsilon = 1.0 if params.drive == RANDOM else params.epsilon
+        activity = draw_greedy(stream, learner.interest, len(slow), epsilon, learner.weights)
+        learner.choices[step] = activity
 
-        first = pupil.first_item[activity]
-        item = first + draw_below(stream, pupil.first_item[activity + 1] - first)
+        first = learner.first_item[activity]
+        item = first + draw_below(stream, learner.first_item[activity + 1] - first)
         if activity == NOISE:
-            pupil.target[item] = _draw_target(stream)
-        error = (pupil.target[item] - pupil.prediction[item]) ** 2
-        pupil.prediction[item] = averaged(pupil.prediction[item], rule.rate, pupil.target[item])
-        pupil.samples[activity] += 1
-        slow[activity] = averaged(slow[activity], max(1 / pupil.samples[activity], rule.slow_rate), error)
-        fast[activity] = averaged(fast[activity], max(1 / pupil.samples[activity], rule.fast_rate), error)
+            learner.target[item] = _draw_target(stream)
+        error = (learner.target[item] - learner.prediction[item]) ** 2
+        learner.prediction[item] = averaged(learner.prediction[item], params.rate, learner.target[item])
+        learner.samples[activity] += 1
+        slow[activity] = averaged(slow[activity], max(1 / learner.samples[activity], params.slow_rate), error)
+        fast[activity] = averaged(fast[activity], max(1 / learner.samples[activity], params.fast_rate), error)
 
 
 practise = kernel(_practise)

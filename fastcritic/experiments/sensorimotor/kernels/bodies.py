@@ -7,16 +7,18 @@ from fastcritic.experiments.kernels.draws import draw_normal, draw_uniform
 from fastcritic.kernels.compiler import inline
 from fastcritic.kernels.simd import Array
 
-OUTSIDE, LOOP, BOX, SIMPLE, PLAYGROUND = range(5)  # for OUTSIDE, the kernel's caller takes the step
+USER_DEFINED, LOOP, BOX, SIMPLE, PLAYGROUND = range(5)  # for USER_DEFINED, the kernel's caller takes the step
 X, Y, HEADING, TOY_X, TOY_Y = range(5)
 STALLED = 3  # in the box: the steps spent against a wall
 SIGHT, BITE_TOY, BASH_TOY, BASH_ANGLE = 0.15, (0.25, 0.4), (0.75, 0.6), 0.7
 BOX_STRIDE = 0.02
 
 
-class Body(NamedTuple):
+class RobotBody(NamedTuple):
+    """A robot's hidden state, motors and sensors."""
+
     kind: int
-    dial: float  # the loop's coupling, or the scatter of the toy that comes to the simple robot
+    parameter: float  # the loop's coupling, or the scatter of the toy that comes to the simple robot
     noise: float  # the standard deviation of what is added to each sensor
     state: Array
     motors: Array
@@ -25,12 +27,13 @@ class Body(NamedTuple):
 
 @inline
 def _driven(state: Array, left: float, right: float, turn: float, stride: float) -> tuple[float, float, float]:
+    """The x, y and heading of a two-wheeled robot after one step."""
     heading, advance = state[HEADING] + turn * (right - left), stride * (left + right) / 2
     return state[X] + advance * math.cos(heading), state[Y] + advance * math.sin(heading), heading
 
 
 @inline
-def _box_step(body: Body) -> None:
+def _box_step(body: RobotBody) -> None:
     """The sensors are the wheels' speeds, which a wall brings to 0."""
     state, left, right = body.state, body.motors[0], body.motors[1]
     x, y, heading = _driven(state, left, right, 0.1, BOX_STRIDE)
@@ -42,7 +45,7 @@ def _box_step(body: Body) -> None:
 
 
 @inline
-def _simple_step(body: Body, stream: Array) -> None:
+def _simple_step(body: RobotBody, stream: Array) -> None:
     """A low sound sends the toy anywhere, a middle one stills it, a high one calls it. The robot senses how far."""
     state, pitch = body.state, body.motors[2]
     x, y, state[HEADING] = _driven(state, body.motors[0], body.motors[1], 0.5, 0.1)
@@ -52,7 +55,7 @@ def _simple_step(body: Body, stream: Array) -> None:
         state[TOY_Y] = draw_uniform(stream)
     elif pitch >= 2 / 3:
         for axis in range(2):
-            state[TOY_X + axis] = state[axis] + (body.dial * draw_normal(stream) if body.dial else 0.0)
+            state[TOY_X + axis] = state[axis] + (body.parameter * draw_normal(stream) if body.parameter else 0.0)
     body.sensors[0] = math.sqrt((state[TOY_X] - state[X]) ** 2 + (state[TOY_Y] - state[Y]) ** 2)
 
 
@@ -62,7 +65,7 @@ def _in_sight(motors: Array, toy: tuple[float, float]) -> bool:
 
 
 @inline
-def _playground_step(body: Body) -> None:
+def _playground_step(body: RobotBody) -> None:
     """Motors: pan, tilt, bash strength, bash angle, crouch depth. Sensors: seen, bitten, oscillating."""
     motors = body.motors
     sees_bite, sees_bash = _in_sight(motors, BITE_TOY), _in_sight(motors, BASH_TOY)
@@ -72,18 +75,19 @@ def _playground_step(body: Body) -> None:
 
 
 @inline
-def add_noise(body: Body, stream: Array) -> None:
+def add_noise(body: RobotBody, stream: Array) -> None:
+    """Add Gaussian noise to the sensors."""
     if body.noise > 0:
         for sensor in range(len(body.sensors)):
             body.sensors[sensor] += body.noise * draw_normal(stream)
 
 
 @inline
-def move(body: Body, stream: Array) -> None:
-    """One step, without the sensors' noise."""
+def move(body: RobotBody, stream: Array) -> None:
+    """Take one step of a built-in robot, without the sensors' noise."""
     if body.kind == LOOP:
         for sensor in range(len(body.sensors)):
-            body.sensors[sensor] = body.dial * body.motors[sensor % len(body.motors)]
+            body.sensors[sensor] = body.parameter * body.motors[sensor % len(body.motors)]
     elif body.kind == BOX:
         _box_step(body)
     elif body.kind == SIMPLE:

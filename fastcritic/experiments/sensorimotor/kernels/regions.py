@@ -16,7 +16,9 @@ _GAPS = (701, 301, 132, 57, 23, 10, 4, 1)  # Ciura's, for Shell's sort
 _EVENNESS = 1e-9  # of equally good cuts, the most even is taken
 
 
-class Tree(NamedTuple):
+class RegionTree(NamedTuple):
+    """A binary tree over the inputs, with every example so far. Each leaf has a region."""
+
     inputs: Array  # (example, sensors and then motors)
     outputs: Array  # (example, sensor)
     n_leaves: Array  # one entry. There are 2 * n_leaves - 1 nodes.
@@ -36,7 +38,8 @@ class Tree(NamedTuple):
 
 
 @inline
-def leaf_of(tree: Tree, point: Array) -> int:
+def leaf_of(tree: RegionTree, point: Array) -> int:
+    """The leaf that holds a point."""
     node = 0
     while tree.axis[node] != LEAF:
         node = tree.below[node] + (point[tree.axis[node]] > tree.cut[node])
@@ -44,8 +47,8 @@ def leaf_of(tree: Tree, point: Array) -> int:
 
 
 @inline
-def squared_error(tree: Tree, region: int, example: int) -> float:
-    """Of the region's prediction for an example. With no member, it predicts 0."""
+def squared_error(tree: RegionTree, region: int, example: int) -> float:
+    """The squared error of a region's nearest-neighbour prediction for an example. An empty region predicts 0."""
     size, distances = tree.size[region], tree.keys
     for slot in range(size):
         distances[slot] = 0.0
@@ -68,7 +71,8 @@ def squared_error(tree: Tree, region: int, example: int) -> float:
 
 
 @inline
-def admit(tree: Tree, region: int, example: int) -> None:
+def add_example(tree: RegionTree, region: int, example: int) -> None:
+    """Make an example a member of a region."""
     slot = tree.size[region]
     tree.members[region, slot], tree.size[region] = example, slot + 1
     for axis in range(tree.inputs.shape[1]):
@@ -76,8 +80,9 @@ def admit(tree: Tree, region: int, example: int) -> None:
 
 
 @inline
-def mean_error(tree: Tree, region: int, ago: int, count: int) -> float:
-    """Over `count` errors, the last of them `ago` entries back. The ring's length is a power of two."""
+def mean_error(tree: RegionTree, region: int, ago: int, count: int) -> float:
+    """The mean of `count` errors of a region, the last of them `ago` entries back. The ring's length is a power of
+    two."""
     total, end = 0.0, tree.n_errors[region] - ago
     for entry in range(end - count, end):
         total += tree.errors[region, entry & (tree.errors.shape[1] - 1)]
@@ -85,7 +90,7 @@ def mean_error(tree: Tree, region: int, ago: int, count: int) -> float:
 
 
 @inline
-def _sort_members(tree: Tree, region: int, axis: int) -> None:
+def _sort_members(tree: RegionTree, region: int, axis: int) -> None:
     """Fill `order` and `keys`. NumPy's sorts would allocate."""
     order, keys = tree.order, tree.keys
     for slot in range(len(order)):
@@ -100,7 +105,7 @@ def _sort_members(tree: Tree, region: int, axis: int) -> None:
 
 
 @inline
-def _best_cut(tree: Tree, least: int) -> tuple[float, float]:
+def _best_cut(tree: RegionTree, least: int) -> tuple[float, float]:
     """Along the sorted members: the most of the outputs' sum of squares that a cut explains, and that cut."""
     size, n_sensors, mean, lower = len(tree.order), tree.outputs.shape[1], tree.sums[0], tree.sums[1]
     for sensor in range(n_sensors):
@@ -124,20 +129,20 @@ def _best_cut(tree: Tree, least: int) -> tuple[float, float]:
 
 
 @inline
-def split(tree: Tree, leaf: int, least: int, stream: Array) -> None:
+def split(tree: RegionTree, leaf: int, least: int, stream: Array) -> None:
     """Cut an overfull leaf in two, which both inherit its errors. If no cut leaves `least` examples on either side,
     forget the oldest example instead."""
     region, n_axes = tree.below[leaf], tree.inputs.shape[1]
     first_axis, most, axis, cut = draw_below(stream, n_axes), -math.inf, LEAF, 0.0  # a tie goes to a random axis
-    for turn in range(n_axes):
-        _sort_members(tree, region, (first_axis + turn) % n_axes)
+    for offset in range(n_axes):
+        _sort_members(tree, region, (first_axis + offset) % n_axes)
         explained, place = _best_cut(tree, least)
         if explained > most + _EVENNESS**2 + 1e-12 * abs(explained):
-            most, axis, cut = explained, (first_axis + turn) % n_axes, place
+            most, axis, cut = explained, (first_axis + offset) % n_axes, place
     if axis == LEAF:
         tree.size[region] = 0
         for slot in range(1, tree.members.shape[1]):
-            admit(tree, region, tree.members[region, slot])
+            add_example(tree, region, tree.members[region, slot])
         return
 
     upper, child = tree.n_leaves[0], 2 * tree.n_leaves[0] - 1
@@ -150,4 +155,4 @@ def split(tree: Tree, leaf: int, least: int, stream: Array) -> None:
     tree.size[region] = tree.size[upper] = 0
     for slot in range(tree.members.shape[1]):
         member = tree.members[region, slot]
-        admit(tree, upper if tree.inputs[member, axis] > cut else region, member)
+        add_example(tree, upper if tree.inputs[member, axis] > cut else region, member)

@@ -9,14 +9,17 @@ from typing import NamedTuple
 import numpy as np
 
 from fastcritic.experiments.kernels.draws import draw_greedy
-from fastcritic.experiments.kernels.learning import backed_up
+from fastcritic.experiments.kernels.learning import td_updated
 from fastcritic.kernels.compiler import inline
 from fastcritic.kernels.simd import Array
 
-BEHAVIOUR = -1
+BEHAVIOUR = -1  # the owner of the last table
+NONE = -1  # in place of an index
 
 
 class Skills(NamedTuple):
+    """The action values of the behaviour and of each option, and the stack of running options."""
+
     n_actions: int
     q: Array  # (owner, state, choice)
     available: Array  # (state, choice). An option's column is its initiation set.
@@ -28,7 +31,7 @@ class Skills(NamedTuple):
 
 
 def new_skills(n_states: int, n_actions: int, n_options: int, n_owners: int) -> Skills:
-    """With no option available yet."""
+    """Tables of zeros, with no option available yet."""
     n_choices = n_actions + n_options
     available = np.zeros((n_states, n_choices), bool)
     available[:, :n_actions] = True
@@ -40,6 +43,7 @@ def new_skills(n_states: int, n_actions: int, n_options: int, n_owners: int) -> 
 
 @inline
 def best_action_value(skills: Skills, owner: int, state: int) -> float:
+    """The highest value in a state, over the primitive actions."""
     top = skills.q[owner, state, 0]
     for action in range(1, skills.n_actions):
         top = max(top, skills.q[owner, state, action])
@@ -48,7 +52,7 @@ def best_action_value(skills: Skills, owner: int, state: int) -> float:
 
 @inline
 def best_value(skills: Skills, owner: int, state: int) -> float:
-    """Over the actions, and the options that are available in the state."""
+    """The highest value in a state, over the actions and the options that are available there."""
     top = best_action_value(skills, owner, state)
     for choice in range(skills.n_actions, skills.available.shape[1]):
         if skills.available[state, choice]:
@@ -58,15 +62,15 @@ def best_value(skills: Skills, owner: int, state: int) -> float:
 
 @inline
 def learn(
-    skills: Skills, owner: int, state: int, choice: int, alpha: float, reward: float, discount: float, ahead: float
+    skills: Skills, owner: int, state: int, choice: int, alpha: float, reward: float, discount: float, next_value: float
 ) -> None:
-    """`reward` and `discount` are those of the whole choice: gamma**k for one that took k steps."""
-    skills.q[owner, state, choice] = backed_up(skills.q[owner, state, choice], alpha, reward, discount, ahead)
+    """Update one value. `reward` and `discount` are those of the whole choice: gamma**k if it took k steps."""
+    skills.q[owner, state, choice] = td_updated(skills.q[owner, state, choice], alpha, reward, discount, next_value)
 
 
 @inline
 def choose(skills: Skills, owner: int, state: int, epsilon: float, depth: int, stream: Array) -> int:
-    """Epsilon-greedily, among what is available and is not one of the `depth` options in progress."""
+    """An epsilon-greedy choice among those that are available and not among the `depth` running options."""
     count = 0
     for choice in range(skills.available.shape[1]):
         allowed = skills.available[state, choice]
@@ -91,8 +95,8 @@ def act(skills: Skills, state: int, epsilon: float, depth: int, now: int, stream
 
 @inline
 def still_running(skills: Skills, state: int, depth: int, now: int, longest: int, achieved: int) -> int:
-    """The depth after a step. An option ends, with all that it called, when its bit of `achieved` is set, outside its
-    initiation set, and after `longest` steps."""
+    """How many options are still running after a step. One ends, with all that it called, when its bit of `achieved`
+    is set, outside its initiation set, and after `longest` steps."""
     for level in range(depth):
         option = skills.running[level]
         inside = skills.available[state, skills.n_actions + option]

@@ -3,17 +3,19 @@
 import math
 from typing import NamedTuple
 
-from fastcritic.experiments.kernels.walking import Terrain, draw_start, walk
-from fastcritic.experiments.skills.kernels.options import BEHAVIOUR, Skills, act, best_value, learn, still_running
+from fastcritic.experiments.kernels.sampling import Sampler, draw_start, sample_outcome
+from fastcritic.experiments.skills.kernels import options
+from fastcritic.experiments.skills.kernels.options import BEHAVIOUR, NONE, Skills, best_value, learn
 from fastcritic.kernels.compiler import inline, kernel
 from fastcritic.kernels.simd import Array
 
 _FLOOR = 1e-12  # of a bag's probability
 _PEAK_WIDTH = 1e-6
-NONE = -1
 
 
-class Rule(NamedTuple):
+class SubgoalParams(NamedTuple):
+    """The settings that the kernel reads."""
+
     alpha: float
     gamma: float
     epsilon: float
@@ -23,13 +25,17 @@ class Rule(NamedTuple):
     threshold: float
 
 
-class History(NamedTuple):
+class EpisodeHistory(NamedTuple):
+    """The steps of past episodes, end to end."""
+
     first_step: Array  # for each episode, and the end
     states: Array  # by step
     outcomes: Array
 
 
-class Density(NamedTuple):
+class DiverseDensity(NamedTuple):
+    """The diverse density of each state, where a bag is the set of states of one episode."""
+
     first_neighbour: Array  # for each state, and the end
     neighbour: Array
     distant: Array  # 1 less the Gaussian of the distance to the neighbour
@@ -42,34 +48,37 @@ class Density(NamedTuple):
 
 
 @inline
-def _run_episode(terrain: Terrain, skills: Skills, rule: Rule, history: History, first: int, stream: Array) -> int:
+def _run_episode(
+    sampler: Sampler, skills: Skills, params: SubgoalParams, history: EpisodeHistory, first: int, stream: Array
+) -> int:
     """Returns the number of steps. They are written into the history from `first` on."""
-    state, depth = draw_start(terrain, stream), 0
-    origin, earned, discount = state, 0.0, 1.0
-    for step in range(rule.episode_limit):
+    state, depth = draw_start(sampler, stream), 0
+    origin, option_return, discount = state, 0.0, 1.0
+    for step in range(params.episode_limit):
         if not depth:
-            origin, earned, discount = state, 0.0, 1.0
-        action, depth = act(skills, state, rule.epsilon, depth, step, stream)
-        outcome = walk(terrain, state, action, stream)
+            origin, option_return, discount = state, 0.0, 1.0
+        action, depth = options.act(skills, state, params.epsilon, depth, step, stream)
+        outcome = sample_outcome(sampler, state, action, stream)
         history.states[first + step], history.outcomes[first + step] = state, outcome
-        reward, ended, after = terrain.fitness[outcome], terrain.ends[outcome], terrain.next_state[outcome]
-        ahead = 0.0 if ended else best_value(skills, BEHAVIOUR, after)
-        learn(skills, BEHAVIOUR, state, action, rule.alpha, reward, rule.gamma, ahead)
+        reward, ended = sampler.fitness[outcome], sampler.ends[outcome]
+        after = sampler.next_state[outcome]
+        next_value = 0.0 if ended else best_value(skills, BEHAVIOUR, after)
+        learn(skills, BEHAVIOUR, state, action, params.alpha, reward, params.gamma, next_value)
         if depth:
-            earned, discount = earned + discount * reward, discount * rule.gamma
-            depth = 0 if ended else still_running(skills, after, depth, step + 1, rule.longest, 0)
+            option_return, discount = option_return + discount * reward, discount * params.gamma
+            depth = 0 if ended else options.still_running(skills, after, depth, step + 1, params.longest, 0)
             if not depth:
                 choice = skills.n_actions + skills.running[0]
-                learn(skills, BEHAVIOUR, origin, choice, rule.alpha, earned, discount, ahead)
+                learn(skills, BEHAVIOUR, origin, choice, params.alpha, option_return, discount, next_value)
         if ended:
             return step + 1
         state = after
-    return rule.episode_limit
+    return params.episode_limit
 
 
 @inline
-def _add_bag(density: Density, states: Array, first: int, length: int, bag: int, positive: bool) -> None:
-    """The noisy-or score, with each state counted once."""
+def _add_bag(density: DiverseDensity, states: Array, first: int, length: int, bag: int, positive: bool) -> None:
+    """Add an episode's noisy-or score to the log density, with each state counted once."""
     for state in range(len(density.miss)):
         density.miss[state] = 1.0
     for step in range(length):
@@ -85,26 +94,26 @@ def _add_bag(density: Density, states: Array, first: int, length: int, bag: int,
 
 
 @inline
-def _lasting_peak(density: Density, rule: Rule) -> int:
+def _lasting_peak(density: DiverseDensity, params: SubgoalParams) -> int:
     """Of the states that have been peaks for long enough, the one that episodes reach last."""
     top, found = -math.inf, NONE
     for state in range(len(density.eligible)):
         top = max(top, density.log_density[state]) if density.eligible[state] else top
     for state in range(len(density.eligible)):
         peak = density.eligible[state] and density.log_density[state] >= top - _PEAK_WIDTH
-        density.persistence[state] = rule.decay * (density.persistence[state] + peak)
-        lasting = peak and density.persistence[state] > rule.threshold
+        density.persistence[state] = params.decay * (density.persistence[state] + peak)
+        lasting = peak and density.persistence[state] > params.threshold
         if lasting and (found == NONE or density.lateness[state] > density.lateness[found]):
             found = state
     return found
 
 
 def _run_episodes(
-    terrain: Terrain,
+    sampler: Sampler,
     skills: Skills,
-    rule: Rule,
-    history: History,
-    density: Density,
+    params: SubgoalParams,
+    history: EpisodeHistory,
+    density: DiverseDensity,
     searching: bool,
     lengths: Array,
     span: tuple[int, int],
@@ -114,13 +123,14 @@ def _run_episodes(
     Returns the next episode, and the subgoal or NONE. The history grows only while `searching`."""
     for episode in range(*span):
         first = history.first_step[episode] if searching else 0
-        if first + rule.episode_limit > len(history.states):
+        if first + params.episode_limit > len(history.states):
             return episode, NONE
-        length = lengths[episode] = _run_episode(terrain, skills, rule, history, first, stream)
+        length = lengths[episode] = _run_episode(sampler, skills, params, history, first, stream)
         if searching:
             history.first_step[episode + 1], last = first + length, history.outcomes[first + length - 1]
-            _add_bag(density, history.states, first, length, episode, terrain.ends[last] and terrain.fitness[last] > 0)
-            subgoal = _lasting_peak(density, rule)
+            succeeded = sampler.ends[last] and sampler.fitness[last] > 0
+            _add_bag(density, history.states, first, length, episode, succeeded)
+            subgoal = _lasting_peak(density, params)
             if subgoal != NONE:
                 return episode + 1, subgoal
     return span[1], NONE

@@ -22,14 +22,16 @@ SSS#...?"""
 def test_a_lifetime_equals_its_twin(changes):
     domain = fc.from_map(SMALL, veer=0.13, symbols={"H": {"fitness": -0.013, "ends": False}})
     settings = Subgoals(domain=domain, episodes=12, radius=2, decay=0.6, threshold=1.3, lookback=4, **changes)
-    [life] = settings.lives(5, range(3, 4))
+    [result] = settings.lives(5, range(3, 4))
     lengths, found, options, density = twins.subgoals(settings, Chance(5, 3))
-    assert life.learned["subgoals"] == found
+    assert result.learned["subgoals"] == found
     assert len(found) == settings.options
-    np.testing.assert_array_equal(life.curves["steps"], lengths)
-    np.testing.assert_allclose(life.learned["log_density"], density, atol=1e-3)  # 1 - miss loses figures near the floor
+    np.testing.assert_array_equal(result.curves["steps"], lengths)
+    np.testing.assert_allclose(
+        result.learned["log_density"], density, atol=1e-3
+    )  # 1 - miss loses figures near the floor
     for (inside, values), own_inside, own_values in zip(
-        options, life.learned["initiation"], life.learned["option_values"], strict=True
+        options, result.learned["initiation"], result.learned["option_values"], strict=True
     ):
         np.testing.assert_array_equal(own_inside, inside)
         np.testing.assert_allclose(own_values, values, atol=1e-7)
@@ -54,8 +56,8 @@ def test_a_map_file_gets_a_subgoal_at_a_door_and_another_apart_from_it(tmp_path)
     (path := tmp_path / "hall.toml").write_text("map = '''\n" + "\n".join(rows) + "'''")
     findings = experiment("subgoals", domain=str(path), options=2, radius=3, lifetimes=5, baselines=False)
     assert findings.values("near_door").all()
-    for life in findings[None]:
-        first, second = (findings.experiment.world.states[state] for state in life.learned["subgoals"])
+    for result in findings[None]:
+        first, second = (findings.experiment.world.states[state] for state in result.learned["subgoals"])
         assert abs(np.subtract(first, second)).sum() > 3
 
 

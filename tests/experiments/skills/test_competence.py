@@ -14,17 +14,17 @@ def test_a_lifetime_equals_its_twin(drive):
     settings = Competence(
         domain=domain, goals="r0c2, r2c4 r0c4", drive=drive, attempts=30, timeout=12, window=5, alpha=0.37, gamma=0.83
     )
-    [life] = settings.lives(1, range(4, 5))
+    [result] = settings.lives(1, range(4, 5))
     attempts, q = twins.competence(settings, Chance(1, 4))
-    np.testing.assert_array_equal(life.curves["share of r2c4"], attempts[:, 0] == 1)
-    np.testing.assert_array_equal(life.curves["success"], attempts[:, 1] == 0)
-    np.testing.assert_allclose(life.learned["q"], q, atol=1e-6)
+    np.testing.assert_array_equal(result.curves["share of r2c4"], attempts[:, 0] == 1)
+    np.testing.assert_array_equal(result.curves["success"], attempts[:, 1] == 0)
+    np.testing.assert_allclose(result.learned["q"], q, atol=1e-6)
 
 
 def test_values_in_a_corridor_are_the_discounted_steps_to_each_goal():
     settings = Competence(domain=fc.from_map("S..."), goals=[(0, 3)], attempts=200, alpha=1, gamma=0.5, epsilon=1)
-    [life] = settings.lives(0, range(1))
-    np.testing.assert_allclose(life.learned["q"][0, :3].max(axis=1), [1.75, 1.5, 1])
+    [result] = settings.lives(0, range(1))
+    np.testing.assert_allclose(result.learned["q"][0, :3].max(axis=1), [1.75, 1.5, 1])
 
 
 def test_only_progress_fixates_on_no_goal():

@@ -14,32 +14,32 @@ from fastcritic.domains.loading import BUILT_IN, load_domain
 from fastcritic.engine.cohort import deal_environments
 from fastcritic.engine.columns import lay_out
 from fastcritic.experiments.base import Experiment, RunContext, setting
-from fastcritic.experiments.kernels.walking import Terrain
+from fastcritic.experiments.kernels.sampling import Sampler
 
-_built: WeakKeyDictionary[MDP, Terrain] = WeakKeyDictionary()
-
-
-def terrain_of(mdp: MDP) -> Terrain:
-    if mdp not in _built:
-        _built[mdp] = _lay_out(mdp)
-    return _built[mdp]
+_samplers: WeakKeyDictionary[MDP, Sampler] = WeakKeyDictionary()
 
 
-def _lay_out(mdp: MDP) -> Terrain:
-    columns, starts = lay_out(mdp, np.zeros_like(mdp.next_state)), np.flatnonzero(mdp.start)
-    outcome_of_slot = columns.outcome.astype(np.int64)
-    next_state = np.append(mdp.next_state, starts)
-    ends = np.append(mdp.ends_episode, np.zeros(len(starts), bool))
-    place = np.append(columns.addresses, columns.start_address).astype(np.uint32)
-    return Terrain(columns.words, columns.detours, outcome_of_slot.ravel(), place, next_state, mdp.fitness.copy(), ends)
+def sampler_of(mdp: MDP) -> Sampler:
+    """The tables from which kernels draw an environment's outcomes. They are built once for each environment."""
+    if mdp not in _samplers:
+        columns = lay_out(mdp, np.zeros_like(mdp.next_state))
+        starts = np.flatnonzero(mdp.start)
+        slots = columns.outcome.astype(np.int64).ravel()
+        address = np.append(columns.addresses, columns.start_address).astype(np.uint32)
+        next_state = np.append(mdp.next_state, starts)
+        ends = np.append(mdp.ends_episode, np.zeros(len(starts), bool))
+        sampler = Sampler(columns.words, columns.detours, slots, address, next_state, mdp.fitness.copy(), ends)
+        _samplers[mdp] = sampler
+    return _samplers[mdp]
 
 
 def domain_setting(default: str, purpose: str) -> Any:
+    """The field `domain`, with its default and its help."""
     return setting(default, purpose, json_schema_extra={"metavar": "DOMAIN"})
 
 
-class InDomain(Experiment):
-    """`domain` is a key of `own_domains`, or anything that `load_domain` takes."""
+class DomainExperiment(Experiment):
+    """An experiment whose `domain` is a key of `own_domains`, or anything that `load_domain` takes."""
 
     own_domains: ClassVar[Mapping[str, Callable[[], FiniteDomain]]]
 
@@ -47,6 +47,7 @@ class InDomain(Experiment):
 
     @functools.cached_property
     def world(self) -> FiniteDomain:
+        """The loaded domain."""
         source = self.domain
         if isinstance(source, str) and not set(source) & set(".:/"):  # neither a file nor Gymnasium's
             source = resolve_name("domain", source, [*self.own_domains, *BUILT_IN])
@@ -56,9 +57,9 @@ class InDomain(Experiment):
             raise InputError(f"{self.name} needs a world that stays the same, and {world.name} changes within a life.")
         return world
 
-    def environment_of(self, birth: RunContext) -> int:
-        """The one that a lifetime of `evaluate` is born into, given the same seed and index."""
-        [turn] = deal_environments(self.world.round_size, *np.array([[birth.seed], [birth.number]], np.uint64))
+    def environment_of(self, context: RunContext) -> int:
+        """The index of the environment that `evaluate` gives a lifetime of the same seed and index."""
+        [turn] = deal_environments(self.world.round_size, *np.array([[context.seed], [context.number]], np.uint64))
         return int(self.world.deck[turn])
 
     def to_data(self) -> dict[str, Any]:

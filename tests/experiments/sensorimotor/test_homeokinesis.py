@@ -7,8 +7,8 @@ from fastcritic.experiments import experiment
 from fastcritic.experiments.base import RunContext
 from fastcritic.experiments.sensorimotor import robots
 from fastcritic.experiments.sensorimotor.behaviours import Behaviours
-from fastcritic.experiments.sensorimotor.homeokinesis import FIXED_GAIN, Homeokinesis, new_brain
-from fastcritic.experiments.sensorimotor.kernels.homeokinesis import Rule, adapt
+from fastcritic.experiments.sensorimotor.homeokinesis import FIXED_GAIN, Homeokinesis, new_networks
+from fastcritic.experiments.sensorimotor.kernels.homeokinesis import HomeokinesisParams, Trace, adapt
 from fastcritic.sensorimotor import Robot
 from tests.twins import robots as twins
 from tests.twins.chance import Chance
@@ -24,39 +24,31 @@ from tests.twins.chance import Chance
 )
 def test_learning_equals_its_twin(changes):
     settings = Homeokinesis(steps=150, noise=0.05, **changes)
-    [life] = settings.lives(1, range(1))
+    [result] = settings.lives(1, range(1))
     *_, expected = twins.homeokinesis(settings, Chance(1, 0))
     for name, values in zip(["controller", "bias", "model", "offset"], expected, strict=False):
-        np.testing.assert_allclose(life.learned[name], values, atol=1e-5)
+        np.testing.assert_allclose(result.learned[name], values, atol=1e-5)
 
 
 @pytest.mark.parametrize(("n_sensors", "n_motors"), [(1, 1), (3, 3), (4, 2), (2, 5)])
 def test_the_update_is_the_gradient_of_the_time_loop_error(n_sensors, n_motors):
     random, rate = np.random.default_rng(0), 1e-3
-    brain = new_brain(n_sensors, n_motors, 1)
+    networks = new_networks(n_sensors, n_motors, 1)
     body = robots.new_body(robots.loop(n_sensors, n_motors), 0)
-    for values in (brain.controller, brain.bias, brain.model, brain.offset, brain.sensed, body.sensors):
+    for values in (networks.controller, networks.bias, networks.model, networks.offset, networks.sensed, body.sensors):
         values += random.normal(0, 0.2, values.shape)
-    body.motors[:] = np.tanh(brain.controller @ brain.sensed + brain.bias)
-    surprise, model = body.sensors - brain.model @ body.motors - brain.offset, brain.model.copy()
-    before = np.column_stack([brain.controller, brain.bias])
+    body.motors[:] = np.tanh(networks.controller @ networks.sensed + networks.bias)
+    surprise, model = body.sensors - networks.model @ body.motors - networks.offset, networks.model.copy()
+    before = np.column_stack([networks.controller, networks.bias])
 
     def error(flat):
         both = flat.reshape(before.shape)
-        return twins.time_loop_error(both[:, :-1], both[:, -1], model, brain.sensed, surprise)
+        return twins.time_loop_error(both[:, :-1], both[:, -1], model, networks.sensed, surprise)
 
     slopes = approx_fprime(before.ravel(), error, 1e-8)
-    adapt(
-        body,
-        brain,
-        Rule(rate, 0.1, True, False, 1),
-        np.zeros((1, 4)),
-        np.zeros((1, 1)),
-        RunContext.of(0, 0).stream,
-        1,
-        2,
-    )
-    change = np.column_stack([brain.controller, brain.bias]) - before
+    params, trace = HomeokinesisParams(rate, 0.1, True, False, 1), Trace(np.zeros((1, 4)), np.zeros((1, 1)))
+    adapt(body, networks, params, trace, RunContext.of(0, 0).stream, 1, 2)
+    change = np.column_stack([networks.controller, networks.bias]) - before
     np.testing.assert_allclose(change.ravel() / (-rate / 2), slopes, atol=1e-5 * abs(slopes).max())
 
 
@@ -91,14 +83,17 @@ def test_a_users_robot_lives_the_same_life_compiled_or_not():
 
 
 def test_choosing_frozen_behaviours_equals_its_twin():
-    settings, birth = Behaviours(episodes=8, options=5, play=1500, episode_limit=1200, gamma=0.97), RunContext.of(1, 0)
-    [life] = settings.lives(1, range(1))
-    chance, frozen = Chance(1, 0), settings.frozen(birth)
+    settings, context = (
+        Behaviours(episodes=8, options=5, play=1500, episode_limit=1200, gamma=0.97),
+        RunContext.of(1, 0),
+    )
+    [result] = settings.lives(1, range(1))
+    chance, frozen = Chance(1, 0), settings.snapshots(context)
     for _ in range(4 * (5 * 1500 + 1)):  # the play's noise: two words for each of two sensors
         next(chance.words)
     lengths = twins.behaviours(settings, frozen, chance)
     assert lengths.min() < 1200
-    np.testing.assert_array_equal(life.curves["steps"], lengths)
+    np.testing.assert_array_equal(result.curves["steps"], lengths)
 
 
 def test_learning_to_choose_among_behaviours_beats_choosing_at_random():

@@ -21,12 +21,12 @@ LAMPS = {"A": {"name": "lamp"}, "B": {"name": "bell"}}
 )
 def test_a_lifetime_equals_its_twin(changes):
     settings = Playroom(alpha=0.31, model_rate=0.77, **changes)
-    [life] = settings.lives(2, range(1))
+    [result] = settings.lives(2, range(1))
     fitness, surprises, values = twins.playroom(settings, Chance(2, 0))
-    assert life.measures["fitness"] == fitness
-    assert life.learned["counts"].tolist() == list(map(len, surprises))
-    np.testing.assert_allclose(life.learned["values"], values, atol=1e-6)
-    for own, expected in zip(life.learned["surprise"], surprises, strict=True):
+    assert result.measures["fitness"] == fitness
+    assert result.learned["counts"].tolist() == list(map(len, surprises))
+    np.testing.assert_allclose(result.learned["values"], values, atol=1e-6)
+    for own, expected in zip(result.learned["surprise"], surprises, strict=True):
         np.testing.assert_allclose(own[: len(expected)], expected[:OCCURRENCES], atol=1e-9)
 
 
@@ -34,7 +34,7 @@ def test_a_lifetime_equals_its_twin(changes):
 def test_a_sure_event_pays_tau_and_then_fades_to_its_floor(undiscounted, floor):
     lever = fc.from_arrays(np.ones((1, 1, 1)), np.ones((1, 1)), events={"click": lambda step: True})
     settings = Playroom(domain=lever, steps=OCCURRENCES, gamma=0.8, model_rate=0.25, undiscounted=undiscounted)
-    [[surprise]] = [life.learned["surprise"] for life in settings.lives(0, range(1))]
+    [[surprise]] = [result.learned["surprise"] for result in settings.lives(0, range(1))]
     np.testing.assert_allclose(surprise, floor + (1 - floor) * 0.75 ** np.arange(OCCURRENCES))
 
 

@@ -16,11 +16,11 @@ SMALL = {"steps": 300, "tests": 8, "capacity": 30, "smallest": 4, "smoothing": 4
 @pytest.mark.parametrize("drive", ["progress", "max-error", "random"])
 def test_choosing_activities_equals_its_twin(drive):
     settings = Activities(drive=drive, steps=600, easy=5, hard=30, warm_up=7, slow=40, fast=9)
-    [life] = settings.lives(3, range(1))
+    [result] = settings.lives(3, range(1))
     chosen, error = twins.activities(settings, Chance(3, 0))
     for code, name in enumerate(ACTIVITIES):
-        np.testing.assert_array_equal(life.curves[f"share of {name}"], settings.binned(chosen == code))
-    assert life.measures["final_error"] == pytest.approx(error)
+        np.testing.assert_array_equal(result.curves[f"share of {name}"], settings.binned(chosen == code))
+    assert result.measures["final_error"] == pytest.approx(error)
 
 
 def test_progress_goes_from_easy_to_hard_while_the_largest_error_is_noise():

@@ -25,11 +25,13 @@ def _lane_form(lanes: LanesType) -> Any:
 
 @primitive(_lane_form(_ONE_REAL))
 def real(number: float) -> Any:
+    """A float as a vector of one lane."""
     return np.array([number], np.float64)
 
 
 @primitive(_lane_form(LanesType(types.uint32, 1)))
 def word(number: int) -> Any:
+    """An unsigned 32-bit integer as a vector of one lane."""
     return np.array([number], np.uint32)
 
 
@@ -43,6 +45,7 @@ def _scalar_form(lanes: LanesType) -> Form:
 
 @primitive(_scalar_form)
 def scalar(lanes: Any) -> Any:
+    """The number in a vector of one lane."""
     return lanes.item()
 
 
