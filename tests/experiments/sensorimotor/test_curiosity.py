@@ -4,9 +4,9 @@ import pytest
 import fastcritic as fc
 from fastcritic.experiments import experiment
 from fastcritic.experiments.base import RunContext
-from fastcritic.experiments.sensorimotor import Robot
 from fastcritic.experiments.sensorimotor.activities import ACTIVITIES, Activities
 from fastcritic.experiments.sensorimotor.curiosity import Curiosity
+from fastcritic.sensorimotor import Robot
 from tests.twins import robots as twins
 from tests.twins.chance import Chance
 
@@ -16,11 +16,11 @@ SMALL = {"steps": 300, "tests": 8, "capacity": 30, "smallest": 4, "smoothing": 4
 @pytest.mark.parametrize("drive", ["progress", "max-error", "random"])
 def test_choosing_activities_equals_its_twin(drive):
     settings = Activities(drive=drive, steps=600, easy=5, hard=30, warm_up=7, slow=40, fast=9)
-    [life] = settings.lives(3, range(1))
+    [result] = settings.lives(3, range(1))
     chosen, error = twins.activities(settings, Chance(3, 0))
     for code, name in enumerate(ACTIVITIES):
-        np.testing.assert_array_equal(life.curves[f"share of {name}"], settings.binned(chosen == code))
-    assert life.measures["final_error"] == pytest.approx(error)
+        np.testing.assert_array_equal(result.curves[f"share of {name}"], settings.binned(chosen == code))
+    assert result.measures["final_error"] == pytest.approx(error)
 
 
 def test_progress_goes_from_easy_to_hard_while_the_largest_error_is_noise():
@@ -84,6 +84,11 @@ def test_sensors_are_checked_before_a_kernel_sees_them(sensed):
 def test_a_robot_of_impossible_shape_is_refused(shape):
     with pytest.raises(fc.InputError, match=r"motor|primitives"):
         Robot(print, **{"motors": [(0, 1)], "sensors": 1} | shape)
+
+
+def test_a_robot_has_one_home():
+    assert fc.Robot is Robot
+    assert Robot.__module__ == "fastcritic.sensorimotor"
 
 
 def test_a_stored_run_knows_its_robots_function():
