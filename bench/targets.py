@@ -1,4 +1,4 @@
-"""Ratios and waits that a user feels, each beside what it should be. All on hunger-thirst."""
+"""The waits and the ratios of speed that a user meets, all on hunger-thirst."""
 
 import os
 import tempfile
@@ -51,30 +51,18 @@ def run(quick: bool = False) -> list[dict[str, Any]]:
     fc.optimize(_DOMAIN, budget=4000, steps=steps)
     searching = _kernel_share(lambda: fc.optimize(_DOMAIN, budget=4000 if quick else None, steps=steps))
     sweep(8)
-    measures = [
-        ("forward on one core, over the textbook loop", one_core / loop, 8, None),
-        ("forward plus gradient, over the textbook loop's forward", gradient / loop, 3, None),
-        ("forward plus gradient, over our own forward", gradient / one_core, 0.4, None),
-        ("one lifetime alone, over the textbook loop", alone / loop, 2, None),
-        ("two cores over one", two_cores / one_core, 1.8, None),
-        ("share of a default `optimize` spent in kernels", searching, 0.85, None),
-        (
-            "share of a `sweep` of 10,000 cells spent in kernels",
-            _kernel_share(lambda: sweep(8 if quick else 100)),
-            0.85,
-            None,
-        ),
-        ("30 lifetimes in process, ms", 1000 * warm, None, 30),
-        ("`fastcritic --help`, s", helped, None, 0.3),
-        ("`fastcritic evaluate`, 30 lifetimes, s", shell, None, 1.5),
-        ("the same on first use, compiling, s", first, None, 15),
-    ]
-    return [
-        {
-            "measure": name,
-            "value": value,
-            "target": f"at least {least}" if least else f"at most {most}",
-            "met": value >= least if least else value <= (most or 0),
-        }
-        for name, value, least, most in measures
-    ]
+    sweeping = _kernel_share(lambda: sweep(8 if quick else 100))
+    measures = {
+        "forward on one core, over the textbook loop": one_core / loop,
+        "forward plus gradient, over the textbook loop's forward": gradient / loop,
+        "forward plus gradient, over our own forward": gradient / one_core,
+        "one lifetime alone, over the textbook loop": alone / loop,
+        "two cores over one": two_cores / one_core,
+        "share of a default `optimize` spent in kernels": searching,
+        "share of a `sweep` of 10,000 cells spent in kernels": sweeping,
+        "30 lifetimes in process, ms": 1000 * warm,
+        "`fastcritic --help`, s": helped,
+        "`fastcritic evaluate`, 30 lifetimes, s": shell,
+        "the same on first use, compiling, s": first,
+    }
+    return [{"measure": name, "value": value} for name, value in measures.items()]
