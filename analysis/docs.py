@@ -13,7 +13,7 @@ class Docs:
         self.folder, self.collection = folder, collection
 
     def _pages(self) -> dict[Path, str]:
-        return {path: path.read_text(encoding="utf-8") for path in self.folder.glob("*.md")}
+        return {path: path.read_text(encoding="utf-8") for path in self.folder.rglob("*.md")}
 
     def put_figure(self, name: str, source: Path) -> None:
         """With a palette, which makes the file a third of the size."""
