@@ -44,7 +44,9 @@ def _key(cohorts: Sequence[Cohort], request: str) -> bytes:
     return digest.digest()
 
 
-class Checkpoint:
+class SearchCheckpoint:
+    """The stored batches of a search, and the file of its best critic so far."""
+
     def __init__(self, folder: Path, start: Critic) -> None:
         """`start` is the best critic until the search has one."""
         self.path = folder / CHECKPOINT_FILE
@@ -79,6 +81,7 @@ class Checkpoint:
         return arrays, False
 
     def note_best(self, best: Candidate) -> None:
+        """Take this as the best candidate so far, and save it if a save is due."""
         last = self._best
         if isinstance(last, Critic) or last.space is not best.space or not np.array_equal(last.vector, best.vector):
             self._best, self._saved = best, False
@@ -90,14 +93,17 @@ class Checkpoint:
             self._due = began + max(_PAUSE, (time.monotonic() - began) / _SHARE)
 
     def _best_path(self) -> Path:
-        """One that the user has edited is theirs, and the next name is taken."""
+        """Where the best critic goes. A file that the user has edited is skipped for the next name."""
         endings = itertools.chain([""], (f"-{number}" for number in itertools.count(2)))
         paths = (self.path.with_name(f"best-so-far{ending}.json") for ending in endings)
         ours = "SELECT 1 FROM critics WHERE checksum = ?"
         return next(path for path in paths if not path.exists() or self._execute(ours, checksum(path)))
 
     def save_best(self, final: bool = False) -> Path:
-        """Short of its `final` answer, a search that replays has not got past the critic that it left before."""
+        """The file of the best critic, brought up to date.
+
+        While stored batches are replayed the file is ahead of the search, so only a `final` answer overwrites it.
+        """
         path = self._best_path()
         if not path.exists() or not (self._saved or (self._replaying and not final)):
             with replacing(path) as scratch:
@@ -107,10 +113,11 @@ class Checkpoint:
         return path
 
     def discard_best(self) -> None:
+        """Delete the file of the best critic, unless the user has edited it."""
         self._best_path().unlink(missing_ok=True)
 
     def close(self) -> None:
-        """One that has nothing to keep leaves no file."""
+        """Close the database, and delete it if there is nothing to keep."""
         unused = self.empty and not self._best_path().exists()
         self._database.close()
         if unused:

@@ -13,14 +13,16 @@ from fastcritic.optimizers.search import Method, Milestone, Search, mean_score
 from fastcritic.optimizers.space import Candidate, Space, Vector
 
 _FULL_COVARIANCE = 200  # the most dimensions
-KNEE = 0.003  # in units: a weight's coordinate is linear below this size, and its logarithm above
+LINEAR_RANGE = 0.003  # in units: a weight's coordinate is linear below this size, and its logarithm above
 _DECADE = 3.0  # a setting's coordinate, for each power of ten
-FARTHEST = 12.5  # about 400 units. Larger weights gained nothing, and would drift without end
+MAX_COORDINATE = 12.5  # about 400 units. Larger weights gained nothing, and would drift without end
 _PATIENCE = 10  # generations
 _NEGLIGIBLE = 0.02  # of the widest spread of scores that a generation has had
 
 
 class Cma(Method):
+    """CMA-ES on every free entry of the vector, in the coordinates of `warp`."""
+
     name: ClassVar[str] = "cma"
     population: Whole = Field(default=64, ge=4, le=100_000)
     sigma: float = Field(default=1.0, gt=0, le=100)
@@ -48,28 +50,28 @@ class Cma(Method):
         origin = warp(space, space.start)
         low, high = (limit[space.free] - origin[space.free] for limit in _limits(space, origin))
 
-        def place(moves: Vector) -> Vector:
+        def to_vectors(moves: Vector) -> Vector:
             coordinates = np.tile(origin, (len(moves), 1))
             coordinates[:, space.free] += moves
             return unwarp(space, coordinates)
 
         strategy = _strategy(search, space, len(low), self.sigma, self.population)
-        answer, progress = space.start, _Progress(search.domain.ceiling(search.steps))
+        answer, trend = space.start, _ScoreTrend(search.domain.ceiling(search.steps))
         for _ in range(min(search.left // (self.population * each), self.iterations or search.left)):
             points = np.clip([strategy.ask() for _ in range(self.population)], low, high)
-            scores = mean_score(search.fitness(space.candidates(place(points)), search.fresh(each)))
-            progress.add(scores)
+            scores = mean_score(search.fitness(space.candidates(to_vectors(points)), search.fresh(each)))
+            trend.add(scores)
             # Among ties the nearest to the start wins, but a plateau is left only by wandering.
-            distance = np.linalg.norm(points, axis=1) * (not progress.on_plateau)
+            distance = np.zeros(len(points)) if trend.on_plateau else np.linalg.norm(points, axis=1)
             strategy.tell(list(zip(points, np.lexsort((distance, -scores)).argsort().tolist(), strict=True)))
-            if scores.min() < scores.max() or not progress.on_plateau:
-                answer = place(np.array([strategy.mean]))[0]
+            if scores.min() < scores.max() or not trend.on_plateau:
+                answer = to_vectors(np.array([strategy.mean]))[0]
             yield Milestone(Candidate(space, answer), _median(scores), "cma")
-            if progress.has_ended:
+            if trend.has_ended:
                 return
 
 
-class _Progress:
+class _ScoreTrend:
     """The quartiles of each generation's scores, which tell whether anything is left to gain."""
 
     def __init__(self, ceiling: float | None) -> None:
@@ -79,6 +81,7 @@ class _Progress:
         self._widest = 0.0
 
     def add(self, scores: Vector) -> None:
+        """Record one generation's scores."""
         lower, median, upper = np.quantile(scores, [0.25, 0.5, 0.75], method="higher").tolist()
         if math.isfinite(lower):
             self._medians.append(median)
@@ -87,15 +90,17 @@ class _Progress:
 
     @property
     def on_plateau(self) -> bool:
-        """Short of the ceiling, the score has not varied with the candidate, or is mostly at one low level whatever
-        the lifetimes: as when hardly any learner has met the goal yet."""
+        """Whether the score is below the ceiling and flat, as when hardly any learner has reached the goal yet.
+
+        Flat means that it has never varied with the candidate, or that most recent medians are the same low value.
+        """
         if not (recent := self._medians[-_PATIENCE:]):
             return True
         return min(recent) < self._ceiling and (not self._widest or 2 * recent.count(min(recent)) > len(recent))
 
     @property
     def has_ended(self) -> bool:
-        """The better candidates tie, and the score has stalled."""
+        """Whether the better candidates tie and the score has stalled."""
         if len(self._medians) < 2 * _PATIENCE or self.on_plateau:
             return False
         before, now = np.reshape(self._medians[-2 * _PATIENCE :], (2, -1)).mean(axis=1)
@@ -104,7 +109,7 @@ class _Progress:
 
 def _limits(space: Space, origin: Vector) -> tuple[Vector, Vector]:
     """The coordinates of about 400 units either way, or of the start or a bound that lies farther out."""
-    farthest = KNEE * np.sinh(FARTHEST) * space.unit
+    farthest = LINEAR_RANGE * np.sinh(MAX_COORDINATE) * space.unit
     low = np.where(np.isfinite(space.lower), space.lower, -farthest)
     high = np.where(np.isfinite(space.upper), space.upper, farthest)
     ends = np.array([warp(space, low), warp(space, high), origin])  # gamma's coordinate runs backwards
@@ -114,26 +119,42 @@ def _limits(space: Space, origin: Vector) -> tuple[Vector, Vector]:
 def warp(space: Space, vectors: Vector) -> Vector:
     """Coordinates in which a reward of -0.01 is about as far from -0.1 as that is from -1."""
     coordinates = space.encode(vectors)
-    coordinates[..., : space.table.stop] = np.arcsinh(coordinates[..., : space.table.stop] / KNEE)
+    coordinates[..., : space.table.stop] = np.arcsinh(coordinates[..., : space.table.stop] / LINEAR_RANGE)
     coordinates[..., space.settings] *= _DECADE
     return coordinates
 
 
 def unwarp(space: Space, coordinates: Vector) -> Vector:
+    """The inverse of `warp`, within bounds."""
     encoded = coordinates / _DECADE
-    encoded[..., : space.table.stop] = KNEE * np.sinh(np.clip(coordinates[..., : space.table.stop], -30, 30))
+    encoded[..., : space.table.stop] = LINEAR_RANGE * np.sinh(np.clip(coordinates[..., : space.table.stop], -30, 30))
     return space.decode(encoded)
 
 
 def generations(
-    search: Search, space: Space, place: Callable[[Vector], Vector], size: int, sigma: float, population: int, each: int
+    search: Search,
+    space: Space,
+    to_vectors: Callable[[Vector], Vector],
+    size: int,
+    sigma: float,
+    population: int,
+    each: int,
 ) -> Iterator[tuple[Vector, float]]:
-    """The centre after each generation, as one row, and that generation's median fitness, while the budget lasts.
-    The strategy starts at 0 in `size` dimensions, and `place` turns rows of its points into vectors."""
+    """The mean of a CMA-ES after each generation, as one row, and that generation's median fitness.
+
+    Args:
+        search: Its budget ends the generations.
+        space: That of the candidates.
+        to_vectors: Turns rows of the strategy's points into vectors of the space.
+        size: The dimension of the points. The strategy starts at 0.
+        sigma: The first step size.
+        population: Candidates in a generation.
+        each: Lifetimes for a candidate.
+    """
     strategy = _strategy(search, space, size, sigma, population)
     while search.left >= population * each:
         points = np.array([strategy.ask() for _ in range(population)])
-        scores = mean_score(search.fitness(space.candidates(place(points)), search.fresh(each)))
+        scores = mean_score(search.fitness(space.candidates(to_vectors(points)), search.fresh(each)))
         strategy.tell(list(zip(points, np.minimum(-scores, 1e300), strict=True)))
         yield np.array([strategy.mean]), _median(scores)
 

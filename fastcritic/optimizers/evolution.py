@@ -17,6 +17,8 @@ _GENERATIONS = 30
 
 
 class Evolution(Method):
+    """A genetic algorithm with elites, tournament selection and Gaussian mutation."""
+
     name: ClassVar[str] = "evolution"
     population: Count = 64
     elites: Whole = Field(default=4, ge=0)
@@ -53,14 +55,11 @@ class Evolution(Method):
         yield from race(search, space.candidates(vectors), min(search.left, size * each), "choice")
 
     def _mutated(self, search: Search, space: Space, parents: Vector) -> Vector:
-        """Weights stay within one unit of 0, unless their bounds or their start lie farther out."""
+        """The parents with noise. Weights stay within one unit of 0, unless their bounds or start lie farther out."""
         coordinates = space.encode(parents) + search.random.normal(0, self.mutation, parents.shape) * space.free
         start, unit = space.encode(space.start)[space.weights], space.unit[space.weights]
-        low = np.where(
-            np.isfinite(space.lower[space.weights]), space.lower[space.weights] / unit, np.minimum(start, -1)
-        )
-        high = np.where(
-            np.isfinite(space.upper[space.weights]), space.upper[space.weights] / unit, np.maximum(start, 1)
-        )
+        lower, upper = space.lower[space.weights], space.upper[space.weights]
+        low = np.where(np.isfinite(lower), lower / unit, np.minimum(start, -1))
+        high = np.where(np.isfinite(upper), upper / unit, np.maximum(start, 1))
         coordinates[:, space.weights] = np.clip(coordinates[:, space.weights], low, high)
         return space.decode(coordinates)

@@ -7,63 +7,44 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastcritic._support.errors import InputError
-from fastcritic._support.validation import Count, Seed, Settings, Steps
-from fastcritic.agents import AgentLike, resolve_agent
+from fastcritic.agents import AgentLike
 from fastcritic.critics.critic import Critic
-from fastcritic.domains.critics import CriticLike, load_critic
-from fastcritic.domains.finite.ceilings import lifetimes_needed
-from fastcritic.domains.loading import DomainLike, load_domain
-from fastcritic.engine import BackwardOptions, worker_count
+from fastcritic.domains.critics import CriticLike
+from fastcritic.domains.loading import DomainLike
+from fastcritic.engine import BackwardOptions
 from fastcritic.optimizers.advantages import observed_advantages
-from fastcritic.optimizers.derivatives import Gradient
-from fastcritic.optimizers.search import Search, mean_score
+from fastcritic.optimizers.gradient.derivatives import Gradient, sample_gradient
+from fastcritic.optimizers.search import Search, SearchSizes, mean_score
 from fastcritic.optimizers.space import Bounds, Candidate, Constraints, Fixed, Vector
 
 
-class _Sizes(Settings):
-    steps: Steps = 1
-    seed: Seed = 0
-    lifetimes: Count = 1
-
-
-def new_search(
-    domain: DomainLike,
-    features: str | None,
-    agent: AgentLike,
-    start: CriticLike | None,
-    constraints: Constraints,
-    steps: int | None,
-    seed: int,
-    jobs: int | None,
-) -> Search:
-    """A search whose inputs have all been checked."""
-    domain = load_domain(domain)
-    sizes = _Sizes(steps=domain.steps if steps is None else steps, seed=seed)
-    lifetimes_needed(domain, sizes.steps)
-    first = None if start is None else load_critic(domain, start, features)
-    if not isinstance(first, Critic | None):
-        raise InputError("A search starts from one critic, and `random` is a new one in each lifetime.")
-    if first and first.signals:  # they are searched too
-        constraints = constraints.replace(signals=(*constraints.signals, *first.signals))
-    return Search(
-        domain=domain,
-        features=features and domain.feature_set_name(features),
-        agent=resolve_agent(agent, (first and first.agent) or domain.agent),
-        steps=sizes.steps,
-        seed=sizes.seed,
-        start=first,
-        constraints=constraints,
-        jobs=worker_count(jobs),
-    )
-
-
 class Objective:
-    """Mean lifetime fitness as a function of a vector, which `names` describes. It is to be maximised.
+    """Mean lifetime fitness as a function of a vector, to be maximised.
 
-    Each call takes one vector or a batch of rows, which all live the same lifetimes; a batch fills the lanes, and
-    is far quicker than a call for each. With `resample`, every call draws new lifetimes. Without it the function
-    is deterministic. Either way `evaluate` never meets these lifetimes, so it scores the result fairly.
-    The other arguments are those of `optimize`.
+    The rows of a batch all live the same lifetimes, and are far quicker than a call for each. `evaluate` never uses
+    these lifetimes, so it scores the result fairly.
+
+    Args:
+        domain: A domain, or a name or file that `fc.domain` can load.
+        features: The feature set whose weights are searched. By default, the start's or else the domain's.
+        lifetimes: For each vector in each call. By default 24, rounded up to whole rounds of the environments.
+        resample: Whether every call draws new lifetimes. If not, the function is deterministic.
+        start: The critic to start from. One on other features is replaced by the nearest on these.
+        bounds: (low, high) for all weights, or a mapping from names to such pairs. None is no bound.
+        fixed: A mapping from weights' names to values, or the names of weights that keep their start.
+        tune: What else to search: "alpha", "gamma", "tau", "epsilon", "initial_q", or a whole "q_table".
+        signals: Motivation signals whose weights to search as well, such as "count". The start's always are.
+        agent: A learner, its name, or changes to the settings of the start's learner or else the domain's.
+        steps: The length of a lifetime. By default, the domain's.
+        seed: Fixes every random draw.
+        jobs: Threads. By default, one for each CPU that the process may use. It changes no result.
+
+    Attributes:
+        names: Of the vector's entries.
+        start: The vector of the start, or else of fitness less a small cost on each step.
+        lower: Each entry's lower bound.
+        upper: Each entry's upper bound.
+        lifetimes: For each vector in each call.
     """
 
     def __init__(
@@ -84,14 +65,15 @@ class Objective:
         jobs: int | None = None,
     ) -> None:
         constraints = Constraints(bounds=bounds, fixed=fixed, tune=tune, signals=signals)
-        search = self._search = new_search(domain, features, agent, start, constraints, steps, seed, jobs)
+        search = self._search = Search(domain, features, agent, start, constraints, steps, seed, jobs)
         space = self._space = search.space()
         self.names, self.start, self.lower, self.upper = space.names, space.start.copy(), space.lower, space.upper
-        self.lifetimes = _Sizes(lifetimes=search.domain.whole_rounds(24) if lifetimes is None else lifetimes).lifetimes
+        self.lifetimes = SearchSizes(lifetimes=lifetimes).lifetimes or search.domain.whole_rounds(24)
         self._same = None if resample else search.fresh(self.lifetimes)
 
     @property
     def lifetimes_used(self) -> int:
+        """How many lifetimes all calls have simulated."""
         return self._search.used
 
     def _rows(self, vectors: ArrayLike) -> Vector:
@@ -109,20 +91,54 @@ class Objective:
         return self._same or self._search.fresh(self.lifetimes)
 
     def __call__(self, vector: ArrayLike) -> float:
-        """One vector's mean fitness; -inf if the learner diverged."""
+        """The mean fitness under one vector.
+
+        Args:
+            vector: A value for each of `names`.
+
+        Returns:
+            The mean, or -inf if the learner diverged.
+        """
         if np.ndim(vector) != 1:
             raise InputError(f"Expected one vector, but got shape {np.shape(vector)}: use `batch` for several.")
         return float(self.batch(vector)[0])
 
     def batch(self, vectors: ArrayLike) -> NDArray[np.float64]:
-        """Each row's mean fitness; -inf where the learner diverged."""
+        """The mean fitness under each of several vectors, on the same lifetimes.
+
+        Args:
+            vectors: One to a row.
+
+        Returns:
+            Each row's mean, or -inf where the learner diverged.
+        """
         return mean_score(self._search.fitness(self._space.candidates(self._rows(vectors)), self._indices()))
 
-    def gradient(self, vectors: ArrayLike, *, model: bool = False, **sweep: Any) -> Gradient:
-        """The derivative of the surrogate objective along each lifetime, or with `model` that of the model's.
-        It holds trajectories fixed, so it is a direction to try, and not the derivative of `batch`."""
-        rows, guide = self._rows(vectors), observed_advantages(self._search.domain) if model else None
-        return self._search.slopes(self._space, rows, [self._indices()] * len(rows), BackwardOptions(**sweep), guide)
+    def gradient(self, vectors: ArrayLike, *, model: bool = False, **options: Any) -> Gradient:
+        """The gradient of the surrogate objective.
+
+        It holds trajectories fixed, so it is a direction to try, and not the derivative of `batch`.
+
+        Args:
+            vectors: One vector, or one to a row.
+            model: Whether to differentiate the optimal advantage of the learner's policy, in place of fitness values.
+            **options: Of the backward sweep: `form`, `last_steps`, `balance` and `profile_points`.
+
+        Returns:
+            The `gradient`, `direction` and `fitness`, with a row for each vector.
+        """
+        rows = self._rows(vectors)
+        guide = observed_advantages(self._search.domain) if model else None
+        indices = [self._indices()] * len(rows)
+        return sample_gradient(self._search, self._space, rows, indices, BackwardOptions(**options), guide)
 
     def critic(self, vector: ArrayLike) -> Critic:
+        """The critic that a vector stands for.
+
+        Args:
+            vector: A value for each of `names`.
+
+        Returns:
+            The critic, with any tuned learner and initial Q.
+        """
         return Candidate(self._space, self._rows(vector)[0]).critic()

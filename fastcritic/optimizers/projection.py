@@ -4,30 +4,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastcritic.critics.critic import Critic
+from fastcritic.domains.critics import critic_rewards
 from fastcritic.domains.finite.domain import FiniteDomain
 from fastcritic.domains.finite.features import FeatureSet
 
 
-def outcome_kinds(domain: FiniteDomain, features: FeatureSet) -> NDArray[np.int64]:
-    """The kind of each entry of `domain.outcomes`."""
-    pairs = zip(features.kinds, domain.environments, strict=True)
-    return np.concatenate([kinds[mdp.possible] for kinds, mdp in pairs])
-
-
 def outcome_rewards(domain: FiniteDomain, critic: Critic) -> NDArray[np.float64]:
-    features = domain.features(critic.features)
-    return features.rewards(critic.vector(features.names))[outcome_kinds(domain, features)]
+    """What a critic pays for each entry of `domain.outcomes`."""
+    features, rewards = critic_rewards(domain, critic)
+    return rewards[domain.over_outcomes(features.kinds)]
 
 
 class Projection:
-    """Least squares over `domain.outcomes`, for which rewards are given. Exact if the features can pay them."""
+    """Maps rewards for `domain.outcomes` to weights, by least squares. Exact if the features can pay them."""
 
     def __init__(self, domain: FiniteDomain, features: FeatureSet) -> None:
         from scipy.sparse.linalg import aslinearoperator
 
-        self.kinds, self._chance = outcome_kinds(domain, features), domain.outcomes.probability
-        self._root_mass = np.sqrt(np.bincount(self.kinds, self._chance, len(features.fitness)))
-        matrix = features.matrix.multiply(self._root_mass[:, None]).tocsr()
+        self.kinds, self._probability = domain.over_outcomes(features.kinds), domain.outcomes.probability
+        self._root_probability = np.sqrt(np.bincount(self.kinds, self._probability, len(features.fitness)))
+        matrix = features.matrix.multiply(self._root_probability[:, None]).tocsr()
         # With columns of unit length, one-hot features are solved in a single iteration.
         self._lengths = np.sqrt(matrix.power(2).sum(axis=0))
         self._lengths[self._lengths == 0] = 1
@@ -39,8 +35,11 @@ class Projection:
         size = abs(rewards).max()
         if not size:
             return np.zeros(len(self._lengths))
-        target = np.bincount(self.kinds, self._chance * rewards / size, len(self._root_mass)) / self._root_mass
+        target = (
+            np.bincount(self.kinds, self._probability * rewards / size, len(self._root_probability))
+            / self._root_probability
+        )
         weights = lsmr(self._matrix, target, atol=1e-15, btol=1e-15, maxiter=200)[0] / self._lengths
         # A greedy learner would follow the solver's rounding errors, where rewards should be tied.
-        grain = 10.0 ** (np.floor(np.log10(abs(weights * size).max() or 1)) - 11)
-        return np.round(weights * size / grain) / (1 / grain)
+        resolution = 10.0 ** (np.floor(np.log10(abs(weights * size).max() or 1)) - 11)
+        return np.round(weights * size / resolution) / (1 / resolution)

@@ -14,9 +14,11 @@ _CUT = 4
 def rounds(
     search: Search, candidates: Sequence[Candidate], budget: int, finalists: int = _CUT
 ) -> Iterator[tuple[NDArray[np.int64], NDArray[np.float64]]]:
-    """The field after each round, best first, and its scores. A round keeps a quarter of the field and spends half
-    of the budget that is left, the last round all of it. Survivors have all lived the same lifetimes. Ties go to
-    the earlier."""
+    """The indices of the candidates that ran in each round, best first, and their scores.
+
+    A round spends half of the budget that is left and keeps a quarter of the candidates. The last, of at most
+    `finalists`, spends all of it. Survivors have all lived the same lifetimes. Ties go to the earlier candidate.
+    """
     alive, fitness = np.arange(len(candidates)), np.empty((len(candidates), 0))
     while len(alive) <= budget:
         last = len(alive) <= finalists

@@ -1,24 +1,22 @@
 """What every method is given: the problem, and lifetimes to spend on it."""
 
-import functools
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastcritic._support.errors import InputError
-from fastcritic._support.validation import MAX_LIFETIMES, Count, Settings
-from fastcritic.agents import Agent
-from fastcritic.critics.critic import Critic
-from fastcritic.domains.finite.domain import FiniteDomain
-from fastcritic.engine import BackwardOptions, Cohort, Progress, deal_environments, differentiate, simulate
-from fastcritic.optimizers.checkpoint import Arrays, Checkpoint
-from fastcritic.optimizers.derivatives import Gradient, combine
-from fastcritic.optimizers.space import Candidate, Constraints, Space, Vector
+from fastcritic._support.validation import MAX_LIFETIMES, Count, Seed, Settings, Steps
+from fastcritic.agents import AgentLike, resolve_agent
+from fastcritic.domains.critics import CriticLike, fixed_critic
+from fastcritic.domains.finite.ceilings import lifetimes_needed
+from fastcritic.domains.loading import DomainLike, load_domain
+from fastcritic.engine import Cohort, Progress, deal_environments, simulate, worker_count
+from fastcritic.optimizers.checkpoint import Arrays, SearchCheckpoint
+from fastcritic.optimizers.space import Candidate, Constraints, Space
 
 DEFAULT_STEPS = 6 * 10**9  # of a whole search
 _MOST_LIFETIMES = 100_000  # by default, however short they are
@@ -26,38 +24,61 @@ _BATCH_STEPS = 2**30  # a few seconds of work: the most that a kill can lose
 _BATCH_VALUES = 2**24
 
 
-@dataclass(eq=False, kw_only=True)
-class Search:
-    domain: FiniteDomain
-    features: str | None  # None leaves the choice to the method
-    agent: Agent
-    steps: int
-    seed: int
-    start: Critic | None = None
-    constraints: Constraints
-    jobs: int | None = None
-    budget: float = math.inf
-    used: int = 0
-    checkpoint: Checkpoint | None = None
-    progress: Progress | None = None
+class SearchSizes(Settings):
+    """Checks the numbers that a search is given."""
 
-    def __post_init__(self) -> None:
+    steps: Steps = 1
+    seed: Seed = 0
+    budget: Count | None = None
+    lifetimes: Count | None = None
+
+
+class Search:
+    """A checked problem, and the count of lifetimes spent on it. The arguments are those of `optimize`."""
+
+    def __init__(
+        self,
+        domain: DomainLike,
+        features: str | None,
+        agent: AgentLike,
+        start: CriticLike | None,
+        constraints: Constraints,
+        steps: int | None = None,
+        seed: int = 0,
+        jobs: int | None = None,
+    ) -> None:
+        self.domain = load_domain(domain)
+        sizes = SearchSizes(steps=self.domain.steps if steps is None else steps, seed=seed)
+        self.steps, self.seed = sizes.steps, sizes.seed
+        lifetimes_needed(self.domain, self.steps)
+        self.start = None if start is None else fixed_critic(self.domain, start, features)
+        if self.start and self.start.signals:  # they are searched too
+            constraints = constraints.replace(signals=(*constraints.signals, *self.start.signals))
+        self.constraints = constraints
+        self.features = features and self.domain.feature_set_name(features)  # None leaves the choice to the method
+        self.agent = resolve_agent(agent, (self.start and self.start.agent) or self.domain.agent)
+        self.jobs = worker_count(jobs)
+        self.budget, self.used = math.inf, 0  # in lifetimes
+        self.checkpoint: SearchCheckpoint | None = None
+        self.progress: Progress | None = None
         self.random = np.random.default_rng(self.seed)
         self._next_index = self.domain.whole_rounds(MAX_LIFETIMES)  # beyond any that an evaluation can reach
         self._spaces: dict[str, Space] = {}
 
     @property
     def left(self) -> int:
+        """The lifetimes that remain of the budget."""
         return int(self.budget) - self.used
 
     def space(self, features: str | None = None) -> Space:
+        """The space on a feature set: by default the search's own, the start's, or else the domain's."""
         name = self.domain.feature_set_name(features or self.features or (self.start.features if self.start else None))
         if name not in self._spaces:
             self._spaces[name] = Space(self.domain, name, self.agent, self.constraints, self.start)
         return self._spaces[name]
 
     def sample_size(self, lifetimes: float) -> int:
-        """At most so many, and at least 1: in whole rounds of the environments, if there is room for one."""
+        """`lifetimes` rounded down, to whole rounds of the environments if there is room for one. At least 1."""
         round_size = self.domain.round_size
         return max(1, int(lifetimes)) if lifetimes < round_size else int(lifetimes) // round_size * round_size
 
@@ -69,26 +90,30 @@ class Search:
         return range(first, self._next_index)
 
     def environments(self, indices: range) -> NDArray[np.int64]:
-        """Those that some lifetimes are born into."""
+        """The environment of each of some lifetimes."""
         seeds, numbers = np.full(len(indices), self.seed, np.uint64), np.array(indices, np.uint64)
         return self.domain.deck[deal_environments(self.domain.round_size, seeds, numbers)]
 
     def spend(self, lifetimes: int) -> None:
+        """Charge lifetimes to the budget."""
         self.used += lifetimes
         assert self.used <= self.budget
 
-    def _run(self, cohorts: Sequence[Cohort], request: str, compute: Callable[[], Arrays]) -> Arrays:
+    def run_batch(
+        self, cohorts: Sequence[Cohort], request: str, compute: Callable[[Sequence[Cohort]], Arrays]
+    ) -> Arrays:
+        """`compute(cohorts)`, charged to the budget. A checkpoint may hold it under the cohorts and `request`."""
         lifetimes = sum(len(cohort.indices) for cohort in cohorts)
         self.spend(lifetimes)
         if self.checkpoint is None:
-            return compute()
-        arrays, recalled = self.checkpoint.recall(cohorts, request, compute)
+            return compute(cohorts)
+        arrays, recalled = self.checkpoint.recall(cohorts, request, lambda: compute(cohorts))
         if recalled and self.progress:
             self.progress(lifetimes * self.steps)
         return arrays
 
     def fitness(self, candidates: Sequence[Candidate], indices: range) -> NDArray[np.float64]:
-        """(candidate, lifetime), all on the same lifetimes. NaN where the learner diverged."""
+        """The fitness by (candidate, lifetime), all on the same lifetimes. NaN where the learner diverged."""
         widest = max(len(candidate.space.features.fitness) + candidate.space.size for candidate in candidates)
         at_once = max(1, min(max(_BATCH_STEPS // self.steps, 512) // len(indices), _BATCH_VALUES // widest))
         parts: list[NDArray[np.float64]] = []
@@ -97,28 +122,10 @@ class Search:
             for space, alike in itertools.groupby(candidates[first : first + at_once], lambda each: each.space):
                 vectors = np.array([each.vector for each in alike])
                 cohorts += space.cohorts(vectors, self.steps, self.seed, [indices] * len(vectors))
-            parts += self._run(cohorts, "fitness", functools.partial(self._simulate, cohorts))
+            parts += self.run_batch(
+                cohorts, "fitness", lambda batch: [simulate(batch, None, self.jobs, self.progress).fitness]
+            )
         return np.concatenate(parts).reshape(len(candidates), len(indices))
-
-    def _simulate(self, cohorts: Sequence[Cohort]) -> Arrays:
-        return [simulate(cohorts, jobs=self.jobs, progress=self.progress).fitness]
-
-    def slopes(
-        self,
-        space: Space,
-        vectors: Vector,
-        indices: Sequence[range],
-        sweep: BackwardOptions | None = None,
-        guide: Vector | None = None,
-    ) -> Gradient:
-        """Gradients for each vector, on its own equal number of lifetimes."""
-        options = (sweep or BackwardOptions()).replace(initial_q=space.table.stop > space.table.start)
-        cohorts = list(space.cohorts(vectors, self.steps, self.seed, indices, guide))
-
-        def compute() -> Arrays:
-            return combine(space, differentiate(cohorts, options, self.jobs, self.progress), len(cohorts))
-
-        return Gradient(*self._run(cohorts, options.model_dump_json(), compute))
 
 
 def mean_score(fitness: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -150,7 +157,9 @@ class Method(Settings):
             raise InputError("There is nothing to search: every weight is fixed, or its feature never occurs.")
 
     def default_budget(self, search: Search) -> int:
+        """The lifetimes to spend if the user does not say."""
         return min(max(DEFAULT_STEPS // search.steps, 1), _MOST_LIFETIMES)
 
     def run(self, search: Search) -> Iterator[Milestone]:
+        """A milestone after each iteration."""
         raise NotImplementedError

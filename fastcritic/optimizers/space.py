@@ -8,7 +8,7 @@ from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import AllowInfNan, BeforeValidator, field_validator, model_validator
+from pydantic import AllowInfNan, BeforeValidator, model_validator
 
 from fastcritic._support.errors import InputError, plain, resolve_name
 from fastcritic._support.validation import Settings
@@ -35,35 +35,34 @@ _RANGES = {
 }
 
 
+def _bounds_by_name(bounds: Any) -> Any:
+    """One pair is for all weights."""
+    return bounds if isinstance(bounds, Mapping) else {} if bounds is None else {ALL_WEIGHTS: bounds}
+
+
+def _fixed_by_name(fixed: Any) -> Any:
+    """A bare name gets None, which holds it at its start."""
+    return fixed if isinstance(fixed, Mapping) else dict.fromkeys([fixed] if isinstance(fixed, str) else fixed or ())
+
+
+def _tuned_in_order(tune: Any) -> list[str]:
+    known = [*_RANGES, Q_TABLE]
+    given = {resolve_name("setting to tune", name, known) for name in ([tune] if isinstance(tune, str) else tune)}
+    return [name for name in known if name in given]
+
+
 class Constraints(Settings):
-    bounds: dict[str, tuple[_Bound | None, _Bound | None]]
-    fixed: dict[str, float | None]
-    tune: tuple[str, ...]
+    """What a search may change, and within what limits. The fields are arguments of `optimize`."""
+
+    bounds: Annotated[dict[str, tuple[_Bound | None, _Bound | None]], BeforeValidator(_bounds_by_name)]
+    fixed: Annotated[dict[str, float | None], BeforeValidator(_fixed_by_name)]
+    tune: Annotated[tuple[str, ...], BeforeValidator(_tuned_in_order)]
     signals: Annotated[tuple[str, ...], BeforeValidator(listed)]
 
     def __init__(
         self, bounds: Bounds = None, fixed: Fixed = None, tune: Iterable[str] = (), signals: Iterable[str] = ()
     ) -> None:
         super().__init__(**{"bounds": bounds, "fixed": fixed, "tune": tune, "signals": signals})
-
-    @field_validator("bounds", mode="before")
-    @classmethod
-    def _one_pair_is_for_all(cls, bounds: Any) -> Any:
-        return bounds if isinstance(bounds, Mapping) else {} if bounds is None else {ALL_WEIGHTS: bounds}
-
-    @field_validator("fixed", mode="before")
-    @classmethod
-    def _names_keep_their_start(cls, fixed: Any) -> Any:
-        return (
-            fixed if isinstance(fixed, Mapping) else dict.fromkeys([fixed] if isinstance(fixed, str) else fixed or ())
-        )
-
-    @field_validator("tune", mode="before")
-    @classmethod
-    def _known_settings(cls, tune: Any) -> Any:
-        known = [*_RANGES, Q_TABLE]
-        given = {resolve_name("setting to tune", name, known) for name in ([tune] if isinstance(tune, str) else tune)}
-        return [name for name in known if name in given]
 
     @model_validator(mode="after")
     def _check_order(self) -> Self:
@@ -75,14 +74,22 @@ class Constraints(Settings):
 
     @property
     def restrict_weights(self) -> bool:
+        """Whether any feature's weight is bounded or fixed."""
         tuned = set(map(plain, self.tune))
         named = (name for name in (*self.fixed, *self.bounds) if plain(name) not in tuned)
         return any(spelling(name.removeprefix(SIGNAL)) not in self.signals for name in named)
 
 
 class Space:
-    """`weights`, `signals`, `table` and `settings` are the vector's parts. `unit` is each entry's natural size: for
-    a weight, that which pays the reward `reward_unit`."""
+    """The layout, bounds and scale of the vectors that a search tries on one feature set.
+
+    Attributes:
+        weights: The slice that holds the features' weights. `signals`, `table` and `settings` follow it.
+        has_table: Whether the initial Q table is searched.
+        reward_unit: A reward that is large to the learner.
+        unit: Each entry's natural size: for a weight, that which pays `reward_unit`.
+        free: Whether each entry can change anything.
+    """
 
     def __init__(
         self, domain: FiniteDomain, features: str | None, agent: Agent, constraints: Constraints, start: Critic | None
@@ -91,7 +98,8 @@ class Space:
         self.feature_set = domain.feature_set_name(features)
         self.features = domain.features(self.feature_set)
         self.tuned = tuple(name for name in constraints.tune if name != Q_TABLE)
-        n_weights, n_cells = len(self.features.names), math.prod(domain.q_shape) * (Q_TABLE in constraints.tune)
+        self.has_table = Q_TABLE in constraints.tune
+        n_weights, n_cells = len(self.features.names), math.prod(domain.q_shape) if self.has_table else 0
         self.signal_names = constraints.signals
         self.weights, self.signals = slice(0, n_weights), slice(n_weights, n_weights + len(self.signal_names))
         self.table = slice(self.signals.stop, self.signals.stop + n_cells)
@@ -139,12 +147,13 @@ class Space:
 
     @cached_property
     def names(self) -> tuple[str, ...]:
-        cells = np.ndindex(self.domain.q_shape) if self.table.stop > self.table.start else ()
+        """The name of each entry."""
+        cells = np.ndindex(self.domain.q_shape) if self.has_table else ()
         signals = (f"{SIGNAL}{name}" for name in self.signal_names)
         return (*self.features.names, *signals, *(f"Q[{row}, {action}]" for row, action in cells), *self.tuned)
 
     def index(self, name: str) -> int:
-        """A signal may go by its bare name, unless that is a feature's."""
+        """The position of a named entry. A signal may go by its bare name, unless that is a feature's."""
         signal = spelling(name.removeprefix(SIGNAL))
         if signal in self.signal_names and name not in self.features.names:
             return self.signals.start + self.signal_names.index(signal)
@@ -153,7 +162,7 @@ class Space:
 
     @cached_property
     def _given_weights(self) -> Vector:
-        """Of the features, and then of the signals."""
+        """The start's weights: of the features, and then of the signals."""
         assert self._start is not None
         signals = [self._start.signals.get(name, 0.0) for name in self.signal_names]
         if self._start.features == self.feature_set:
@@ -172,14 +181,13 @@ class Space:
         return np.allclose(paid, wanted, rtol=0, atol=1e-9 * abs(wanted).max())
 
     def with_weights(self, weights: Vector) -> Vector:
-        """A whole vector within bounds, for each row of weights. Signals that it leaves out are at 0, and the rest
-        is as the search starts."""
+        """A vector within bounds for each row of weights. Missing signals are 0, and the rest is as at the start."""
         return self.clip(self._completed(weights))
 
     def _completed(self, weights: Vector) -> Vector:
         vectors = np.zeros((*weights.shape[:-1], self.size))
         vectors[..., : weights.shape[-1]] = weights
-        if self._own_table is not None and self.table.stop > self.table.start:
+        if self._own_table is not None and self.has_table:
             vectors[..., self.table] = self._own_table.ravel()
         vectors[..., self.settings] = [getattr(self.agent, name) for name in self.tuned]
         return vectors
@@ -193,6 +201,7 @@ class Space:
         return self.with_weights(self.project(self.reward_unit * (fitness / (abs(fitness).max() or 1) - 0.01)))
 
     def clip(self, vectors: Vector) -> Vector:
+        """The vectors moved within bounds."""
         return np.clip(vectors, self.lower, self.upper)
 
     def encode(self, vectors: Vector) -> Vector:
@@ -214,23 +223,27 @@ class Space:
         return self.clip(vectors)
 
     def learner(self, vector: Vector) -> Agent:
+        """The agent with the vector's settings."""
         changes = dict(zip(self.tuned, vector[self.settings].tolist(), strict=True))
         return self.agent.replace(**changes) if changes else self.agent
 
     def signal_weights(self, vector: Vector) -> dict[str, float]:
+        """The vector's weight for each signal."""
         return dict(zip(self.signal_names, vector[self.signals].tolist(), strict=True))
 
     def initial_q(self, vector: Vector) -> Vector | None:
+        """The vector's initial Q table, or else the start's, if that has one."""
         table = vector[self.table]
         return table.reshape(self.domain.q_shape) if len(table) else self._own_table
 
     def candidates(self, vectors: Vector) -> list["Candidate"]:
+        """A candidate for each row."""
         return [Candidate(self, vector) for vector in vectors]
 
     def cohorts(
         self, vectors: Vector, steps: int, seed: int, indices: Iterable[range], guide: Vector | None = None
     ) -> Iterator[Cohort]:
-        """For each row of vectors, on its own lifetimes."""
+        """A cohort for each row of vectors, on its own entry of `indices`."""
         paid = np.ascontiguousarray(self.features.rewards(vectors[:, self.weights]))
         for vector, rewards, own in zip(vectors, paid, indices, strict=True):
             learner, initial_q, signals = self.learner(vector), self.initial_q(vector), self.signal_weights(vector)
@@ -238,11 +251,14 @@ class Space:
 
 
 class Candidate(NamedTuple):
+    """A vector, with the space that gives it meaning."""
+
     space: Space
     vector: Vector
 
     def critic(self) -> Critic:
-        space, vector = self
+        """The critic that the vector stands for."""
+        space, vector = self.space, self.vector
         learner, initial_q = space.learner(vector), space.initial_q(vector)
         return Critic(
             dict(zip(space.features.names, vector[space.weights].tolist(), strict=True)),

@@ -10,9 +10,10 @@ from numpy.testing import assert_allclose
 import fastcritic as fc
 from fastcritic.cli import main
 from fastcritic.domains.grid import Cell
-from fastcritic.engine import differentiate
-from fastcritic.optimizers.checkpoint import Checkpoint
-from fastcritic.optimizers.objective import new_search
+from fastcritic.engine import BackwardOptions, differentiate
+from fastcritic.optimizers.checkpoint import SearchCheckpoint
+from fastcritic.optimizers.gradient.derivatives import sample_gradient
+from fastcritic.optimizers.search import Search
 from fastcritic.optimizers.space import Constraints
 from tests.twins.motivated import motivated_cohort
 from tests.twins.signals import Move, Twin
@@ -88,18 +89,20 @@ def test_each_method_finds_the_weight_of_a_signal(maze, method):
 def test_the_gradient_method_climbs_the_sweeps_derivative():
     world = motivated_cohort(0, SARSA).domain.replace(agent=SARSA.replace(tau=1), steps=40)
     start = fc.Critic(signals={"count": 0.5})
-    search = new_search(world, None, None, start, Constraints(signals=["slope"]), None, 0, 1)
+    search = Search(world, None, None, start, Constraints(signals=["slope"]), None, 0, 1)
     space, indices = search.space(), search.fresh(1)
     assert (space.names[2:], space.start.tolist()) == (("signal count", "signal slope"), [1, 0, 0.5, 0])
     [swept] = differentiate(list(space.cohorts(space.start[None], 40, 0, [indices]))).signals
-    assert_allclose(search.slopes(space, space.start[None], [indices]).gradient[0, 2:], swept)
+    assert_allclose(
+        sample_gradient(search, space, space.start[None], [indices], BackwardOptions(), None).gradient[0, 2:], swept
+    )
     found = fc.optimize(world, method="gradient", start=start, signals="slope", iterations=1, lifetimes=1)
     assert np.sign(np.subtract(list(found.critic.signals.values()), [0.5, 0])).tolist() == np.sign(swept).tolist()
 
 
 def test_a_checkpoint_tells_the_weights_of_signals_apart(tmp_path):
     cohorts = [[motivated_cohort(0, SARSA, ["count"], scale=scale)] for scale in (1, 2, 1)]
-    checkpoint = Checkpoint(tmp_path, fc.Critic({"fitness": 1.0}))
+    checkpoint = SearchCheckpoint(tmp_path, fc.Critic({"fitness": 1.0}))
     assert [checkpoint.recall(each, "fitness", lambda: [np.zeros(1)])[1] for each in cohorts] == [False, False, True]
     checkpoint.close()
 

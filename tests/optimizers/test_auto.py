@@ -7,9 +7,8 @@ import fastcritic as fc
 from fastcritic.domains.finite.features import from_function
 from fastcritic.optimizers.auto import method
 from fastcritic.optimizers.auto.basis import RewardBasis
-from fastcritic.optimizers.objective import new_search
 from fastcritic.optimizers.projection import Projection
-from fastcritic.optimizers.search import Milestone
+from fastcritic.optimizers.search import Milestone, Search
 from fastcritic.optimizers.space import Candidate, Constraints
 from tests.twins.examples import N_ACTIONS, certain_mdp, random_mdp
 
@@ -77,7 +76,7 @@ def test_a_start_whose_first_q_does_harm_loses_to_plain_fitness():
     ],
 )
 def test_limits_on_what_is_no_weight_leave_every_feature_set_open(constraints):
-    search = new_search(corridor(), None, None, None, Constraints(**constraints), None, 0, 1)
+    search = Search(corridor(), None, None, None, Constraints(**constraints), None, 0, 1)
     assert len(method._spaces(search)) > 1
 
 
@@ -101,7 +100,7 @@ def test_a_domain_whose_learner_does_not_discount_can_be_searched():
 def test_useless_is_what_no_environment_has_a_use_for():
     domain = fc.domain("hunger-thirst")
     features = domain.features("internal-action")
-    rewards = RewardBasis(domain).ingredients(features)["useless"].rewards
+    rewards = RewardBasis(domain).rewards_for(features)["useless"].rewards
     weights = dict(zip(features.names, Projection(domain, features)(rewards), strict=True))
     assert weights["hungry thirsty, eat, unpaid"] == weights["hungry quenched, drink, unpaid"] == -1
     assert weights["hungry thirsty, drink, unpaid"] == weights["hungry quenched, up, unpaid"] == 0

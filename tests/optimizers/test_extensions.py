@@ -86,7 +86,7 @@ def test_jobs_change_no_run(options):
     assert one.fitness.shape == (9, 2)
 
 
-def test_each_form_reaches_the_sweep():
+def test_each_form_reaches_the_backward_sweep():
     forms = "exact", "corrected", "printed", "literal"
     found = {tuple(weights(fc.optimize(ROOMS, start="simple", form=form, **SMALL).critic)) for form in forms}
     assert len(found) == 4

@@ -8,6 +8,7 @@ import pytest
 import fastcritic as fc
 from fastcritic.optimizers import search as search_module
 from fastcritic.optimizers.driver import METHODS
+from fastcritic.optimizers.gradient import derivatives
 
 every_method = pytest.mark.parametrize("method", METHODS)
 SMALL = {"steps": 10_000, "budget": 2000, "lifetimes": 48, "features": "internal"}
@@ -32,13 +33,13 @@ def test_a_search_keeps_its_budget_and_is_the_same_on_any_number_of_cores(method
 
 @every_method
 def test_the_score_is_from_lifetimes_that_the_search_never_saw(method, monkeypatch):
-    seen, run_batch = [], search_module.Search._run
+    seen, run_batch = [], search_module.Search.run_batch
 
     def spy(search, cohorts, *rest):
         seen.extend(cohort.indices for cohort in cohorts)
         return run_batch(search, cohorts, *rest)
 
-    monkeypatch.setattr(search_module.Search, "_run", spy)
+    monkeypatch.setattr(search_module.Search, "run_batch", spy)
     result = run(method)
     assert sum(map(len, seen)) == result.lifetimes_used
     assert min(indices.start for indices in seen) >= SMALL["lifetimes"]
@@ -89,9 +90,9 @@ def test_an_interrupted_search_resumes_to_the_same_result(method, tmp_path, monk
         run(method, out=tmp_path)
 
     computed = []
-    for name in ("simulate", "differentiate"):
-        real = getattr(search_module, name)
-        monkeypatch.setattr(search_module, name, lambda *a, real=real, **k: computed.append(1) or real(*a, **k))
+    for module, name in ((search_module, "simulate"), (derivatives, "differentiate")):
+        real = getattr(module, name)
+        monkeypatch.setattr(module, name, lambda *a, real=real, **k: computed.append(1) or real(*a, **k))
     resumed = run(method, out=tmp_path)
     assert count > len(computed) == 1
     assert (resumed.critic, resumed.entries) == (undisturbed.critic, undisturbed.entries)

@@ -18,10 +18,10 @@ def test_rows_share_lifetimes_and_calls_draw_new_ones():
 
 def test_without_resampling_the_objective_is_a_function():
     objective = fc.Objective("hunger-thirst", steps=20_000, resample=False)
-    slopes = objective.gradient(objective.start)
-    assert objective(objective.start) == objective(objective.start) == pytest.approx(slopes.fitness.mean(), rel=0.5)
-    assert slopes.direction.shape == (1, 4)
-    assert slopes.direction.any()
+    gradient = objective.gradient(objective.start)
+    assert objective(objective.start) == objective(objective.start) == gradient.fitness.mean() > 0
+    assert gradient.direction.shape == (1, 4)
+    assert 0 < abs(gradient.direction).max() <= 1
 
 
 @pytest.mark.parametrize(

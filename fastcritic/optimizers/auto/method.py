@@ -1,4 +1,4 @@
-"""The default method: screen mixtures of suggested rewards, refine the best, and prove the answer."""
+"""The default method: screen random mixtures of basis rewards, refine the best by CMA-ES, and validate the answer."""
 
 import itertools
 from collections.abc import Iterator
@@ -14,41 +14,48 @@ from fastcritic.optimizers.racing import rounds
 from fastcritic.optimizers.search import FALLBACK, Method, Milestone, Search, mean_score
 from fastcritic.optimizers.space import Candidate, Space, Vector
 
-_SCREEN, _PROOF = 0.2, 0.05  # shares of the budget
-_PROVEN = 3  # the last incumbents. A small sample can favour one that fails badly in a rare lifetime
+_SCREEN, _VALIDATION = 0.2, 0.05  # shares of the budget
+_VALIDATED = 3  # the last incumbents. A small sample can favour one that fails badly in a rare lifetime
 _SIGMAS = (1.0, 0.4, 1.0, 0.4)  # of the strategies: wide ones leave a local optimum, narrow ones keep to a ridge
-_HEATS = ((4, 0.3), (2, 0.2), (1, 0.2), (1, 0.15), (1, 0.15))  # strategies, and their share of the refining
-_CHECK = 0.08  # the share of a heat that goes to comparing its results
+_STAGES = ((4, 0.3), (2, 0.2), (1, 0.2), (1, 0.15), (1, 0.15))  # strategies, and their share of the refining
+_CHECK = 0.08  # the share of a stage that goes to comparing its results
 _POPULATION, _GENERATIONS = 32, 120
 _MOST_VALUES = 2**25  # in the vectors of the screen
 _LARGEST_TABLE = 200_000  # outcomes, for the table to be tried unasked
 
 
-class _Seed(NamedTuple):
-    chart: Parameterization
+class _Mixture(NamedTuple):
+    """A point from which CMA-ES may start, and the candidate that it stands for."""
+
+    parameterization: Parameterization
     point: Vector
     candidate: Candidate
 
-    def place(self, moves: Vector) -> Vector:
-        return self.chart.place(self.point + np.pad(moves, [(0, 0), (self.chart.n_held, 0)]))
+    def to_vectors(self, offsets: Vector) -> Vector:
+        """The vector at each row of offsets from this point. Frozen coordinates have no offset."""
+        padded = np.pad(offsets, [(0, 0), (self.parameterization.n_frozen, 0)])
+        return self.parameterization.to_vectors(self.point + padded)
 
     def refined(self, search: Search, sigma: float, each: int) -> Iterator[tuple[Vector, float]]:
-        size = self.chart.size - self.chart.n_held
-        return generations(search, self.chart.space, self.place, size, sigma, _POPULATION, each)
+        """The generations of a CMA-ES that starts here, with `each` lifetimes for a candidate."""
+        size = self.parameterization.size - self.parameterization.n_frozen
+        return generations(search, self.parameterization.space, self.to_vectors, size, sigma, _POPULATION, each)
 
 
 class Auto(Method):
+    """Screens, refines and validates. It has no settings of its own."""
+
     name: ClassVar[str] = "auto"
 
     def run(self, search: Search) -> Iterator[Milestone]:
         baselines = _baselines(search)
-        proof = max(int(_PROOF * search.left), min(-(-search.left // 2), 16 * (len(baselines) + _PROVEN)))
+        validation = max(int(_VALIDATION * search.left), min(-(-search.left // 2), 16 * (len(baselines) + _VALIDATED)))
         leaders: list[Candidate] = []
-        for milestone in itertools.islice(_explore(search, proof), self.iterations):
+        for milestone in itertools.islice(_explore(search, validation), self.iterations):
             if not leaders or milestone.candidate is not leaders[0]:
-                leaders = [milestone.candidate, *leaders[: _PROVEN - 1]]
+                leaders = [milestone.candidate, *leaders[: _VALIDATED - 1]]
             yield milestone
-        yield _prove(search, leaders, baselines, min(search.left, 2 * proof))
+        yield _validate(search, leaders, baselines, min(search.left, 2 * validation))
 
 
 def _spaces(search: Search) -> list[Space]:
@@ -67,8 +74,8 @@ def _baselines(search: Search) -> list[Candidate]:
     bound = search.constraints.restrict_weights
     plain = asked if bound or (search.features and asked.can_pay(fitness)) else search.space("fitness")
     if search.start is not None and search.start.initial_q is not None:  # plain fitness has no table of its own
-        unprimed = search.start.replace(initial_q=None)
-        plain = Space(search.domain, plain.feature_set, search.agent, search.constraints, unprimed)
+        without_table = search.start.replace(initial_q=None)
+        plain = Space(search.domain, plain.feature_set, search.agent, search.constraints, without_table)
     found = [Candidate(plain, plain.with_weights(plain.project(fitness)))]
     if search.start is not None:
         own = asked if bound or asked.can_pay(search.start) else search.space(search.start.features)
@@ -77,13 +84,13 @@ def _baselines(search: Search) -> list[Candidate]:
 
 
 def _explore(search: Search, reserve: int) -> Iterator[Milestone]:
-    """Each milestone holds the incumbent, which only a comparison on fresh lifetimes replaces."""
+    """Screen and refine, leaving `reserve` lifetimes. Only a comparison on fresh lifetimes replaces the incumbent."""
     budget = search.left - reserve
     each = search.sample_size(max(4, min(search.domain.round_size, 12), budget / _POPULATION / _GENERATIONS / 1.25))
     refining = budget * (1 - _SCREEN) >= 10 * _POPULATION * each
     screen = int(budget * (_SCREEN if refining else 1))
-    seeds = _seeds(search, max(screen // 8, 1))
-    candidates = [seed.candidate for seed in seeds]
+    mixtures = _random_mixtures(search, max(screen // 8, 1))
+    candidates = [mixture.candidate for mixture in mixtures]
     ranked = None
     for ranked, scores in rounds(search, candidates, screen, finalists=2 * len(_SIGMAS)):
         yield Milestone(candidates[ranked[0]], scores[0], "screen")
@@ -91,56 +98,54 @@ def _explore(search: Search, reserve: int) -> Iterator[Milestone]:
         return
 
     best, budget = candidates[ranked[0]], search.left - reserve
-    strategies = [
-        (seeds[index], seeds[index].refined(search, sigma, each)) for index, sigma in zip(ranked, _SIGMAS, strict=False)
-    ]
-    for count, share in _HEATS:
+    best_mixtures = (mixtures[index] for index in ranked)
+    strategies = [(one, one.refined(search, sigma, each)) for one, sigma in zip(best_mixtures, _SIGMAS, strict=False)]
+    for count, share in _STAGES:
         strategies, centres = strategies[:count], []
-        turns = int(budget * share * (1 - _CHECK) / len(strategies) / _POPULATION / each)
-        if not turns:
+        n_generations = int(budget * share * (1 - _CHECK) / len(strategies) / _POPULATION / each)
+        if not n_generations:
             continue
-        for seed, strategy in strategies:
-            for _ in range(turns):
+        for mixture, strategy in strategies:
+            for _ in range(n_generations):
                 centre, fitness = next(strategy)
                 yield Milestone(best, fitness, "refine")
-            centres += seed.chart.space.candidates(seed.place(centre))
-        field = [*centres, best]
-        scores = mean_score(
-            search.fitness(field, search.fresh(search.sample_size(budget * share * _CHECK / len(field))))
-        )
+            centres += mixture.parameterization.space.candidates(mixture.to_vectors(centre))
+        contenders = [*centres, best]
+        indices = search.fresh(search.sample_size(budget * share * _CHECK / len(contenders)))
+        scores = mean_score(search.fitness(contenders, indices))
         strategies = [strategies[index] for index in np.argsort(-scores[:-1], kind="stable")]
-        best = field[scores.argmax()]
+        best = contenders[scores.argmax()]
         yield Milestone(best, scores.max(), "compare")
 
 
-def _seeds(search: Search, count: int) -> list[_Seed]:
-    """Random mixtures on each feature set, and the start with less and less mixed in."""
-    basis, spaces, seeds = RewardBasis(search.domain), _spaces(search), []
+def _random_mixtures(search: Search, count: int) -> list[_Mixture]:
+    """About `count` mixtures over the feature sets. Given a start, a quarter lie at growing distances from it."""
+    basis, spaces, mixtures = RewardBasis(search.domain), _spaces(search), []
     count = max(1, min(count, _MOST_VALUES // max(space.size for space in spaces)) // len(spaces))
     for space in spaces:
-        chart, near = Parameterization(space, basis, from_start=False), 0
+        parameterization, near = Parameterization(space, basis, from_start=False), 0
         if search.start is not None:
             around, near = Parameterization(space, basis, from_start=True), -(-count // 4)
             points = around.sample(near, search.random) * np.linspace(0, 1, near)[:, None]
-            seeds += _sown(around, points)
-        seeds += _sown(chart, chart.sample(count - near, search.random))
-    return seeds
+            mixtures += _mixtures_at(around, points)
+        mixtures += _mixtures_at(parameterization, parameterization.sample(count - near, search.random))
+    return mixtures
 
 
-def _sown(chart: Parameterization, points: Vector) -> list[_Seed]:
-    return [_Seed(chart, *pair) for pair in zip(points, chart.space.candidates(chart.place(points)), strict=True)]
+def _mixtures_at(parameterization: Parameterization, points: Vector) -> list[_Mixture]:
+    candidates = parameterization.space.candidates(parameterization.to_vectors(points))
+    return [_Mixture(parameterization, *pair) for pair in zip(points, candidates, strict=True)]
 
 
-def _prove(search: Search, leaders: list[Candidate], baselines: list[Candidate], budget: int) -> Milestone:
+def _validate(search: Search, leaders: list[Candidate], baselines: list[Candidate], budget: int) -> Milestone:
     """The best of the leaders that are measurably above the better baseline, or else that baseline."""
-    field = [*baselines, *leaders[: max(1, budget // 16 - len(baselines))]][:budget]
-    indices = search.fresh(search.sample_size(budget / len(field)))
-    fitness = search.fitness(field, indices)
+    contenders = [*baselines, *leaders[: max(1, budget // 16 - len(baselines))]][:budget]
+    indices = search.fresh(search.sample_size(budget / len(contenders)))
+    fitness = search.fitness(contenders, indices)
     scores = mean_score(fitness)
-    safe = int(scores[: len(baselines)].argmax())
-    gains = estimate_rows(fitness - fitness[safe], search.environments(indices), search.domain.round_size)
-    proven = [
-        index for index in range(len(baselines), len(field)) if scores[safe] == -np.inf or gains.ci_low[index] > 0
-    ]
-    winner = max([safe, *proven], key=lambda index: scores[index])
-    return Milestone(field[winner], scores[winner], FALLBACK if winner == safe else "proof")
+    baseline = int(scores[: len(baselines)].argmax())
+    gains = estimate_rows(fitness - fitness[baseline], search.environments(indices), search.domain.round_size)
+    is_better = (gains.ci_low > 0) | (scores[baseline] == -np.inf)
+    significant = [index for index in range(len(baselines), len(contenders)) if is_better[index]]
+    winner = max([baseline, *significant], key=lambda index: scores[index])
+    return Milestone(contenders[winner], scores[winner], FALLBACK if winner == baseline else "proof")

@@ -1,4 +1,4 @@
-"""Gradient ascent critic optimization (Dabney and Barto 2010), and the extensions that the report proposes."""
+"""Gradient ascent critic optimization (Dabney and Barto 2010), and the extensions that they propose."""
 
 from collections.abc import Iterator
 from typing import Annotated, ClassVar, Self
@@ -11,9 +11,11 @@ from fastcritic._support.errors import InputError
 from fastcritic._support.validation import Count, Steps
 from fastcritic.engine.gradient import BackwardOptions, BackwardRule, check_differentiable
 from fastcritic.optimizers.advantages import observed_advantages
-from fastcritic.optimizers.differentiable import CriticFunction, FunctionAscent
+from fastcritic.optimizers.differentiable import CriticFunction
 from fastcritic.optimizers.gradient.ascent import Ascent
-from fastcritic.optimizers.gradient.online import live_and_climb
+from fastcritic.optimizers.gradient.derivatives import sample_gradient
+from fastcritic.optimizers.gradient.function import FunctionAscent, check_function
+from fastcritic.optimizers.gradient.online import ascend_online
 from fastcritic.optimizers.gradient.synchronous import SynchronousModel
 from fastcritic.optimizers.racing import race
 from fastcritic.optimizers.search import Method, Milestone, Search, mean_score
@@ -24,12 +26,14 @@ _FINAL_LIFETIMES = 48  # for each run, to choose among several
 
 
 class GradientAscent(Method, BackwardRule):
+    """Ascends the gradient that a backward sweep through each lifetime gives."""
+
     name: ClassVar[str] = "gradient"
     step: float = Field(default=0.1, gt=0)
     runs: Count = 1  # independent, side by side
     batch: Count = 1  # lifetimes an iteration
-    model: bool = False  # climb the optimal advantage of the learner's policy, in place of the fitness values
-    online: Steps | None = None  # climb within each lifetime, after every so many steps
+    model: bool = False  # ascend the optimal advantage of the learner's policy, in place of the fitness values
+    online: Steps | None = None  # update within each lifetime, after every so many steps
     horizon: Steps | None = None  # differentiate so many updates of every pair at once, in place of a lifetime
     function: Annotated[InstanceOf[CriticFunction], PlainSerializer(CriticFunction.identity)] | None = None
 
@@ -37,7 +41,7 @@ class GradientAscent(Method, BackwardRule):
     def _check_horizon(self) -> Self:
         for name in (*BackwardRule.model_fields, "model", "online"):
             if self.horizon and getattr(self, name) != type(self).model_fields[name].default:
-                raise ValueError(f"With horizon no lifetime is swept, so {name} cannot be set too.")
+                raise ValueError(f"With horizon there is no backward sweep of a lifetime, so {name} cannot be set too.")
         return self
 
     def _space(self, search: Search) -> Space:
@@ -63,14 +67,14 @@ class GradientAscent(Method, BackwardRule):
         if self.horizon:
             SynchronousModel(space, self.horizon)
         if self.function:
-            self.function.check(search, space)
+            check_function(self.function, search, space)
 
     def default_budget(self, search: Search) -> int:
         return (self.iterations or _ITERATIONS) * self._iteration_cost(search) + self._final_cost
 
     def run(self, search: Search) -> Iterator[Milestone]:
         ascent = self.ascent(search)
-        for fitness in self.climbs(ascent):
+        for fitness in self.iterate(ascent):
             ascent.choose(0)
             yield Milestone(ascent.space.candidates(ascent.vectors)[0], float(mean_score(fitness.ravel())), "ascent")
         if self.runs > 1:
@@ -80,30 +84,31 @@ class GradientAscent(Method, BackwardRule):
                 yield leader
 
     def ascent(self, search: Search) -> Ascent:
+        """The runs at their start."""
         settings = search, self._space(search), self.runs, self.step, not (self.model or self.horizon)
         return FunctionAscent(self.function, *settings) if self.function else Ascent(*settings)
 
-    def climbs(self, ascent: Ascent) -> Iterator[NDArray[np.float64]]:
-        """Move every run once an iteration, and give the fitness of its lifetimes: (run, lifetime)."""
+    def iterate(self, ascent: Ascent) -> Iterator[NDArray[np.float64]]:
+        """The fitness of each iteration's lifetimes, (run, lifetime), after every run has been updated from them."""
         search, space, cost = ascent.search, ascent.space, self._iteration_cost(ascent.search)
         affordable = (search.left - min(self._final_cost, search.left // 2)) // cost
         if not affordable:
             raise InputError(f"A budget of {search.left:,} lifetimes is too small for one iteration of {cost:,}.")
         guide = observed_advantages(search.domain) if self.model else None
-        sweep = BackwardOptions(**self.model_dump(include=set(BackwardRule.model_fields)))
+        options = BackwardOptions(**self.model_dump(include=set(BackwardRule.model_fields)))
         synchronous = SynchronousModel(space, self.horizon) if self.horizon else None
 
         for _ in range(min(affordable, self.iterations or affordable)):
             if synchronous:
                 indices = [search.fresh(self.batch)] * self.runs
-                slopes = synchronous.slopes(search, ascent.vectors, indices[0])
+                gradient = synchronous.gradient(search, ascent.vectors, indices[0])
             else:
                 indices = [search.fresh(self.batch) for _ in range(self.runs)]
                 if self.online:
-                    yield live_and_climb(ascent, indices, self.online, sweep, guide)
+                    yield ascend_online(ascent, indices, self.online, options, guide)
                     continue
-                slopes = search.slopes(space, ascent.vectors, indices, sweep, guide)
+                gradient = sample_gradient(search, space, ascent.vectors, indices, options, guide)
             if space.tuned:
-                ascent.probe_settings(indices, mean_score(slopes.fitness))
-            ascent.climb(slopes)
-            yield slopes.fitness
+                ascent.probe_settings(indices, mean_score(gradient.fitness))
+            ascent.update(gradient)
+            yield gradient.fitness

@@ -1,4 +1,4 @@
-"""The report's model-based form: each step updates every (observation, action) towards its expected target.
+"""The model-based form of Dabney and Barto (2010): a step moves every (observation, action) to its expected target.
 
 Nothing is sampled, so the gradient is the whole derivative of its objective: the sum of the fitness values after
 `horizon` steps, as a mean over environments. Tables are (action, row), with a row for each observation that can
@@ -14,13 +14,12 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from fastcritic._support.errors import InputError
-from fastcritic.agents import Decay, ExpectedSarsa
+from fastcritic.agents import Decay
 from fastcritic.domains.finite.mdp import RESTART
 from fastcritic.engine.gradient import MEMORY_BUDGET
 from fastcritic.engine.tape import unit_peak
 from fastcritic.engine.workers import Progress, run_tasks, worker_count
-from fastcritic.optimizers.derivatives import Gradient
-from fastcritic.optimizers.projection import outcome_kinds
+from fastcritic.optimizers.gradient.derivatives import Gradient
 from fastcritic.optimizers.search import Search
 from fastcritic.optimizers.space import Space, Vector
 
@@ -28,18 +27,18 @@ _HUGE = 2.0**200  # adjoints beyond this are scaled down by as much
 _NEGLIGIBLE = -200.0  # the least exponent of a softmax, so that no probability is subnormal
 
 
-class _Chances(NamedTuple):
-    """What follows a step from each cell, as a mean over the states that its observation can stand for."""
+class _TransitionMatrices(NamedTuple):
+    """The probabilities of what follows each (action, row) cell, averaged over the states of its observation."""
 
     observation: NDArray[np.int64]  # by row
     share: NDArray[np.float64]  # of the row's environment
     ahead: sparse.csr_array  # (cell, row)
-    jump: sparse.csr_array  # (cell, environment): apart, since a jump may lead to every row
+    restart: sparse.csr_array  # (cell, environment): apart, since a restart may lead to every row
     start: sparse.csr_array  # (environment, row)
     kinds: sparse.csr_array  # (cell, kind)
 
 
-def _chances(space: Space) -> _Chances:
+def _transition_matrices(space: Space) -> _TransitionMatrices:
     domain, outcomes = space.domain, space.domain.outcomes
     shown, reachable, start = (
         np.array([getattr(mdp, name) for mdp in domain.environments]) for name in ("observation", "reachable", "start")
@@ -48,45 +47,46 @@ def _chances(space: Space) -> _Chances:
     rows, sharing = np.unique(codes[reachable], return_counts=True)
     row_of, n_cells = np.searchsorted(rows, codes), len(rows) * len(domain.actions)
     row = row_of[outcomes.environment, outcomes.state]
-    cell, chance = outcomes.action * len(rows) + row, outcomes.probability / sharing[row]
+    cell, probability = outcomes.action * len(rows) + row, outcomes.probability / sharing[row]
 
     def table(kept: NDArray[np.bool_], column: NDArray[np.int64], width: int) -> sparse.csr_array:
-        return sparse.csr_array((chance[kept], (cell[kept], column[kept])), shape=(n_cells, width))
+        return sparse.csr_array((probability[kept], (cell[kept], column[kept])), shape=(n_cells, width))
 
-    jumps, goes_on, starts = outcomes.next_state == RESTART, ~outcomes.terminated, np.nonzero(start)
-    return _Chances(
+    restarts, goes_on, starts = outcomes.next_state == RESTART, ~outcomes.terminated, np.nonzero(start)
+    return _TransitionMatrices(
         rows % domain.q_shape[0],
         domain.shares[rows // domain.q_shape[0]],
-        table(goes_on & ~jumps, row_of[outcomes.environment, outcomes.next_state], len(rows)),
-        table(goes_on & jumps, outcomes.environment, len(shown)),
+        table(goes_on & ~restarts, row_of[outcomes.environment, outcomes.next_state], len(rows)),
+        table(goes_on & restarts, outcomes.environment, len(shown)),
         sparse.csr_array((start[starts], (starts[0], row_of[starts])), shape=(len(shown), len(rows))),
-        table(np.ones_like(jumps), outcome_kinds(domain, space.features), len(space.features.fitness)),
+        table(np.ones_like(restarts), domain.over_outcomes(space.features.kinds), len(space.features.fitness)),
     )
 
 
 class SynchronousModel:
+    """`horizon` synchronous updates of the learner's tables, and their derivative."""
+
     def __init__(self, space: Space, horizon: int) -> None:
         agent = space.agent
-        assert isinstance(agent, ExpectedSarsa)
-        if isinstance(agent.alpha, Decay) or isinstance(agent.tau, Decay) or agent.trace_decay:
+        if isinstance(agent.alpha, Decay) or isinstance(agent.temperature, Decay) or agent.trace_rate:
             raise InputError("horizon needs a learner with a constant alpha and tau, and no traces.")
-        self.space, self.horizon, self._chances = space, horizon, _chances(space)
-        self._shape = len(space.domain.actions), len(self._chances.observation)
+        self.space, self.horizon, self._matrices = space, horizon, _transition_matrices(space)
+        self._shape = len(space.domain.actions), len(self._matrices.observation)
         longest = MEMORY_BUDGET // (3 * 8 * math.prod(self._shape))
         if horizon > longest:
             raise InputError(f"horizon should be at most {longest:,} on {space.domain.name}, not {horizon:,}.")
         self._most_workers = longest // horizon
         # One product finds the value ahead of every cell, from the rows' values followed by the starts'.
-        self._ahead = sparse.hstack([self._chances.ahead, self._chances.jump], format="csr")
-        self._behind = self._ahead.T.tocsr()
-        self._starts = self._chances.start.T.tocsr()
+        self._ahead = sparse.hstack([self._matrices.ahead, self._matrices.restart], format="csr")
+        self._ahead_transposed = self._ahead.T.tocsr()
+        self._start_transposed = self._matrices.start.T.tocsr()
 
-    def slopes(self, search: Search, vectors: Vector, indices: range) -> Gradient:
-        """The gradient needs no lifetimes: those at `indices` are lived only to follow its progress."""
+    def gradient(self, search: Search, vectors: Vector, indices: range) -> Gradient:
+        """The gradient at each row of vectors. The lifetimes at `indices` only measure the fitness there."""
         space, gradient = self.space, np.zeros_like(vectors)
 
-        def fill(run: int, pulse: Progress) -> None:
-            gradient[run] = self.derivative(vectors[run], pulse)[1]
+        def fill(run: int, progress: Progress) -> None:
+            gradient[run] = self.derivative(vectors[run], progress)[1]
 
         workers = min(worker_count(search.jobs), self._most_workers)
         run_tasks([functools.partial(fill, run) for run in range(len(vectors))], workers)
@@ -97,18 +97,20 @@ class SynchronousModel:
         return Gradient(fitness, gradient, direction, every_kind, np.empty((*fitness.shape, 0)))
 
     @np.errstate(over="ignore", invalid="ignore")
-    def derivative(self, vector: Vector, pulse: Progress = int) -> tuple[float, Vector]:
+    def derivative(self, vector: Vector, progress: Progress = int) -> tuple[float, Vector]:
         """The objective, and its gradient for the vector: scaled down, if no float could hold it."""
-        space, chances, (n_actions, n_rows) = self.space, self._chances, self._shape
+        space, matrices = self.space, self._matrices
+        n_actions, n_rows = self._shape
         agent: Any = space.learner(vector)
-        alpha, pull, tau = agent.alpha, agent.alpha * agent.gamma, agent.tau
+        alpha, tau = agent.alpha, agent.temperature
+        alpha_gamma = alpha * agent.gamma
         by_kind = space.features.rewards(vector[space.weights]), space.features.fitness
-        paid = alpha * np.array([chances.kinds @ each for each in by_kind]).reshape(2, n_actions, n_rows)
+        paid = alpha * np.array([matrices.kinds @ each for each in by_kind]).reshape(2, n_actions, n_rows)
 
         tables, tape = np.zeros_like(paid), []  # Q and the fitness values
         tables[0] = agent.initial_q
         if (initial_q := space.initial_q(vector)) is not None:
-            tables[0] += initial_q[chances.observation].T
+            tables[0] += initial_q[matrices.observation].T
         for _ in range(self.horizon):
             policy = np.exp(np.maximum((tables[0] - tables[0].max(axis=0)) / tau, _NEGLIGIBLE))
             policy /= policy.sum(axis=0)
@@ -116,25 +118,25 @@ class SynchronousModel:
             tape.append((policy, tables - values[:, None]))
             tables *= 1 - alpha
             tables += paid
-            for table, value in zip(tables, pull * values, strict=True):
-                table += (self._ahead @ np.append(value, chances.start @ value)).reshape(table.shape)
-            pulse(0)
+            for table, value in zip(tables, alpha_gamma * values, strict=True):
+                table += (self._ahead @ np.append(value, matrices.start @ value)).reshape(table.shape)
+            progress(0)
 
         adjoints, for_rewards = np.zeros_like(tables), np.zeros(self._shape)
-        adjoints[1] = chances.share
-        for policy, gaps in reversed(tape):
+        adjoints[1] = matrices.share
+        for policy, advantages in reversed(tape):
             for_rewards += adjoints[0]
-            back = pull * np.array([self._behind @ adjoint.ravel() for adjoint in adjoints])
-            for_values = np.array([each[:n_rows] + self._starts @ each[n_rows:] for each in back])
+            back = alpha_gamma * np.array([self._ahead_transposed @ adjoint.ravel() for adjoint in adjoints])
+            for_values = np.array([each[:n_rows] + self._start_transposed @ each[n_rows:] for each in back])
             adjoints *= 1 - alpha
             adjoints += policy * for_values[:, None]
-            adjoints[0] += policy * np.einsum("tr,tar->ar", for_values / tau, gaps)
+            adjoints[0] += policy * np.einsum("tr,tar->ar", for_values / tau, advantages)
             if abs(for_values).max() > _HUGE:
                 adjoints, for_rewards = adjoints / _HUGE, for_rewards / _HUGE
-            pulse(0)
+            progress(0)
 
         gradient = np.zeros(space.size)
-        gradient[space.weights] = alpha * for_rewards.ravel() @ chances.kinds @ space.features.matrix
-        if space.table.stop > space.table.start:
-            np.add.at(gradient[space.table].reshape(space.domain.q_shape), chances.observation, adjoints[0].T)
-        return float((tables[1] * chances.share).sum()), gradient
+        gradient[space.weights] = alpha * for_rewards.ravel() @ matrices.kinds @ space.features.matrix
+        if space.has_table:
+            np.add.at(gradient[space.table].reshape(space.domain.q_shape), matrices.observation, adjoints[0].T)
+        return float((tables[1] * matrices.share).sum()), gradient
