@@ -35,7 +35,7 @@ def outcome_advantages(domain: FiniteDomain) -> NDArray[np.float64]:
 
 
 def observed_advantages(domain: FiniteDomain) -> NDArray[np.float64]:
-    """Advantages by (environment, observation, action), averaged over aliased states and scaled to at most 1 in size."""
+    """Advantages by (environment, observation, action): the mean over aliased states, scaled to at most 1."""
     tables = np.zeros((len(domain.environments), *domain.q_shape))
     for table, mdp in zip(tables, domain.environments, strict=True):
         seen = mdp.observation[mdp.reachable]

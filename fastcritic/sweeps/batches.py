@@ -1,6 +1,5 @@
 """Cutting the lifetimes that are missing into batches, and running one so that a failing cell harms no other."""
 
-import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -11,8 +10,8 @@ from numpy.typing import NDArray
 
 from fastcritic._support.errors import InputError
 from fastcritic.engine import Progress
-from fastcritic.sweeps.kinds.base import Job, Kind, Outcome
-from fastcritic.sweeps.plan import FEW_DOMAINS, Numbers, Plan
+from fastcritic.sweeps.kinds.base import CellKind, Chunk, Measurements
+from fastcritic.sweeps.plan import FEW_DOMAINS, Numbers, SweepPlan
 
 _STEPS = 2**27  # a second or two on one core: about the most that a kill can cost it
 _LANES = 32
@@ -21,15 +20,17 @@ _SCAN = 2**20
 
 
 class Batch(NamedTuple):
-    number: int
-    kind: type[Kind]
-    cells: Numbers  # one for each job
-    jobs: list[Job]
+    """Work for one thread or worker. `effort` is about how many steps it takes."""
+
+    kind: type[CellKind]
+    cells: Numbers  # one for each chunk
+    chunks: list[Chunk]
     effort: float
 
 
-class Finished(NamedTuple):
-    number: int
+class BatchResult(NamedTuple):
+    """A batch's rows, and by cell the files that it left and its errors."""
+
     cells: Numbers  # one for each row, as are the lifetimes
     lifetimes: Numbers
     rows: pa.Table
@@ -37,9 +38,9 @@ class Finished(NamedTuple):
     errors: dict[int, str]
 
 
-def _missing(plan: Plan, wanted: NDArray[np.bool_], workers: int) -> Iterator[Numbers]:
+def _missing(plan: SweepPlan, wanted: NDArray[np.bool_], workers: int) -> Iterator[Numbers]:
     """The wanted rows, in pieces of about equal effort that give every worker the same number."""
-    if plan.kind.alone:
+    if plan.kind.runs_alone:
         for cell in np.flatnonzero(wanted.any(axis=1)).tolist():
             yield cell * plan.lifetimes + np.flatnonzero(wanted[cell])
         return
@@ -62,38 +63,36 @@ def _missing(plan: Plan, wanted: NDArray[np.bool_], workers: int) -> Iterator[Nu
 
 
 def batches(
-    plan: Plan, wanted: NDArray[np.bool_], workers: int, files_of: Callable[[int], Mapping[str, str]]
+    plan: SweepPlan, wanted: NDArray[np.bool_], workers: int, files_of: Callable[[int], Mapping[str, str]]
 ) -> Iterator[Batch]:
-    """`wanted` is (cell, lifetime). A batch is made only when it is asked for."""
-    numbers = itertools.count()
+    """Batches that cover `wanted`, a mask by (cell, lifetime), made as asked for. `files_of` gives a cell's files."""
     for rows in _missing(plan, wanted, workers):
         cells, lifetimes = np.divmod(rows, plan.lifetimes)
         firsts = np.flatnonzero(np.append(True, (np.diff(rows) != 1) | (np.diff(cells) != 0)))
-        cells, starts, sizes = cells[firsts], lifetimes[firsts], np.diff(firsts, append=len(rows))
+        cells, starts = cells[firsts], lifetimes[firsts]
+        sizes = np.diff(firsts, append=len(rows))
         spans = map(range, starts.tolist(), (starts + sizes).tolist())
-        files = files_of(int(cells[0])) if plan.kind.alone else {}
-        setups, edges = np.unique(plan.setups_of(cells), return_index=True)
-        parts = list(zip(setups.tolist(), edges, [*edges[1:], len(cells)], strict=True))
-        at_once = len(parts) if len(plan.domains) <= FEW_DOMAINS else FEW_DOMAINS
-        for first in range(0, len(parts), at_once):
-            some, jobs = parts[first : first + at_once], list[Job]()
-            for number, start, stop in some:
-                setup = plan.setup(number)
-                jobs += [Job(setup, dials, next(spans), files) for dials in plan.dials(cells[start:stop])]
-            own = slice(some[0][1], some[-1][2])
-            yield Batch(next(numbers), type(plan.kind), cells[own], jobs, float(sizes[own] @ plan.effort[cells[own]]))
-
-
-def _message(error: Exception) -> str:
-    return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+        files = files_of(int(cells[0])) if plan.kind.runs_alone else {}
+        templates, edges = np.unique(plan.templates_of(cells), return_index=True)
+        edges = np.append(edges, len(cells))
+        at_once = len(templates) if len(plan.domains) <= FEW_DOMAINS else FEW_DOMAINS
+        for first in range(0, len(templates), at_once):
+            last, chunks = min(first + at_once, len(templates)), list[Chunk]()
+            for index in range(first, last):
+                template, own = plan.template(int(templates[index])), cells[edges[index] : edges[index + 1]]
+                chunks += [Chunk(template, overrides, next(spans), files) for overrides in plan.overrides(own)]
+            taken = slice(edges[first], edges[last])
+            yield Batch(type(plan.kind), cells[taken], chunks, float(sizes[taken] @ plan.effort[cells[taken]]))
 
 
 class _Stopped(BaseException):
     """Carries an error of the caller's own past the handler of cells' errors."""
 
 
-def run_batch(batch: Batch, threads: int, progress: Progress | None = None) -> Finished:
-    def pulse(steps: int) -> None:
+def run_batch(batch: Batch, threads: int, progress: Progress | None = None) -> BatchResult:
+    """The result of a batch. An error in a cell is recorded there, and the other cells still run."""
+
+    def report_steps(steps: int) -> None:
         try:
             if progress:
                 progress(steps)
@@ -102,32 +101,37 @@ def run_batch(batch: Batch, threads: int, progress: Progress | None = None) -> F
 
     errors: dict[int, str] = {}
 
-    def attempt(cells: Numbers, jobs: Sequence[Job]) -> Iterator[tuple[Numbers, Sequence[Job], Outcome]]:
-        """Halves a batch that fails, until the culprits stand alone."""
+    def attempt(cells: Numbers, chunks: Sequence[Chunk]) -> Iterator[tuple[Numbers, Sequence[Chunk], Measurements]]:
+        """The parts of a batch that succeed. One that fails is halved, until the failing cells stand alone."""
         try:
-            outcome = batch.kind.run(jobs, threads, pulse)
+            measured = batch.kind.run(chunks, threads, report_steps)
         except Exception as error:
-            if len(jobs) == 1:
-                errors[int(cells[0])] = _message(error)
+            if len(chunks) == 1:
+                errors[int(cells[0])] = (
+                    str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+                )
                 return
-            for half in (slice(len(jobs) // 2), slice(len(jobs) // 2, None)):
-                yield from attempt(cells[half], jobs[half])
+            for half in (slice(len(chunks) // 2), slice(len(chunks) // 2, None)):
+                yield from attempt(cells[half], chunks[half])
         else:
-            yield cells, jobs, outcome
+            yield cells, chunks, measured
 
     try:
-        parts = list(attempt(batch.cells, batch.jobs))
+        parts = list(attempt(batch.cells, batch.chunks))
     except _Stopped as stopped:
         raise stopped.args[0] from None
     if not parts:
-        return failed(batch.number, errors)
+        return failed(errors)
     cells = np.concatenate([cells for cells, _, _ in parts])
-    starts, sizes = np.array([(job.indices.start, len(job.indices)) for _, jobs, _ in parts for job in jobs]).T
+    starts, sizes = np.array(
+        [(chunk.indices.start, len(chunk.indices)) for _, chunks, _ in parts for chunk in chunks]
+    ).T
     lifetimes = np.arange(sizes.sum()) + np.repeat(starts - (np.cumsum(sizes) - sizes), sizes)
-    rows = pa.concat_tables([outcome.rows for _, _, outcome in parts], promote_options="default")
-    files = {int(cell): each for own, _, outcome in parts for cell, each in zip(own, outcome.files, strict=False)}
-    return Finished(batch.number, np.repeat(cells, sizes), lifetimes, rows, files, errors)
+    rows = pa.concat_tables([measured.rows for _, _, measured in parts], promote_options="default")
+    files = {int(cell): each for own, _, measured in parts for cell, each in zip(own, measured.files, strict=False)}
+    return BatchResult(np.repeat(cells, sizes), lifetimes, rows, files, errors)
 
 
-def failed(number: int, errors: dict[int, str]) -> Finished:
-    return Finished(number, np.empty(0, np.int64), np.empty(0, np.int64), pa.table({}), {}, errors)
+def failed(errors: dict[int, str]) -> BatchResult:
+    """The result of a batch in which every cell failed."""
+    return BatchResult(np.empty(0, np.int64), np.empty(0, np.int64), pa.table({}), {}, errors)

@@ -1,26 +1,38 @@
-"""What a sweep would take, from a moment's work in some of its cells."""
+"""An estimate of a sweep's time and disk space, from short runs of some of its cells."""
 
 import datetime
 import io
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from fastcritic.sweeps.kinds.base import Job
-from fastcritic.sweeps.plan import Plan
+from fastcritic._support.results import Block, Displayed
+from fastcritic.sweeps.kinds.base import Chunk
+from fastcritic.sweeps.plan import SweepPlan
 from fastcritic.sweeps.store import write_part
 
-_TRIALS, _TRIAL_SECONDS = 16, 2.0
+_TIMED_CELLS, _TIMING_SECONDS = 16, 2.0
 _CELL_SECONDS = 3e-5  # of Python, which more threads do not speed up
 _KEY_BYTES = 10
 
 
-@dataclass(frozen=True)
-class Forecast:
-    """`seconds` and `disk_bytes` are estimates for the lifetimes that are still to run, on `cores` like this one."""
+@dataclass(frozen=True, repr=False)
+class Forecast(Displayed):
+    """The result of a dry run of `sweep`.
+
+    Attributes:
+        cells: In the spec.
+        lifetimes: In the spec, without any more that skewed scores may call for.
+        cells_to_run: Those that lack some lifetimes.
+        lifetimes_to_run: Those that the folder does not have.
+        cores: How many would run them, each taken to be as fast as this machine's.
+        seconds: An estimate of the time that they would take.
+        disk_bytes: An estimate of the space that their rows would take.
+    """
 
     cells: int
     lifetimes: int
@@ -30,40 +42,40 @@ class Forecast:
     seconds: float
     disk_bytes: int
 
-    def __str__(self) -> str:
+    def _blocks(self) -> Iterator[Block]:
         took = datetime.timedelta(seconds=round(self.seconds)) if self.seconds >= 60 else f"{self.seconds:.1f} s"
-        return (
-            f"{self.cells:,} cells, {self.lifetimes:,} lifetimes. "
-            f"Still to run: {self.lifetimes_to_run:,} lifetimes in {self.cells_to_run:,} cells.\n"
-            f"Estimate: {took} on {self.cores} core{'s' * (self.cores != 1)}, "
-            f"and {self.disk_bytes / 1e6:,.2f} MB of disk."
-        )
+        left = f"{self.lifetimes_to_run:,} lifetimes in {self.cells_to_run:,} cells"
+        cores = "1 core" if self.cores == 1 else f"{self.cores} cores"
+        yield f"{self.cells:,} cells, {self.lifetimes:,} lifetimes. Still to run: {left}."
+        yield f"Estimate: {took} on {cores}, and {self.disk_bytes / 1e6:,.2f} MB of disk."
 
 
-def forecast(plan: Plan, wanted: NDArray[np.bool_], cores: int) -> Forecast:
+def forecast(plan: SweepPlan, wanted: NDArray[np.bool_], cores: int) -> Forecast:
+    """The forecast for the `wanted` lifetimes, a mask by (cell, lifetime)."""
     counts = wanted.sum(axis=1)
     effort, n_cells = counts * plan.effort.astype(float), int(np.count_nonzero(counts))
-    paces, tables = [], []
+    timings, tables = [], []
     if n_cells:
-        for cell in np.random.default_rng(0).choice(len(plan), _TRIALS, p=effort / effort.sum()):
-            [dials] = plan.dials(np.array([cell]))
-            job = Job(plan.setup(int(plan.setups_of(cell))), dials, range(plan.sizes[0]), {})
+        for cell in np.random.default_rng(0).choice(len(plan), _TIMED_CELLS, p=effort / effort.sum()):
+            [overrides] = plan.overrides(np.array([cell]))
+            chunk = Chunk(plan.template(int(plan.templates_of(cell))), overrides, range(plan.sizes[0]), {})
             try:
-                plan.kind.trial(job)  # which may compile
+                plan.kind.timing_run(chunk)  # which may compile
             except Exception:
                 continue  # the run itself will name the cell
             began = time.perf_counter()
-            outcome, steps = plan.kind.trial(job)
-            paces.append((time.perf_counter() - began, steps))
-            tables.append(outcome.rows)
-            if sum(seconds for seconds, _ in paces) > _TRIAL_SECONDS:
+            measured, steps = plan.kind.timing_run(chunk)
+            timings.append((time.perf_counter() - began, steps))
+            tables.append(measured.rows)
+            if sum(seconds for seconds, _ in timings) > _TIMING_SECONDS:
                 break
     seconds = disk = 0.0
-    if paces:
-        seconds = np.mean([took / steps for took, steps in paces]) * effort.sum() / cores + _CELL_SECONDS * n_cells
+    if timings:
+        seconds = np.mean([took / steps for took, steps in timings]) * effort.sum() / cores + _CELL_SECONDS * n_cells
         rows = pa.concat_tables(tables, promote_options="default")
         write_part(rows, stream := io.BytesIO())
         labels = 8 * sum(axis.is_sampled for axis in plan.axes)
         disk = counts.sum() * (stream.tell() / len(rows) + 0.5) + n_cells * (_KEY_BYTES + labels)
-    sizes = len(plan), len(plan) * plan.sizes[0], n_cells, int(counts.sum())
-    return Forecast(*sizes, cores, float(seconds), round(disk))
+    return Forecast(
+        len(plan), len(plan) * plan.sizes[0], n_cells, int(counts.sum()), cores, float(seconds), round(disk)
+    )

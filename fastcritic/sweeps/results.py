@@ -1,13 +1,12 @@
 """Reading a sweep's folder, which may still be filling."""
 
 import contextlib
-import html
 import math
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -16,18 +15,13 @@ import pyarrow.compute as pc
 from fastcritic._support import formatting
 from fastcritic._support.errors import InputError, resolve_name
 from fastcritic._support.files import SETTINGS_FILE, write_csv
+from fastcritic._support.results import Block, Displayed
 from fastcritic.evaluation.statistics import Estimate, estimate, estimates
+from fastcritic.experiments import experiment_type
+from fastcritic.sweeps import store
+from fastcritic.sweeps.axes import label_text
 from fastcritic.sweeps.kinds.base import TEST
-from fastcritic.sweeps.store import (
-    MANIFEST,
-    REPORT,
-    SUMMARY,
-    SeenRows,
-    delete_report,
-    parts_of,
-    read_manifest,
-    read_part,
-)
+from fastcritic.sweeps.spec import experiments_in
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,50 +29,52 @@ if TYPE_CHECKING:
 
 
 _ROWS_AT_ONCE, _MOST_SHARES = 2**17, 16
-_COSTS = {"error", "gap", "steps"}  # words in the name of a measure
 _FLAGS = ("rough", "unsettled")
 _STRATA = ("environment", "round_size")  # the columns that an interval takes into account
 
 
-def label_text(value: Any) -> str:
-    if value is None or value != value:
-        return ""
-    return f"{value:.6g}" if isinstance(value, float) else str(value)
-
-
-def describe(values: Mapping[str, Any]) -> str:
-    """A cell, by its place on each axis that applies."""
-    texts = {name: label_text(value) for name, value in values.items()}
-    return ", ".join(f"{name} = {text}" for name, text in texts.items() if text) or "the only cell"
-
-
 def load_sweep(folder: str | os.PathLike[str], *, curves: bool = True) -> "pd.DataFrame":
-    """One row a lifetime, in the order of the axes: a column for each, then `lifetime`, `fitness` and the rest."""
+    """Read the rows of a sweep, which may still be running.
+
+    Args:
+        folder: The sweep's `out`.
+        curves: Whether to include any columns of curves.
+
+    Returns:
+        One row a lifetime, in the order of the axes: a column for each, then `lifetime`, `fitness` and the rest.
+    """
     return Results(folder).lifetimes(curves=curves)
 
 
-class Results:
-    """Cells are ranked and drawn by `measure`: fitness, or another column. With `lowest`, less is better,
-    as it is by default for an experiment's errors, gaps and steps."""
+class Results(Displayed):
+    """The tables and figures of a sweep's folder.
+
+    Args:
+        folder: The sweep's `out`.
+        measure: The column by which cells are ranked and drawn. By default fitness, or an experiment's main measure.
+        lowest: Whether less is better. By default it is only for a measure of which the experiment says so.
+    """
 
     def __init__(self, folder: str | os.PathLike[str], measure: str | None = None, lowest: bool | None = None) -> None:
         self.folder = Path(folder).expanduser()
-        if (manifest := read_manifest(self.folder)) is None:
-            raise InputError(f"{self.folder} holds no sweep: its {MANIFEST} is missing or damaged.")
+        if (manifest := store.read_manifest(self.folder)) is None:
+            raise InputError(f"{self.folder} holds no sweep: its {store.MANIFEST} is missing or damaged.")
         self.manifest, self.axes = manifest, {axis["column"]: axis for axis in manifest["axes"]}
         self._most_lifetimes = manifest.get("most_lifetimes", manifest["lifetimes"])
         others = {*manifest["curves"], *_STRATA, *(TEST + name for name in _STRATA)}
         measures = [name for name in manifest["measures"] if name not in others]
         self.measure = resolve_name("measure", measure or measures[0], measures)
-        is_cost = manifest["kind"] == "experiments" and not _COSTS.isdisjoint(self.measure.replace("_", " ").split())
-        self.lowest = is_cost if lowest is None else lowest
+        if lowest is None:
+            experiments = experiments_in(manifest.get("spec", {})) if manifest["kind"] == "experiments" else []
+            lowest = any(experiment_type(name).lower_is_better(self.measure) for name in experiments)
+        self.lowest = lowest
 
     def _parts(self, columns: list[str]) -> Iterator[pa.Table]:
-        """Each lifetime comes once, however often it is stored."""
-        seen, needed = SeenRows(self._most_lifetimes), list({*columns, "cell", "lifetime"})
-        for path in parts_of(self.folder):
+        """Some columns of each part file. Each lifetime comes once, however often it is stored."""
+        seen, needed = store.SeenRows(self._most_lifetimes), list({*columns, "cell", "lifetime"})
+        for path in store.parts_of(self.folder):
             with contextlib.suppress(FileNotFoundError):  # a run with another spec has just retired it
-                if (part := read_part(path, needed)) is None:
+                if (part := store.read_part(path, needed)) is None:
                     raise InputError(f"{path} is damaged. Run the sweep again, which repairs it.")
                 if self.axes.keys() & set(columns) <= set(part.column_names) and len(part := seen.new_in(part)):
                     for name in set(columns).difference(part.column_names):  # a later cell brought it
@@ -86,6 +82,7 @@ class Results:
                     yield part.select(columns)
 
     def _frame(self, parts: list[pa.Table], columns: list[str], *then: str) -> "pd.DataFrame":
+        """The parts as one table, sorted by the axes and `then` by other columns."""
         import pandas as pd
 
         if not parts:
@@ -99,7 +96,14 @@ class Results:
         return table.take(order).to_pandas()
 
     def lifetimes(self, *, curves: bool = True) -> "pd.DataFrame":
-        """One row a lifetime."""
+        """Read the rows.
+
+        Args:
+            curves: Whether to include any columns of curves.
+
+        Returns:
+            One row a lifetime, as `load_sweep` gives them.
+        """
         measures = [name for name in self.manifest["measures"] if curves or name not in self.manifest["curves"]]
         columns = [*self.axes, "lifetime", *measures, "cell"]
         return self._frame(list(self._parts(columns)), columns, "cell", "lifetime")
@@ -108,7 +112,15 @@ class Results:
         return [prefix + name for name in _STRATA if prefix + name in self.manifest["measures"]]
 
     def estimates(self, lifetimes: float = math.inf) -> "pd.DataFrame":
-        """One row for each cell that has any, from its first so many lifetimes."""
+        """Estimate each cell's mean from its first lifetimes.
+
+        Args:
+            lifetimes: How many to use. By default, all.
+
+        Returns:
+            One row for each cell that has any: the columns of `summary` without the axes, and whether the scores
+            are so skewed that the estimate is `unsettled`.
+        """
         import pandas as pd
 
         strata = self._strata(TEST if self.measure == f"{TEST}fitness" else "")
@@ -120,9 +132,8 @@ class Results:
         again = lifetimes > self.manifest["lifetimes"]
         n_shares = min(math.ceil(len(rows) / _ROWS_AT_ONCE), _MOST_SHARES)  # of the cells, to bound the memory
         share = np.concatenate([(keys.to_numpy() % n_shares).astype(np.int8) for keys in rows["cell"].chunks])
-        return pd.concat(
-            _estimates(rows.filter(share == each), again, self.measure, *strata) for each in np.unique(share)
-        )
+        shares = (rows.filter(share == each) for each in np.unique(share))
+        return pd.concat(_estimates(some, again, self.measure, *strata) for some in shares)
 
     @cached_property
     def _summary(self) -> "pd.DataFrame":
@@ -137,18 +148,36 @@ class Results:
         return summary
 
     def summary(self) -> "pd.DataFrame":
-        """One row a cell: the mean with its 95% interval, as `evaluate` gives them, which is `rough` if a few lifetimes
-        carry it. Of the `lifetimes` that are in, the measure applied to so many as were `measured`."""
+        """Summarize the measure in each cell.
+
+        Returns:
+            One row a cell: the mean with its 95% interval, as `evaluate` gives them, which is `rough` if a few
+            lifetimes carry it. `lifetimes` counts those that are stored, and `measured` those that have the measure.
+        """
         return self._summary.copy()
 
     def best(self, top: int = 10) -> "pd.DataFrame":
-        """The cells with the best means. One that is still filling is left out, unless all are."""
+        """The cells with the best means. One that is still filling is left out, unless all are.
+
+        Args:
+            top: How many.
+
+        Returns:
+            Rows of `summary`, best first.
+        """
         cells = self._summary.dropna(subset="mean")
         whole = cells[cells["lifetimes"] >= self.manifest["lifetimes"]]
         return (whole if len(whole) else cells).sort_values("mean", ascending=self.lowest, kind="stable").head(top)
 
     def curves(self, cells: "pd.DataFrame") -> "pd.DataFrame":
-        """The mean fitness so far and its interval, at each noted step, for some rows of the summary."""
+        """The learning curves of some cells, if the spec has `curve_points`.
+
+        Args:
+            cells: Rows of `summary` or `best`.
+
+        Returns:
+            One row for each cell and recorded step: the mean fitness so far, and its 95% interval.
+        """
         import pandas as pd
 
         if "curve" not in self.manifest["measures"]:
@@ -163,29 +192,54 @@ class Results:
                 rows.append((cell, step, *estimate(values, lives["environment"].to_numpy(), round_size)))
         return pd.DataFrame(rows, columns=["cell", "step", *Estimate._fields])
 
-    def figures(self, make: Any = None) -> dict[str, "Figure"]:
-        """Those of "best", "sensitivity", "heatmaps" and "curves" that the axes allow. `make` gives blank ones."""
+    def figures(self, make: "Callable[[], Figure] | None" = None) -> dict[str, "Figure"]:
+        """Draw the results.
+
+        Args:
+            make: Gives a blank figure, as `fc.plot.blank` does. By default, pyplot makes them.
+
+        Returns:
+            Those of "best", "sensitivity", "heatmaps" and "curves" that the axes allow, by name.
+        """
         from fastcritic.sweeps import figures
 
-        return figures.all_of(self, make or (lambda: None))
+        if (best := self.best(figures.MOST_BEST)).empty:
+            return {}
+        curves = self.curves(best.head(figures.MOST_CURVES)) if "curve" in self.manifest["measures"] else None
+        return figures.all_of(
+            figures.FigureData(self.summary(), best, curves, self.axes, self.measure, self.lowest), make
+        )
 
     def save(self, folder: str | os.PathLike[str] | None = None) -> list[Path]:
-        """Write summary.csv and the figures, by default to the sweep's own folder `report`."""
+        """Write summary.csv and the figures.
+
+        Args:
+            folder: Where to. By default, the folder `report` within the sweep's own.
+
+        Returns:
+            The files that were written.
+        """
         from fastcritic import plot
 
-        target = self.folder / REPORT if folder is None else Path(folder).expanduser()
+        target = self.folder / store.REPORT if folder is None else Path(folder).expanduser()
         if (target / SETTINGS_FILE).exists():
             raise InputError(f"{target} holds another run's results. Choose another folder.")
         if folder is None:
-            delete_report(self.folder)  # another measure may have had other figures
-        write_csv(target / SUMMARY, self._summary)
+            store.delete_report(self.folder)  # another measure may have had other figures
+        write_csv(target / store.SUMMARY, self._summary)
         drawn = self.figures(plot.blank)
         for name, figure in drawn.items():
             plot.save(figure, target / f"{name}.png")
-        return [target / SUMMARY, *(target / f"{name}.png" for name in drawn)]
+        return [target / store.SUMMARY, *(target / f"{name}.png" for name in drawn)]
 
     def heading(self) -> str:
-        cells, each, counts = self.manifest["cells"], self.manifest["lifetimes"], self._summary["lifetimes"]
+        """Describe the sweep.
+
+        Returns:
+            A line on its size, how much of it is stored, and how many cells diverged.
+        """
+        cells, each = self.manifest["cells"], self.manifest["lifetimes"]
+        counts = self._summary["lifetimes"]
         text, stored = f"{self.folder}: {cells:,} cells of {each:,} lifetimes", int(counts.clip(upper=each).sum())
         if more := int((counts > each).sum()):
             text += f"; {more:,} with skewed scores have up to {counts.max():,}"
@@ -195,10 +249,24 @@ class Results:
             text += f"; {diverged:,} of the cells diverged"
         return f"{text}. {formatting.inferences(self.manifest.get('inferred', {}))}".strip()
 
-    def table(self, top: int = 10, as_html: bool = False) -> str:
+    def table(self, top: int = 10) -> str:
+        """List the best cells.
+
+        Args:
+            top: How many.
+
+        Returns:
+            A table as text, which is empty if no cell has a mean.
+        """
+        blocks = filter(None, self._ranking(top))
+        return "\n\n".join(block if isinstance(block, str) else formatting.table(block) for block in blocks)
+
+    def _blocks(self) -> list[Block]:
+        return [self.heading(), *self._ranking(10)]
+
+    def _ranking(self, top: int) -> list[Block]:
+        """A table of the best cells, and a note if any interval is rough."""
         best = self.best(top)
-        if best.empty:
-            return ""
         size, rows = best["mean"].abs().max(), []
         for rank, cell in enumerate(best.to_dict("records"), 1):
             found = Estimate(*(cell[name] for name in Estimate._fields))
@@ -209,13 +277,7 @@ class Results:
                 | {self.measure: formatting.number(found.mean, size), "95% interval": interval}
                 | ({"cell": str(cell["cell"])} if self.manifest["kind"] == "searches" else {})
             )
-        return formatting.table(rows, as_html) + (f"\n\n{formatting.ROUGH_NOTE}" if best["rough"].any() else "")
-
-    def __repr__(self) -> str:
-        return f"{self.heading()}\n\n{self.table()}".strip()
-
-    def _repr_html_(self) -> str:
-        return f"<p>{html.escape(self.heading())}</p>{self.table(as_html=True)}"
+        return [rows, formatting.ROUGH_NOTE if best["rough"].any() else ""]
 
 
 def _estimates(rows: pa.Table, again: bool, measure: str, strata: str = "", round_sizes: str = "") -> "pd.DataFrame":

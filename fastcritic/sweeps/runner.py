@@ -20,13 +20,15 @@ from numpy.typing import NDArray
 from fastcritic._support.errors import InputError, require_memory
 from fastcritic._support.files import write_csv
 from fastcritic._support.progress import lifetime_bar
+from fastcritic._support.results import Block, Displayed
 from fastcritic.engine import Progress, worker_count
 from fastcritic.engine.workers import run_tasks
 from fastcritic.evaluation.statistics import FURTHER_STEPS
-from fastcritic.sweeps.batches import Batch, Finished, batches, run_batch
+from fastcritic.sweeps.axes import describe
+from fastcritic.sweeps.batches import Batch, BatchResult, batches, run_batch
 from fastcritic.sweeps.forecast import Forecast, forecast
-from fastcritic.sweeps.plan import Numbers, Plan
-from fastcritic.sweeps.results import Results, describe
+from fastcritic.sweeps.plan import Numbers, SweepPlan
+from fastcritic.sweeps.results import Results
 from fastcritic.sweeps.spec import SpecLike, read_spec
 from fastcritic.sweeps.store import FAILURES, Store
 
@@ -37,12 +39,25 @@ _NAMED_FAILURES = 10
 
 
 class FailedCells(RuntimeWarning):
-    """So that a script which never looks at `failed` still hears of them."""
+    """The warning that some cells of a sweep failed, for a script that never looks at `Swept.failed`."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Swept:
-    """Each cell counts once: as `failed`, or else as `computed` if any of its lifetimes was run, or as `reused`."""
+class Swept(Displayed):
+    """The result of `sweep`. Each cell counts as one of `failed`, `computed` and `reused`.
+
+    Attributes:
+        folder: Where the rows are.
+        cells: How many the spec has.
+        computed: Cells that did not fail, and of which some lifetime was run.
+        reused: Cells that did not fail, and whose lifetimes were all in the folder.
+        failed: Cells that raised an error or diverged.
+        lifetimes_computed: Those that were run.
+        lifetimes_reused: Those that were in the folder.
+        seconds: How long it took.
+        failures: One row a failed cell: its values and the `error`.
+        damaged: The part files that could not be read, and were computed again.
+    """
 
     folder: Path
     cells: int
@@ -52,14 +67,20 @@ class Swept:
     lifetimes_computed: int
     lifetimes_reused: int
     seconds: float
-    failures: pa.Table  # one row a failed cell: its values and the `error`
-    damaged: list[str]  # the part files that could not be read, and were computed again
+    failures: pa.Table
+    damaged: list[str]
 
     @property
     def results(self) -> Results:
+        """The tables and figures of the folder."""
         return Results(self.folder)
 
     def problems(self) -> list[str]:
+        """Say what went wrong.
+
+        Returns:
+            A line for each damaged file, and for each of the first ten failed cells.
+        """
         lines = [f"{name} was damaged, and its lifetimes were run again." for name in self.damaged]
         for row in self.failures.slice(0, _NAMED_FAILURES).to_pylist():
             error = row.pop("error")
@@ -69,11 +90,16 @@ class Swept:
         return lines
 
     def counts(self) -> str:
+        """Say what was done.
+
+        Returns:
+            A line with the counts of cells and new lifetimes, and the time.
+        """
         cells = f"{self.cells:,} cells: {self.computed:,} computed, {self.reused:,} reused, {self.failed:,} failed"
         return f"{cells}. {self.lifetimes_computed:,} new lifetimes in {self.seconds:.1f} s."
 
-    def __repr__(self) -> str:
-        return "\n".join([self.counts(), *self.problems()])
+    def _blocks(self) -> list[Block]:
+        return [self.counts(), "\n".join(self.problems())]
 
 
 def sweep(
@@ -86,21 +112,26 @@ def sweep(
     dry_run: bool = False,
     **changes: Any,
 ) -> Swept | Forecast:
-    """Run every cell of a spec, and stream one row a lifetime to the folder `out`. Rows that it has are reused.
+    """Run every cell of a spec, and stream one row a lifetime to a folder. Rows that it has are reused.
 
     Args:
-        spec: A TOML file, or a mapping of the same shape. `changes` add to its keys, or replace them.
-        out: By default, runs/NAME for the file NAME.toml.
+        spec: A TOML file, or a mapping of the same shape.
+        out: The folder. By default, runs/NAME for the file NAME.toml.
         scheduler: The address of a Dask scheduler, or a Dask cluster or client.
         jobs: Threads, when there is no scheduler. It changes no result.
+        progress: Whether to show a progress bar.
         dry_run: Write nothing, and give the size with an estimate of time and disk.
+        **changes: Keys that add to the spec's, or replace them.
+
+    Returns:
+        What was computed, reused and failed, with the `results`. For a dry run, the estimate.
     """
     began, threads = time.perf_counter(), worker_count(jobs)
     if out is None and isinstance(spec, str | os.PathLike):
         out = Path("runs", Path(spec).stem)
     if out is None and not dry_run:
         raise InputError("A sweep needs `out`, a folder for its results.")
-    plan = Plan(read_spec({} if spec is None else spec, changes))
+    plan = SweepPlan(read_spec({} if spec is None else spec, changes))
     require_memory(2 * len(plan) * plan.lifetimes, "Keeping track of the sweep")
     store = Store(Path(out or "").expanduser(), plan)
     with _cluster(scheduler) as cluster:
@@ -157,18 +188,21 @@ def _run_until_settled(store: Store, run: Callable[[Numbers], dict[int, str]]) -
 
 
 def _wanted(store: Store, sizes: Numbers) -> NDArray[np.bool_]:
+    """A mask by (cell, lifetime) of what is still to run, for cells of `sizes` lifetimes."""
     wanted = ~store.done & (np.arange(store.plan.lifetimes) < sizes[:, None])
-    wanted[np.isin(store.plan.setups_of(slice(None)), list(store.plan.errors))] = False
+    wanted[np.isin(store.plan.templates_of(slice(None)), list(store.plan.errors))] = False
     return wanted
 
 
 def _run(store: Store, cluster: "Cluster | None", cores: int, progress: bool, sizes: Numbers) -> dict[int, str]:
-    plan, wanted, errors = store.plan, _wanted(store, sizes), dict[int, str]()
-    counts, lock = wanted.sum(axis=1), threading.Lock()
+    """Run and store what cells of `sizes` lifetimes lack, and give the errors by cell."""
+    plan, wanted = store.plan, _wanted(store, sizes)
+    errors, lock = dict[int, str](), threading.Lock()
+    counts = wanted.sum(axis=1)
     if not (total := int(counts.sum())):
         return errors
 
-    def keep(finished: Finished) -> None:
+    def keep(finished: BatchResult) -> None:
         with lock:
             for cell, files in finished.files.items():
                 store.keep(cell, files)
@@ -176,25 +210,24 @@ def _run(store: Store, cluster: "Cluster | None", cores: int, progress: bool, si
             errors.update(finished.errors)
 
     pending = batches(plan, wanted, cores, store.files_of)
-    with lifetime_bar(
-        "Sweeping", total, max(1, round(counts @ plan.effort.astype(float) / total)), progress
-    ) as advance:
+    mean_steps = max(1, round(counts @ plan.effort.astype(float) / total))
+    with lifetime_bar("Sweeping", total, mean_steps, progress) as advance:
         if cluster:
             for finished in cluster.run(pending):
                 keep(finished)
                 if advance:
                     advance(round(plan.effort[finished.cells].sum(dtype=float)))
         else:
-            workers, threads = (1, cores) if plan.kind.alone else (cores, 1)
+            workers, threads = (1, cores) if plan.kind.runs_alone else (cores, 1)
             work = functools.partial(_work, pending, threading.Lock(), threads, keep)
-            with _old_objects_spared():
+            with _frozen_gc():
                 run_tasks([work] * workers, workers, advance)
     return errors
 
 
 @contextlib.contextmanager
-def _old_objects_spared() -> Iterator[None]:
-    """Cells by the thousand set off full garbage collections, which would search every imported module."""
+def _frozen_gc() -> Iterator[None]:
+    """Hide existing objects from the garbage collector, or thousands of cells would make it search every module."""
     if gc.get_freeze_count():  # the caller's own doing, which is not to be undone
         yield
         return
@@ -206,37 +239,41 @@ def _old_objects_spared() -> Iterator[None]:
 
 
 def _work(
-    pending: Iterator[Batch], lock: threading.Lock, threads: int, keep: Callable[[Finished], None], pulse: Progress
+    pending: Iterator[Batch],
+    lock: threading.Lock,
+    threads: int,
+    keep: Callable[[BatchResult], None],
+    progress: Progress,
 ) -> None:
-    """Each thread has batches of its own, so that one's Python runs beside the others' kernels."""
-    told = 0
+    """Run batches until none is pending. Each thread takes its own, so that its Python runs beside others' kernels."""
+    reported = 0
 
-    def tell(steps: int) -> None:
-        nonlocal told
-        told += steps
-        pulse(steps)
+    def report_steps(steps: int) -> None:
+        nonlocal reported
+        reported += steps
+        progress(steps)
 
     while True:
         with lock:
-            batch, told = next(pending, None), 0
+            batch, reported = next(pending, None), 0
         if batch is None:
             return
-        keep(run_batch(batch, threads, tell))
-        pulse(max(0, round(batch.effort) - told))
+        keep(run_batch(batch, threads, report_steps))
+        progress(max(0, round(batch.effort) - reported))
 
 
 def _failures(store: Store, errors: dict[int, str]) -> tuple[NDArray[np.bool_], pa.Table]:
-    plan, setups = store.plan, store.plan.setups_of(slice(None))
-    failed = (store.diverged > 0) | np.isin(setups, list(plan.errors))
+    """Whether each cell failed, and a table of those that did, which is also written to the folder."""
+    plan, templates = store.plan, store.plan.templates_of(slice(None))
+    failed = (store.diverged > 0) | np.isin(templates, list(plan.errors))
     failed[list(errors)] = True
     cells = np.flatnonzero(failed)
+    text = "It diverged in {:,} of {:,} lifetimes."
     messages = [
         errors.get(cell)
-        or plan.errors.get(setup)
-        or f"It diverged in {count:,} of {store.done[cell].sum():,} lifetimes."
-        for cell, setup, count in zip(
-            cells.tolist(), setups[cells].tolist(), store.diverged[cells].tolist(), strict=True
-        )
+        or plan.errors.get(templates[cell])
+        or text.format(store.diverged[cell], store.done[cell].sum())
+        for cell in cells.tolist()
     ]
     failures = pa.table({**plan.labels(cells), "error": pa.array(messages, pa.string())})
     if len(cells):

@@ -34,22 +34,23 @@ from fastcritic._support.errors import InputError
 from fastcritic._support.files import SETTINGS_FILE, replacing, to_json, write_json
 from fastcritic.domains.phrases import merged
 from fastcritic.sweeps.kinds.base import TEST
-from fastcritic.sweeps.plan import Numbers, Plan
+from fastcritic.sweeps.plan import Numbers, SweepPlan
 
 FORMAT, FORMAT_VERSION = "fastcritic-sweep", 1
 MANIFEST, ROWS, RETIRED, CELLS, FAILURES = "manifest.json", "lifetimes", "retired", "cells", "failures.csv"
 REPORT, SUMMARY = "report", "summary.csv"
+_FIGURES = ("best.png", "sensitivity.png", "heatmaps.png", "curves.png")
 _LOCK, _SCRATCH = ".lock", ".part.tmp"
 _CLAIMED = (SETTINGS_FILE, MANIFEST, ROWS, RETIRED, CELLS, FAILURES, REPORT)
 _PART_NAME = re.compile(r"part-[0-9a-f]+-[0-9a-f]{8}")
 _MANIFEST_KEYS = {"version", "kind", "cells", "lifetimes", "axes", "measures", "curves", "libraries"}
 _LIBRARIES = ("numba", "llvmlite", "numpy", "scipy", "pyarrow", "joblib")
 _PART_BYTES = 2**24
-_PATIENCE = (0.5, 60.0)  # seconds between parts: a twentieth of the run so far, within these
+_PART_SECONDS = (0.5, 60.0)  # seconds between parts: a twentieth of the run so far, within these
 
 
 def parts_of(folder: Path) -> list[Path]:
-    """Under any name that other readers of Parquet would take too."""
+    """A folder's part files, under any name that other readers of Parquet would take too."""
     return sorted((folder / ROWS).glob("[!._]*.parquet"))
 
 
@@ -68,6 +69,7 @@ class SeenRows:
         self._keys = self._starts = np.zeros(0, np.int64)  # the cells met, sorted, and where each begins in `_seen`
 
     def new_in(self, part: pa.Table) -> pa.Table:
+        """The rows of a part that have not been met before."""
         keys, cell = np.unique(part["cell"].to_numpy(), return_inverse=True)
         at = np.searchsorted(self._keys, keys)
         is_new = at == np.searchsorted(self._keys, keys, "right")
@@ -84,7 +86,7 @@ class SeenRows:
 
 
 def read_part(path: Path, columns: list[str] | None = None) -> pa.Table | None:
-    """None if the file is cut short or damaged."""
+    """The rows of a part file, or None if it is cut short or damaged."""
     content = path.read_bytes()
     try:
         part = pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True)
@@ -94,11 +96,12 @@ def read_part(path: Path, columns: list[str] | None = None) -> pa.Table | None:
 
 
 def write_part(rows: pa.Table, target: Any) -> None:
+    """Write rows to a path or stream, as Parquet with checksums."""
     pq.write_table(rows, target, compression="zstd", write_page_checksum=True)
 
 
 def read_manifest(folder: Path) -> dict[str, Any] | None:
-    """None if it is missing or damaged."""
+    """A folder's manifest, or None if it is missing or damaged."""
     try:
         manifest = json.loads((folder / MANIFEST).read_bytes())
     except (FileNotFoundError, NotADirectoryError, ValueError):
@@ -110,23 +113,21 @@ def read_manifest(folder: Path) -> dict[str, Any] | None:
     return manifest if manifest.keys() >= _MANIFEST_KEYS else None
 
 
-def _is_sweeps(folder: Path) -> bool:
-    """Without its manifest, a sweep's folder is known by the parts' own, which is the first thing that a run makes."""
+def _has_parts_folder(folder: Path) -> bool:
+    """Whether a folder is a sweep's, going by its parts or their empty folder, which a run makes first."""
     names = [path.name for each in (ROWS, RETIRED) for path in (folder / each).glob("[!.]*")]
     return any(map(_PART_NAME.match, names)) if names else (folder / ROWS).is_dir()
 
 
 def delete_report(folder: Path) -> None:
-    """Only the files that `Results.save` writes, and not those of a run that was given the report's folder."""
+    """Delete the files that `Results.save` writes, unless another run has been given the report's folder."""
     if (report := folder / REPORT).is_dir() and not (report / SETTINGS_FILE).exists():
-        from fastcritic.sweeps.figures import NAMES
-
-        for name in (SUMMARY, *(f"{figure}.png" for figure in NAMES)):
+        for name in (SUMMARY, *_FIGURES):
             (report / name).unlink(missing_ok=True)
 
 
 def _check_flock(folder: Path) -> None:
-    """filelock reports a file system without flock in several ways, and one is a lock that someone holds."""
+    """Refuse a file system without flock, which filelock may report as a lock that someone holds."""
     if sys.platform != "win32":
         import fcntl
 
@@ -138,12 +139,11 @@ def _check_flock(folder: Path) -> None:
                 raise InputError(f"Cannot lock {folder / _LOCK}: {cause}. Choose a folder on another.") from None
 
 
-def _locked(folder: Path) -> filelock.BaseFileLock:
-    lock = filelock.FileLock(folder / _LOCK)
+def _locked(folder: Path) -> filelock.AcquireReturnProxy:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         try:
-            lock.acquire(timeout=0)
+            return filelock.FileLock(folder / _LOCK).acquire(timeout=0)
         except (OSError, NotImplementedError):
             _check_flock(folder)
             raise
@@ -151,23 +151,24 @@ def _locked(folder: Path) -> filelock.BaseFileLock:
         raise InputError(f"Another sweep is running in {folder}. Wait for it, or choose another folder.") from None
     except OSError as error:
         raise InputError(f"Cannot write results to {folder}: {error.strerror}.") from None
-    return lock
 
 
-def _manifest(plan: Plan) -> dict[str, Any]:
-    def as_data(value: Any) -> Any:
-        if isinstance(value, Mapping):
-            return dict(value)
-        if isinstance(value, np.ndarray | np.generic):
-            return value.tolist()
-        return value.model_dump() if hasattr(value, "model_dump") else str(value)
+def _as_data(value: Any) -> Any:
+    """What JSON records of an object in a spec."""
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    return value.model_dump() if hasattr(value, "model_dump") else str(value)
 
+
+def _manifest(plan: SweepPlan) -> dict[str, Any]:
     inferred, axes = merged(list(map(dict, plan.inferred))), {axis.setting.name for axis in plan.axes}
     versions = {name: importlib.metadata.version(name) for name in _LIBRARIES}
     return {
         "format": FORMAT,
         "version": FORMAT_VERSION,
-        "spec": json.loads(json.dumps(plan.spec.source, default=as_data)),
+        "spec": json.loads(json.dumps(plan.spec.source, default=_as_data)),
         "kind": plan.kind.name,
         "cells": len(plan),
         "lifetimes": plan.sizes[0],
@@ -183,7 +184,9 @@ def _manifest(plan: Plan) -> dict[str, Any]:
 
 
 class Store:
-    def __init__(self, folder: Path, plan: Plan) -> None:
+    """Writes a plan's rows to a folder. `done` says, by (cell, lifetime), which ones it has."""
+
+    def __init__(self, folder: Path, plan: SweepPlan) -> None:
         self.folder, self.plan = folder, plan
         self.done = np.zeros((len(plan), plan.lifetimes), bool)
         self._sizes = np.full(len(plan), plan.lifetimes)  # the most lifetimes that each cell may keep
@@ -192,11 +195,11 @@ class Store:
         self._waiting: list[pa.Table] = []
         self._began = time.monotonic()
         self._written = -np.inf
-        self._is_uneven = False  # whether some parts lack a column that later cells brought, or have rows to spare
+        self._needs_rewrite = False  # whether some parts lack a column that later cells brought, or have rows to spare
 
     def _check_folder(self) -> None:
         if (manifest := read_manifest(self.folder)) is None:
-            for name in [SETTINGS_FILE] if _is_sweeps(self.folder) else _CLAIMED:
+            for name in [SETTINGS_FILE] if _has_parts_folder(self.folder) else _CLAIMED:
                 if (self.folder / name).exists():
                     raise InputError(f"{self.folder} holds {name}, which is not a sweep's. Choose another folder.")
             return
@@ -210,21 +213,18 @@ class Store:
     def opened(self) -> Iterator[None]:
         """Hold the folder, and bring it into line with the plan. Rows that were added are kept, come what may."""
         self._check_folder()
-        lock = _locked(self.folder)
-        try:
+        with _locked(self.folder):
             (self.folder / ROWS).mkdir(exist_ok=True)
             (self.folder / FAILURES).unlink(missing_ok=True)
             self._reconcile()
-            self._even_out()
+            self._rewrite_if_needed()
             try:
                 yield
             finally:
                 self.flush()
                 if self._written > -np.inf:  # a report may have been made during the run
                     self._drop_report()
-            self._even_out()
-        finally:
-            lock.release()
+            self._rewrite_if_needed()
 
     def survey(self) -> None:
         """Find what is done, and change nothing."""
@@ -245,15 +245,14 @@ class Store:
         is_new[is_new] = _is_first((cells * self.plan.lifetimes + lifetimes)[is_new], self.done.reshape(-1))
         return cells, lifetimes, is_new
 
-    def _note(self, cells: Numbers, lifetimes: Numbers, rows: pa.Table) -> None:
+    def _mark_done(self, cells: Numbers, lifetimes: Numbers, rows: pa.Table) -> None:
         self.done[cells, lifetimes] = True
-        scores = [
-            rows[name].fill_null(0).to_numpy() for name in ("fitness", f"{TEST}fitness") if name in rows.column_names
-        ]
-        if scores:
+        names = {"fitness", f"{TEST}fitness"}.intersection(rows.column_names)
+        if scores := [rows[name].fill_null(0).to_numpy() for name in names]:
             np.add.at(self.diverged, cells[~np.isfinite(scores).all(axis=0)], 1)
 
     def _reconcile(self) -> None:
+        """Keep the parts that fit the plan, retire the others, and take back any retired rows that it needs."""
         for path in parts_of(self.folder):
             if (part := read_part(path)) is None:
                 self.damaged.append(path.name)
@@ -261,9 +260,9 @@ class Store:
                 continue
             cells, lifetimes, is_new = self._locate(part)
             if is_new.all():
-                self._make_room(_measured(part))
-            if is_new.all() and _same(part, self.plan.rows(cells, lifetimes, _measured(part)), self.plan):
-                self._note(cells, lifetimes, _measured(part))
+                self._add_measures(_measured(part))
+            if is_new.all() and _is_as_planned(part, self.plan.rows(cells, lifetimes, _measured(part)), self.plan):
+                self._mark_done(cells, lifetimes, _measured(part))
             else:
                 self._retire(path, ".retired")
         self._write_manifest()
@@ -276,7 +275,7 @@ class Store:
                     path.unlink()
 
     def _drop_report(self) -> None:
-        """Called before the change that outdates it, so that no kill leaves a stale one."""
+        """Delete the report. This comes before the change that outdates it, so that no kill leaves a stale one."""
         delete_report(self.folder)
         with contextlib.suppress(OSError):  # it is missing, or holds files of the user's
             (self.folder / REPORT).rmdir()
@@ -286,42 +285,46 @@ class Store:
             self._drop_report()
             write_json(self.folder / MANIFEST, manifest)
 
-    def _make_room(self, measured: pa.Table) -> bool:
-        if has_grown := self.plan.learn_measures(measured):
-            self._is_uneven |= bool(self.done.any())
+    def _add_measures(self, measured: pa.Table) -> bool:
+        if has_grown := self.plan.add_measures(measured):
+            self._needs_rewrite |= bool(self.done.any())
         return has_grown
 
     def keep_only(self, sizes: Numbers) -> None:
         """Retire the rows that an earlier spec left beyond so many lifetimes of each cell."""
         self._sizes = sizes
-        self._is_uneven |= bool((self.done & (np.arange(self.plan.lifetimes) >= sizes[:, None])).any())
+        self._needs_rewrite |= bool((self.done & (np.arange(self.plan.lifetimes) >= sizes[:, None])).any())
 
-    def _even_out(self) -> None:
-        """Other programs want the same columns in every part."""
-        if self._is_uneven:
-            self.done[:], self.diverged[:], self._is_uneven = False, 0, False
+    def _rewrite_if_needed(self) -> None:
+        """Give every part the same columns, as other programs want, and no rows to spare."""
+        if self._needs_rewrite:
+            self.done.fill(False)
+            self.diverged.fill(0)
+            self._needs_rewrite = False
             self._reconcile()
 
     def _retire(self, path: Path, ending: str) -> None:
-        """Under another ending, so that a reader's search for Parquet files finds only the present rows."""
+        """Move a part aside, under an ending that a reader's search for Parquet files will not find."""
         self._drop_report()
         (self.folder / RETIRED).mkdir(exist_ok=True)
         os.replace(path, (self.folder / RETIRED / path.name).with_suffix(ending))
 
     def add(self, cells: Numbers, lifetimes: Numbers, measured: pa.Table) -> None:
+        """Take the measures of some lifetimes, and write a part if one is due."""
         if not len(cells):
             return
-        if self._make_room(measured):
+        if self._add_measures(measured):
             self.flush()
             self._write_manifest()
         self._waiting.append(self.plan.rows(cells, lifetimes, measured))
-        self._note(cells, lifetimes, measured)
+        self._mark_done(cells, lifetimes, measured)
         now = time.monotonic()
-        is_due = now - self._written >= np.clip((now - self._began) / 20, *_PATIENCE)
+        is_due = now - self._written >= np.clip((now - self._began) / 20, *_PART_SECONDS)
         if is_due or sum(table.nbytes for table in self._waiting) >= _PART_BYTES:
             self.flush()
 
     def flush(self) -> None:
+        """Write the rows that are waiting as one part."""
         if not self._waiting:
             return
         if self._written == -np.inf:
@@ -340,9 +343,11 @@ class Store:
         return self.folder / CELLS / str(self.plan.keys[cell])
 
     def files_of(self, cell: int) -> dict[str, str]:
+        """The texts that a cell has left, by file name."""
         return {path.name: path.read_text("utf-8", "replace") for path in self._cell_folder(cell).glob("*.json")}
 
     def keep(self, cell: int, files: Mapping[str, str]) -> None:
+        """Save a cell's texts under their file names."""
         for name, text in files.items():
             with replacing(self._cell_folder(cell) / name) as scratch:
                 scratch.write_text(text, encoding="utf-8")
@@ -352,7 +357,7 @@ def _measured(part: pa.Table) -> pa.Table:
     return part.select(part.column_names[part.column_names.index("lifetime") + 1 : -1])
 
 
-def _same(part: pa.Table, expected: pa.Table, plan: Plan) -> bool:
+def _is_as_planned(part: pa.Table, expected: pa.Table, plan: SweepPlan) -> bool:
     """Whether the columns and labels are as the plan would write them. A NaN among the measures equals nothing."""
     labels = [name for name in expected.column_names if name not in plan.measures]
     return bool(part.column_names == expected.column_names and part.select(labels).equals(expected.select(labels)))

@@ -15,7 +15,7 @@ import pytest
 
 import fastcritic as fc
 from fastcritic.sweeps import FailedCells, batches, store
-from fastcritic.sweeps.kinds.lifetimes import Life
+from fastcritic.sweeps.kinds.lifetimes import LifetimeTemplate
 
 distributed = pytest.importorskip("distributed")
 
@@ -74,7 +74,7 @@ def test_a_cluster_that_loses_a_worker_and_then_its_scheduler(dask, tmp_path, mo
     load_plugin()
     fc.sweep(spec, "local")
     local = fc.load_sweep("local")
-    monkeypatch.setattr(Life, "cohorts", None)  # from here on, only a worker can run a cell
+    monkeypatch.setattr(LifetimeTemplate, "cohorts", None)  # from here on, only a worker can run a cell
 
     def lose_a_worker():
         os.remove("mine.json")  # so that no worker could be reading it
@@ -100,7 +100,7 @@ def test_a_batch_that_kills_workers_fails_alone(tmp_path, small_batches, monkeyp
     """The workers are threads here. To the scheduler, one that is removed unasked has died."""
 
     def run_or_die(batch, threads):
-        if batch.number:
+        if batch.cells[0]:
             return batches.run_batch(batch, threads)
         dying.put((distributed.get_worker().address, is_dead := threading.Event()))
         return is_dead.wait(60)

@@ -6,7 +6,7 @@ import pytest
 
 import fastcritic as fc
 from fastcritic.domains.critics import load_critic
-from fastcritic.experiments import experiment
+from fastcritic.experiments import experiment, experiment_type
 from fastcritic.sweeps import Results
 
 MAP = "map = '''\n?.S.!\n?.H.!\n'''\n"
@@ -171,6 +171,13 @@ def test_an_experiments_error_is_ranked_from_the_lowest(tmp_path):
     means = results.summary()["mean"]
     assert (results.measure, results.best(1)["mean"].item()) == ("final_error", means.min())
     assert Results(tmp_path, lowest=False).best(1)["mean"].item() == means.max() > means.min()
+
+
+@pytest.mark.parametrize("named", [{"Experiment": "Activities"}, {"grid": {"experiment": {"mine": "activities"}}}])
+def test_the_experiment_says_which_way_is_better(tmp_path, monkeypatch, named):
+    fc.sweep({"lifetimes": 1, "steps": 20} | named, tmp_path)
+    monkeypatch.setattr(experiment_type("activities"), "lower_is_better", lambda measure: measure == "hard_later")
+    assert [Results(tmp_path, measure).lowest for measure in ("final_error", "hard_later")] == [False, True]
 
 
 def test_cells_with_skewed_scores_get_more_lifetimes_as_in_evaluate(tmp_path):

@@ -8,14 +8,14 @@ from hypothesis import strategies as st
 
 import fastcritic as fc
 from fastcritic.sweeps import axes, batches
-from fastcritic.sweeps.plan import Plan
+from fastcritic.sweeps.plan import SweepPlan
 from fastcritic.sweeps.spec import read_spec
 
 HEAD = 'domain = "hunger-thirst"\nlifetimes = 2\nsteps = 100\n'
 
 
 def planned(**spec):
-    return Plan(read_spec({"domain": "hunger-thirst"}, spec))
+    return SweepPlan(read_spec({"domain": "hunger-thirst"}, spec))
 
 
 def labels(**spec):
@@ -157,7 +157,7 @@ def test_batches_hold_each_missing_lifetime_once(monkeypatch, seed, lifetimes, w
     wanted = np.random.default_rng(seed).random((len(plan), lifetimes)) < 0.8
     counts = np.zeros(wanted.shape, int)
     for batch in batches.batches(plan, wanted, workers, dict):
-        for cell, job in zip(batch.cells, batch.jobs, strict=True):
-            counts[cell, job.indices] += 1
-            assert job.dials["steps"] == plan.labels(np.array([cell]))["steps"][0].as_py()
+        for cell, chunk in zip(batch.cells, batch.chunks, strict=True):
+            counts[cell, chunk.indices] += 1
+            assert chunk.overrides["steps"] == plan.labels(np.array([cell]))["steps"][0].as_py()
     np.testing.assert_array_equal(counts, wanted)

@@ -57,7 +57,7 @@ class RewardBasis:
             self._common["plain fitness"] = BasisReward(_normalized(outcomes.fitness), high=11.0)
 
     def rewards_for(self, features: FeatureSet) -> dict[str, BasisReward]:
-        """The basis rewards by name. `useless` penalizes each kind of outcome that is a mistake in every environment."""
+        """The basis rewards by name. `useless` penalizes the kinds of outcome that are always a mistake."""
         kinds = self.domain.over_outcomes(features.kinds)
         useless = np.bincount(kinds, ~self._mistaken)[kinds] == 0
         return self._common | {"useless": BasisReward(-1.0 * useless, probability=0.7, low=3.0, high=11.0)}

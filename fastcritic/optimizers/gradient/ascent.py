@@ -1,10 +1,14 @@
 """How Dabney and Barto (2010) update a critic: a normalized step, a cap on unpaid rewards, and an escape."""
 
+import dataclasses
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
+from fastcritic.engine.gradient import BackwardOptions, Stretch, differentiate
 from fastcritic.engine.tape import unit_peak
-from fastcritic.optimizers.gradient.derivatives import Gradient
+from fastcritic.optimizers.gradient.derivatives import Gradient, combine
 from fastcritic.optimizers.search import Search, mean_score
 from fastcritic.optimizers.space import Space, Vector
 
@@ -33,6 +37,29 @@ class Ascent:
         escape = np.zeros(paid_now.shape)
         escape[unpaid_runs] = self._escape(gradient.counts[unpaid_runs] @ features.matrix * self.unit)
         self.move(unit_peak(gradient.direction), np.where(self._paid | unpaid_runs[:, None], np.inf, self.cap), escape)
+
+    def update_online(
+        self, indices: Sequence[range], every: int, options: BackwardOptions, guide: Vector | None
+    ) -> NDArray[np.float64]:
+        """The fitness of whole lifetimes, (run, lifetime), during which the critic is updated.
+
+        After `every` steps a backward sweep over them updates the critic, and the learner keeps what it has learned.
+        The other arguments are those of `sample_gradient`.
+        """
+        search, space = self.search, self.space
+        options = options.replace(last_steps=min(every, options.last_steps or every))
+        learner = space.agent.replace(precision="float64")  # how large the rewards will grow is not known at the start
+        stretch = Stretch()
+        search.spend(sum(map(len, indices)))
+        while stretch.end < search.steps:
+            stretch.end += every
+            planned = space.cohorts(self.vectors, search.steps, search.seed, indices, guide)
+            cohorts = [dataclasses.replace(cohort, agent=learner) for cohort in planned]
+            gradient = combine(
+                space, differentiate(cohorts, options, search.jobs, search.progress, stretch), len(cohorts)
+            )
+            self.update(gradient)
+        return gradient.fitness
 
     def move(self, direction: Vector, caps: Vector, escape: Vector) -> None:
         """Step along `direction`, lower the weights to `caps`, and add `escape`. Each has a row for each run."""

@@ -15,7 +15,6 @@ from fastcritic.optimizers.differentiable import CriticFunction
 from fastcritic.optimizers.gradient.ascent import Ascent
 from fastcritic.optimizers.gradient.derivatives import sample_gradient
 from fastcritic.optimizers.gradient.function import FunctionAscent, check_function
-from fastcritic.optimizers.gradient.online import ascend_online
 from fastcritic.optimizers.gradient.synchronous import SynchronousModel
 from fastcritic.optimizers.racing import race
 from fastcritic.optimizers.search import Method, Milestone, Search, mean_score
@@ -105,7 +104,7 @@ class GradientAscent(Method, BackwardRule):
             else:
                 indices = [search.fresh(self.batch) for _ in range(self.runs)]
                 if self.online:
-                    yield ascend_online(ascent, indices, self.online, options, guide)
+                    yield ascent.update_online(indices, self.online, options, guide)
                     continue
                 gradient = sample_gradient(search, space, ascent.vectors, indices, options, guide)
             if space.tuned:

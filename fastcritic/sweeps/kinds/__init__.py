@@ -6,24 +6,24 @@ from pathlib import Path
 from typing import Any
 
 from fastcritic._support.errors import InputError
-from fastcritic.sweeps.kinds.base import Kind
+from fastcritic.sweeps.kinds.base import CellKind
 
 
-def kind_of(given: Mapping[str, Sequence[Any]], folder: Path) -> Kind:
+def kind_of(given: Mapping[str, Sequence[Any]], folder: Path) -> CellKind:
     """The kind that a spec's keys ask for."""
     if "experiment" in given:
-        from fastcritic.sweeps.kinds.experiments import Experiments
+        from fastcritic.sweeps.kinds.experiments import ExperimentCells
 
-        return Experiments(given, folder)
+        return ExperimentCells(given, folder)
     if "domain" not in given:
         for key in given:
             for near in difflib.get_close_matches(key, ["domain", "experiment", "grid"], n=1, cutoff=0.7):
                 raise InputError(f"Unknown key {key!r}. Did you mean {near!r}?")
         raise InputError('The spec needs a domain, such as domain = "hunger-thirst", or an experiment.')
     if given.keys() & {"method", "budget", "iterations"}:
-        from fastcritic.sweeps.kinds.searches import Searches
+        from fastcritic.sweeps.kinds.searches import SearchCells
 
-        return Searches(given, folder)
-    from fastcritic.sweeps.kinds.lifetimes import Lifetimes
+        return SearchCells(given, folder)
+    from fastcritic.sweeps.kinds.lifetimes import LifetimeCells
 
-    return Lifetimes(given, folder)
+    return LifetimeCells(given, folder)

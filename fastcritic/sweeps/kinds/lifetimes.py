@@ -1,6 +1,5 @@
 """The usual kind of cell: lifetimes of one learner under one critic, exactly as `evaluate` runs them."""
 
-import dataclasses
 import functools
 import itertools
 import math
@@ -21,22 +20,23 @@ from fastcritic.critics.signals import in_order
 from fastcritic.domains.critics import load_critic
 from fastcritic.domains.finite.ceilings import lifetimes_needed
 from fastcritic.domains.finite.domain import FiniteDomain
-from fastcritic.engine import Cohort, Progress, Recording, curve_steps, simulate
-from fastcritic.engine import Lifetimes as Lived
+from fastcritic.engine import Cohort, Lifetimes, Progress, Recording, curve_steps, simulate
 from fastcritic.engine.trials import LIFETIMES, cohorts_of, learner_of
-from fastcritic.sweeps.kinds.base import TEST, Job, Outcome, Setting, Setup
-from fastcritic.sweeps.kinds.worlds import PARTS, InDomain, critic_content
+from fastcritic.sweeps.kinds.base import TEST, CellTemplate, Chunk, Measurements, SpecSetting
+from fastcritic.sweeps.kinds.in_domain import PARTS, DomainCells, critic_content
 
-_TRIAL_STEPS, _TRIAL_LIFETIMES = 2**20, 32
+_TIMING_STEPS, _TIMING_LIFETIMES = 2**20, 32
 
 
 def _score_columns(domain: FiniteDomain) -> dict[str, pa.DataType]:
-    """An interval needs the size of a round, where weights make that more than the number of environments."""
+    """The columns of a score. An interval needs `round_size` too, if environments have unequal weights."""
     columns = {"fitness": pa.float64(), "environment": pa.int64()}
     return columns | ({"round_size": pa.int64()} if domain.round_size != len(domain.environments) else {})
 
 
-class Life(Setup):
+class LifetimeTemplate(CellTemplate):
+    """A domain, a critic and a learner."""
+
     def __init__(self, domain: FiniteDomain, critic: Critic | RandomCritic, agent: Agent, curve_points: int) -> None:
         self.domain, self.critic, self.agent, self.curve_points = domain, critic, agent, curve_points
         self.lifetimes = domain.whole_rounds(LIFETIMES)
@@ -62,12 +62,12 @@ class Life(Setup):
     def check(self, lifetimes: int) -> None:
         lifetimes_needed(self.domain, self.domain.steps, lifetimes)
 
-    def effort(self, dials: Mapping[str, Any], lifetimes: int) -> Any:
-        return dials.get("steps", self.domain.steps) * self._updates(dials) * (2.0 if self.domain.test else 1.0)
+    def effort(self, overrides: Mapping[str, Any], lifetimes: int) -> Any:
+        return overrides.get("steps", self.domain.steps) * self._updates(overrides) * (2.0 if self.domain.test else 1.0)
 
-    def _updates(self, dials: Mapping[str, Any]) -> Any:
-        """The learner's work in a step. Most dials do not bear on it, and their values are not gone through."""
-        highest = {name: np.max(values).item() for name, values in dials.items() if name in self.learner}
+    def _updates(self, overrides: Mapping[str, Any]) -> Any:
+        """The learner's updates in a step, for each cell. Only overrides that affect them are gone through."""
+        highest = {name: np.max(values).item() for name, values in overrides.items() if name in self.learner}
 
         def at(names: Sequence[str], *values: Any) -> int:
             try:
@@ -75,17 +75,18 @@ class Life(Setup):
             except (ArithmeticError, ValueError):  # the cell will fail, at no cost
                 return 1
 
-        bearing = [name for name in highest if at([name], np.min(dials[name]).item()) != at([])]
-        if not bearing:
+        relevant = [name for name in highest if at([name], np.min(overrides[name]).item()) != at([])]
+        if not relevant:
             return at([])
-        return np.frompyfunc(functools.partial(at, bearing), len(bearing), 1)(*(dials[name] for name in bearing))
+        return np.frompyfunc(functools.partial(at, relevant), len(relevant), 1)(*(overrides[name] for name in relevant))
 
     @functools.cached_property
-    def tested(self) -> "Life":
+    def tested(self) -> "LifetimeTemplate":
+        """The same in the domain's held-out environments."""
         assert self.domain.test
-        return Life(self.domain.test, self.critic, self.agent, 0)
+        return LifetimeTemplate(self.domain.test, self.critic, self.agent, 0)
 
-    def refuse(self, name: str) -> str:
+    def why_unused(self, name: str) -> str:
         if name.startswith("weights."):
             if isinstance(self.critic, RandomCritic):
                 return "A random critic has no weights."
@@ -94,32 +95,39 @@ class Life(Setup):
             return "The critic has features of its own."
         return f"It is no setting of {self.agent.name} or of {self.domain.name}."
 
-    def agent_at(self, dials: Mapping[str, Any]) -> Agent:
-        return self.agent.replace(**{name: value for name, value in dials.items() if name in self.learner})
+    def agent_at(self, overrides: Mapping[str, Any]) -> Agent:
+        """The learner with a cell's overrides."""
+        return self.agent.replace(**{name: value for name, value in overrides.items() if name in self.learner})
 
-    def critic_at(self, dials: Mapping[str, Any]) -> Critic | RandomCritic:
+    def critic_at(self, overrides: Mapping[str, Any]) -> Critic | RandomCritic:
+        """The critic with a cell's overrides."""
         changes: dict[str, dict[str, float]] = {}
-        for key, value in dials.items():
+        for key, value in overrides.items():
             part, dot, name = key.partition(".")
             if dot:
                 changes[part] = changes.get(part, getattr(self.critic, part)) | {name: value}
         return self.critic.model_copy(update=changes) if changes else self.critic
 
-    def cohorts(self, jobs: Sequence[Job]) -> Iterator[Cohort]:
-        """With short lifetimes Python's share counts, so a cell costs only what sets it apart from its neighbours."""
-        names, kind = jobs[0].dials, type(self.agent)
+    def _extent(self, chunk: Chunk) -> tuple[int, int, range]:
+        """A chunk's steps, seed and lifetimes."""
+        return chunk.overrides.get("steps", self.domain.steps), chunk.overrides.get("seed", 0), chunk.indices
+
+    def cohorts(self, chunks: Sequence[Chunk]) -> Iterator[Cohort]:
+        """The chunks' cohorts. Learners and rewards are cached, since with short lifetimes Python's time counts."""
+        names, kind = chunks[0].overrides, type(self.agent)
         settings = [name for name in names if name in self.learner]
         kept = {name: getattr(self.agent, name) for name in self.agent.model_fields_set - {"name", *settings}}
         agent_of = functools.cache(lambda *values: kind(**kept, **dict(zip(settings, values, strict=True))))
         if isinstance(self.critic, RandomCritic) or any(name.startswith("signals.") for name in names):
-            for _, dials, indices, _ in jobs:
-                sizes = dials.get("steps", self.domain.steps), dials.get("seed", 0), indices
-                yield from cohorts_of(self.domain, self.critic_at(dials), agent_of(*map(dials.get, settings)), *sizes)
+            for chunk in chunks:
+                critic, agent = self.critic_at(chunk.overrides), agent_of(*map(chunk.overrides.get, settings))
+                yield from cohorts_of(self.domain, critic, agent, *self._extent(chunk))
             return
 
         [first] = cohorts_of(self.domain, self.critic, self.agent, 1, 0, range(1))
-        domain, features, _, _, _, _, _, *rest = (getattr(first, each.name) for each in dataclasses.fields(first))
-        weights, vector = [name for name in names if "." in name], self.critic.vector(features.names)
+        features, weights = first.features, [name for name in names if "." in name]
+        shared = first.initial_q, first.guide, first.signals
+        vector = self.critic.vector(features.names)
         places = [features.names.index(name.partition(".")[2]) for name in weights]
 
         @functools.cache
@@ -127,36 +135,43 @@ class Life(Setup):
             vector.put(places, values)
             return features.rewards(vector)
 
-        for _, dials, indices, _ in jobs:
-            rewards, agent = rewards_of(*map(dials.get, weights)), agent_of(*map(dials.get, settings))
-            steps, seed = dials.get("steps", domain.steps), dials.get("seed", 0)
-            yield Cohort(domain, features, rewards, agent, steps, seed, indices, *rest)
+        for chunk in chunks:
+            rewards, agent = (
+                rewards_of(*map(chunk.overrides.get, weights)),
+                agent_of(*map(chunk.overrides.get, settings)),
+            )
+            yield Cohort(self.domain, features, rewards, agent, *self._extent(chunk), *shared)
 
 
-def _cohorts(jobs: Sequence[Job]) -> list[Cohort]:
-    by_life = itertools.groupby(jobs, operator.attrgetter("setup"))
-    return [cohort for life, own in by_life for cohort in life.cohorts(list(own))]
+def _cohorts(chunks: Sequence[Chunk]) -> list[Cohort]:
+    by_template = itertools.groupby(chunks, operator.attrgetter("template"))
+    return [cohort for template, own in by_template for cohort in template.cohorts(list(own))]
 
 
-def _layout(job: Job) -> tuple[int, tuple[str, ...], bool]:
-    """What jobs must share to be recorded together: the points of a curve, the events, and whether there is a test."""
-    life = job.setup
-    points = life.curve_points and min(life.curve_points, job.dials.get("steps", life.domain.steps))
-    return points, life.domain.events, life.domain.test is not None
+def _layout(chunk: Chunk) -> tuple[int, tuple[str, ...], bool]:
+    """What chunks must share to be recorded together: the points of a curve, the events, and whether to test."""
+    template = chunk.template
+    points = template.curve_points and min(template.curve_points, chunk.overrides.get("steps", template.domain.steps))
+    return points, template.domain.events, template.domain.test is not None
 
 
-def _scores(jobs: Sequence[Job], lived: Lived) -> dict[str, Any]:
+def _scores(chunks: Sequence[Chunk], lived: Lifetimes) -> dict[str, Any]:
     columns: dict[str, Any] = {"fitness": lived.fitness, "environment": lived.environment}
-    if any("round_size" in life.measures for life in {job.setup for job in jobs}):
-        sizes = [job.setup.domain.round_size if "round_size" in job.setup.measures else None for job in jobs]
-        columns["round_size"] = pa.array(np.repeat(np.array(sizes), [len(job.indices) for job in jobs]), pa.int64())
+    if any("round_size" in template.measures for template in {chunk.template for chunk in chunks}):
+        sizes = [
+            chunk.template.domain.round_size if "round_size" in chunk.template.measures else None for chunk in chunks
+        ]
+        columns["round_size"] = pa.array(
+            np.repeat(np.array(sizes), [len(chunk.indices) for chunk in chunks]), pa.int64()
+        )
     return columns
 
 
-def _rows(jobs: Sequence[Job], threads: int, progress: Progress | None) -> pa.Table:
-    (points, events, is_tested), cohorts = _layout(jobs[0]), _cohorts(jobs)
+def _rows(chunks: Sequence[Chunk], threads: int, progress: Progress | None) -> pa.Table:
+    points, events, is_tested = _layout(chunks[0])
+    cohorts = _cohorts(chunks)
     lived = simulate(cohorts, Recording(points, events=True), threads, progress)
-    columns = _scores(jobs, lived) | {"episodes": lived.episodes}
+    columns = _scores(chunks, lived) | {"episodes": lived.episodes}
     columns |= {f"{name}_count": counts for name, counts in zip(events, lived.events.T, strict=True)}
     if points:
         starts = np.arange(len(lived.fitness) + 1, dtype=np.int32) * points
@@ -164,22 +179,21 @@ def _rows(jobs: Sequence[Job], threads: int, progress: Progress | None) -> pa.Ta
         columns["curve_steps"] = pa.ListArray.from_arrays(starts, np.concatenate(marks))
         columns["curve"] = pa.ListArray.from_arrays(starts, lived.curves.ravel())
     if is_tested:
-        tests = [job._replace(setup=job.setup.tested) for job in jobs]
+        tests = [chunk._replace(template=chunk.template.tested) for chunk in chunks]
         scores = _scores(tests, simulate(_cohorts(tests), None, threads, progress))
         columns |= {TEST + name: values for name, values in scores.items()}
     return pa.table(columns)
 
 
-def _numbers(dials: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in dials.items() if isinstance(value, int | float)}
+class LifetimeCells(DomainCells):
+    """The cells of a spec that has a domain and asks for no search."""
 
-
-class Lifetimes(InDomain):
     name = "lifetimes"
     families = PARTS
 
     def __init__(self, given: Mapping[str, Sequence[Any]], folder: Path) -> None:
         super().__init__(given, folder)
+        self.settings["critic"] = SpecSetting("critic")
         self._signals: dict[str, float] = {}  # those that the spec names, which every critic gets
 
     def member(self, family: str, name: str) -> str:
@@ -188,10 +202,7 @@ class Lifetimes(InDomain):
             self._signals[name] = 0.0
         return super().member(family, name)
 
-    def own_settings(self) -> dict[str, Setting]:
-        return {"critic": Setting("critic")}
-
-    def setup(self, values: Mapping[str, Any]) -> Life:
+    def template(self, values: Mapping[str, Any]) -> LifetimeTemplate:
         domain, unused = self.domain(values)
         features = values.get("features")
         if "critic" in values or features is None:
@@ -200,20 +211,26 @@ class Lifetimes(InDomain):
             critic = load_critic(domain, np.zeros(len(domain.features(features).names)), features)
         if self._signals:
             critic = load_critic(domain, critic.replace(signals=self._signals | critic.signals))
-        life = Life(domain, critic, learner_of(domain, critic, values.get("agent")), values.get("curve_points", 0))
+        template = LifetimeTemplate(
+            domain, critic, learner_of(domain, critic, values.get("agent")), values.get("curve_points", 0)
+        )
         is_vector = isinstance(values.get("critic", []), list | tuple | np.ndarray)
-        life.unused = unused | (set() if is_vector else {"features"})
-        return life
+        template.unused = unused | (set() if is_vector else {"features"})
+        return template
 
     @staticmethod
-    def run(jobs: Sequence[Job], threads: int, progress: Progress | None) -> Outcome:
-        parts = [_rows(list(alike), threads, progress) for _, alike in itertools.groupby(jobs, _layout)]
-        return Outcome(pa.concat_tables(parts, promote_options="default"))
+    def run(chunks: Sequence[Chunk], threads: int, progress: Progress | None) -> Measurements:
+        parts = [_rows(list(alike), threads, progress) for _, alike in itertools.groupby(chunks, _layout)]
+        return Measurements(pa.concat_tables(parts, promote_options="default"))
 
     @staticmethod
-    def trial(job: Job) -> tuple[Outcome, float]:
-        each = float(job.setup.effort(_numbers(job.dials) | {"steps": 1}, 1))
-        steps = min(job.dials.get("steps", job.setup.domain.steps), math.ceil(_TRIAL_STEPS / _TRIAL_LIFETIMES / each))
-        size = _TRIAL_LIFETIMES * math.ceil(min(_TRIAL_STEPS / steps / each, 4096) / _TRIAL_LIFETIMES)
-        brief = job._replace(dials=job.dials | {"steps": steps}, indices=range(size))
-        return Lifetimes.run([brief], 1, None), each * steps * size
+    def timing_run(chunk: Chunk) -> tuple[Measurements, float]:
+        numbers = {name: value for name, value in chunk.overrides.items() if isinstance(value, int | float)}
+        each = float(chunk.template.effort(numbers | {"steps": 1}, 1))
+        steps = min(
+            chunk.overrides.get("steps", chunk.template.domain.steps),
+            math.ceil(_TIMING_STEPS / _TIMING_LIFETIMES / each),
+        )
+        size = _TIMING_LIFETIMES * math.ceil(min(_TIMING_STEPS / steps / each, 4096) / _TIMING_LIFETIMES)
+        short = chunk._replace(overrides=chunk.overrides | {"steps": steps}, indices=range(size))
+        return LifetimeCells.run([short], 1, None), each * steps * size

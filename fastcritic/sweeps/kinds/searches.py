@@ -3,6 +3,7 @@
 import functools
 import json
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,61 +19,63 @@ from fastcritic.domains.critics import fixed_critic, load_critic
 from fastcritic.engine import Progress
 from fastcritic.engine.trials import learner_of
 from fastcritic.optimizers.driver import METHODS, optimize
-from fastcritic.optimizers.objective import new_search
-from fastcritic.optimizers.search import DEFAULT_STEPS
+from fastcritic.optimizers.search import DEFAULT_STEPS, Search
 from fastcritic.optimizers.space import Constraints
-from fastcritic.sweeps.kinds.base import Job, Outcome, Setting, Setup, fields_of, typed
-from fastcritic.sweeps.kinds.lifetimes import Life, Lifetimes
-from fastcritic.sweeps.kinds.worlds import InDomain, critic_content
+from fastcritic.sweeps.kinds.base import CellTemplate, Chunk, Measurements, SpecSetting, fields_of, typed
+from fastcritic.sweeps.kinds.in_domain import DomainCells, critic_content
+from fastcritic.sweeps.kinds.lifetimes import LifetimeCells, LifetimeTemplate
 
 _FOUND, _RECORD = "critic.json", "search.json"
 _CONSTRAINTS = tuple(Constraints.model_fields)
 
 
-class Search(Setup):
-    """`life` holds the domain and the learner, and `arguments` the rest of the call to `optimize`."""
+class SearchTemplate(CellTemplate):
+    """A call of `optimize`: `base` holds the domain and the learner, and `arguments` the rest."""
 
-    def __init__(self, life: Life, arguments: dict[str, Any], usual_budget: int) -> None:
-        self.life, self.arguments, self.lifetimes, self._usual_budget = life, arguments, life.lifetimes, usual_budget
-        self.inferred = life.inferred
-        self.measures = life.measures | {"lifetimes_used": pa.int64()}
-        domain, start = life.domain, arguments["start"]
+    def __init__(self, base: LifetimeTemplate, arguments: dict[str, Any], usual_budget: int) -> None:
+        self.base, self.arguments, self._usual_budget = base, arguments, usual_budget
+        self.lifetimes, self.inferred = base.lifetimes, base.inferred
+        self.measures = base.measures | {"lifetimes_used": pa.int64()}
+        domain, start = base.domain, arguments["start"]
         searched = [arguments["features"]] if arguments["features"] else domain.feature_makers
-        self.content = {name: value for name, value in life.content.items() if "." not in name} | {
+        self.content = {name: value for name, value in base.content.items() if "." not in name} | {
             "fastcritic": __version__,  # a method may change where no lifetime does
             "search": arguments | {"start": start and critic_content(domain, start)},
             "features": [(domain.features(name).fingerprint, domain.features(name).names) for name in searched],
-            "plugins": provenance.hashes(arguments["signals"], life.agent),
+            "plugins": provenance.hashes(arguments["signals"], base.agent),
             "defaults": (domain.default_features, domain.method_defaults, dict(domain.agent)),
             "hand-made": [critic.to_data() for critic in domain.hand_made.values()],
         }
 
-    def effort(self, dials: Mapping[str, Any], lifetimes: int) -> Any:
-        usual = np.minimum(self._usual_budget, DEFAULT_STEPS / dials.get("steps", self.life.domain.steps))
-        return self.life.effort(dials, lifetimes) * (1 + (self.arguments["budget"] or usual) / lifetimes)
+    def effort(self, overrides: Mapping[str, Any], lifetimes: int) -> Any:
+        usual = np.minimum(self._usual_budget, DEFAULT_STEPS / overrides.get("steps", self.base.domain.steps))
+        return self.base.effort(overrides, lifetimes) * (1 + (self.arguments["budget"] or usual) / lifetimes)
 
-    def refuse(self, name: str) -> str:
-        return f"It is no setting of {self.arguments['method']}, {self.life.agent.name} or {self.life.domain.name}."
+    def why_unused(self, name: str) -> str:
+        return f"It is no setting of {self.arguments['method']}, {self.base.agent.name} or {self.base.domain.name}."
 
 
-class Searches(InDomain):
+class SearchCells(DomainCells):
+    """The cells of a spec that has the key `method`, `budget` or `iterations`."""
+
     name = "searches"
-    alone = True
+    runs_alone = True
 
-    def own_settings(self) -> dict[str, Setting]:
-        return {
-            **fields_of(*METHODS.values(), are_dials=False),
-            **{name: Setting(name) for name in ("start", *_CONSTRAINTS)},
-            "method": Setting("method", functools.partial(resolve_name, "method", known=METHODS)),
+    def __init__(self, given: Mapping[str, Sequence[Any]], folder: Path) -> None:
+        super().__init__(given, folder)
+        self.settings |= {
+            **fields_of(*METHODS.values(), are_overrides=False),
+            **{name: SpecSetting(name) for name in ("start", *_CONSTRAINTS)},
+            "method": SpecSetting("method", functools.partial(resolve_name, "method", known=METHODS)),
             "budget": typed("budget", Count),
         }
 
-    def setup(self, values: Mapping[str, Any]) -> Search:
+    def template(self, values: Mapping[str, Any]) -> SearchTemplate:
         domain, unused = self.domain(values)
         features, method = values.get("features"), METHODS[values.get("method", "auto")]
         start = self.critic(domain, values["start"], features) if "start" in values else None
         constraints = Constraints(**{name: values[name] for name in _CONSTRAINTS if name in values})
-        search = new_search(domain, features, values.get("agent"), start, constraints, None, 0, 1)
+        search = Search(domain, features, values.get("agent"), start, constraints, jobs=1)
         options = {name: values[name] for name in method.model_fields if name in values}
         chosen = method(**options)
         chosen.check(search)
@@ -84,31 +87,30 @@ class Searches(InDomain):
             **search.constraints.model_dump(),
             **options,
         }
-        life = Life(domain, load_critic(domain, "naive"), search.agent, values.get("curve_points", 0))
-        found = Search(life, arguments, chosen.default_budget(search))
+        base = LifetimeTemplate(domain, load_critic(domain, "naive"), search.agent, values.get("curve_points", 0))
+        found = SearchTemplate(base, arguments, chosen.default_budget(search))
         others = {name for each in METHODS.values() for name in each.model_fields}
         found.unused = unused | (others & values.keys() - options.keys())
         return found
 
     @staticmethod
-    def run(jobs: Sequence[Job], threads: int, progress: Progress | None) -> Outcome:
-        [(search, dials, indices, files)] = jobs
-        life, sizes = search.life, {name: value for name, value in dials.items() if name in ("steps", "seed")}
+    def run(chunks: Sequence[Chunk], threads: int, progress: Progress | None) -> Measurements:
+        [chunk] = chunks
+        base, files = chunk.template.base, chunk.files
+        sizes = {name: value for name, value in chunk.overrides.items() if name in ("steps", "seed")}
         try:
             critic, used = Critic.from_json(files[_FOUND]), json.loads(files[_RECORD])["lifetimes_used"]
-        except (KeyError, ValueError):  # no earlier job has made the search
-            agent = life.agent_at(dials)
-            result = optimize(life.domain, agent=agent, lifetimes=1, jobs=threads, **sizes, **search.arguments)
+        except (KeyError, ValueError):  # no earlier chunk has made the search
+            agent = base.agent_at(chunk.overrides)
+            result = optimize(base.domain, agent=agent, lifetimes=1, jobs=threads, **sizes, **chunk.template.arguments)
             critic, used = result.critic, result.lifetimes_used
-            files = {
-                _FOUND: critic.to_json(),
-                _RECORD: to_json({"lifetimes_used": used, "history": [entry._asdict() for entry in result.entries]}),
-            }
-        critic = fixed_critic(life.domain, critic)
-        scored = Life(life.domain, critic, learner_of(life.domain, critic, None), life.curve_points)
-        rows = Lifetimes.run([Job(scored, sizes, indices, {})], threads, progress).rows
-        return Outcome(rows.append_column("lifetimes_used", pa.repeat(used, len(rows))), [files])
+            record = {"lifetimes_used": used, "history": [entry._asdict() for entry in result.entries]}
+            files = {_FOUND: critic.to_json(), _RECORD: to_json(record)}
+        critic = fixed_critic(base.domain, critic)
+        scored = LifetimeTemplate(base.domain, critic, learner_of(base.domain, critic, None), base.curve_points)
+        rows = LifetimeCells.run([Chunk(scored, sizes, chunk.indices, {})], threads, progress).rows
+        return Measurements(rows.append_column("lifetimes_used", pa.repeat(used, len(rows))), [files])
 
     @staticmethod
-    def trial(job: Job) -> tuple[Outcome, float]:
-        return Lifetimes.trial(job._replace(setup=job.setup.life))
+    def timing_run(chunk: Chunk) -> tuple[Measurements, float]:
+        return LifetimeCells.timing_run(chunk._replace(template=chunk.template.base))

@@ -1,8 +1,7 @@
-"""What the kinds that live in a domain share: their keys, and how a spec's names and paths become objects."""
+"""What the cells that run in a domain share: their keys, and how a spec's names and paths become objects."""
 
 import inspect
 import os
-from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
@@ -18,14 +17,15 @@ from fastcritic.domains.finite.domain import FiniteDomain
 from fastcritic.domains.loaders.files import READERS
 from fastcritic.domains.loaders.gym_table import make_environment
 from fastcritic.domains.loading import BUILT_IN, GYM_PREFIX, load_domain
-from fastcritic.sweeps.kinds.base import SEED, Kind, Setting, fields_of, typed
+from fastcritic.sweeps.kinds.base import SEED, CellKind, SpecSetting, fields_of, typed
 
-PARTS = ("weights", "signals")  # of a critic, whose entries are dials
+PARTS = ("weights", "signals")  # of a critic, whose entries are overrides
 _KEPT_DOMAINS = 32
+_COMMON_PARAMETERS = {"objective": str, "episodes": Steps, "time_limit": Steps, "split": str}
 
 
 def critic_content(domain: FiniteDomain, critic: Critic | RandomCritic) -> dict[str, Any]:
-    """What a critic pays. Its own learner is left out, since the cell's learner stands for it."""
+    """A critic's entries in a template's content. Its own learner is left out, since the cell's stands for it."""
     content = {f"{part}.{name}": weight for part in PARTS for name, weight in getattr(critic, part, {}).items()}
     features, tested = domain.features(critic.features), domain.test and domain.test.features(critic.features)
     rest = critic.model_dump(exclude={*PARTS, "agent", "features"}, exclude_defaults=True)
@@ -33,13 +33,6 @@ def critic_content(domain: FiniteDomain, critic: Critic | RandomCritic) -> dict[
         "features": (features.names, features.fingerprint, tested and tested.fingerprint),
         "critic": (type(critic).__name__, rest),
     }
-
-
-def _agent(value: Any) -> Any:
-    return resolve_name("agent", value, AGENTS) if isinstance(value, str) else value
-
-
-_COMMON_PARAMETERS = {"objective": str, "episodes": Steps, "time_limit": Steps, "split": str}
 
 
 def _maker(source: Any) -> Any:
@@ -63,7 +56,7 @@ def _parameters(source: Any) -> dict[str, Any]:
     return kinds | _COMMON_PARAMETERS
 
 
-def _bare(source: Any) -> Any:
+def _without_parameters(source: Any) -> Any:
     return source["name"] if isinstance(source, Mapping) else source
 
 
@@ -71,30 +64,31 @@ def _identity(source: Any) -> Any:
     return source if isinstance(source, str | Path) else id(source)
 
 
-class InDomain(Kind):
+class DomainCells(CellKind):
+    """Cells that have a domain and a learner."""
+
     def __init__(self, given: Mapping[str, Sequence[Any]], folder: Path) -> None:
         super().__init__(given, folder)
-        sources = [_bare(self._source(each)) for each in given["domain"]]
+        sources = [_without_parameters(self._source(each)) for each in given["domain"]]
         self._parameters = {_identity(source): _parameters(source) for source in sources}
-        parameters = {name: kind for each in self._parameters.values() for name, kind in each.items()}
-        learner = fields_of(*AGENTS.values(), are_dials=True)
+        types = {name: kind for each in self._parameters.values() for name, kind in each.items()}
+        parameters = {name: typed(f"parameters.{name}", kind) for name, kind in types.items()}
+        learner = fields_of(*AGENTS.values(), are_overrides=True)
         del learner["name"]
         self.settings = {
-            **{name: typed(f"parameters.{name}", kind) for name, kind in parameters.items()},
-            **{f"parameters.{name}": typed(f"parameters.{name}", kind) for name, kind in parameters.items()},
-            "domain": Setting("domain", self._source),
-            "agent": Setting("agent", _agent),
+            **parameters,
+            **{setting.name: setting for setting in parameters.values()},
+            "domain": SpecSetting("domain", self._source),
+            "agent": SpecSetting(
+                "agent", lambda one: resolve_name("agent", one, AGENTS) if isinstance(one, str) else one
+            ),
             "features": typed("features", str),
             "curve_points": typed("curve_points", Annotated[Whole, Field(ge=0, le=10_000)]),
-            "steps": typed("steps", Steps, is_dial=True),
+            "steps": typed("steps", Steps, is_override=True),
             "seed": SEED,
             **learner,
-            **self.own_settings(),
         }
         self._domains: dict[Any, FiniteDomain] = {}
-
-    @abstractmethod
-    def own_settings(self) -> dict[str, Setting]: ...
 
     def _source(self, source: Any) -> Any:
         """A name in its usual spelling, or a path from the spec's folder."""
@@ -113,7 +107,7 @@ class InDomain(Kind):
     def domain(self, values: Mapping[str, Any]) -> tuple[FiniteDomain, frozenset[str]]:
         """The domain, and the parameters that were given for other domains."""
         source = values["domain"]
-        known = self._parameters[_identity(_bare(source))]
+        known = self._parameters[_identity(_without_parameters(source))]
         given = {name: name.removeprefix("parameters.") for name in values if name.startswith("parameters.")}
         parameters = {short: values[name] for name, short in given.items() if short in known}
         key = _identity(source), repr(parameters)
@@ -123,17 +117,14 @@ class InDomain(Kind):
         return self._domains[key], frozenset(name for name, short in given.items() if short not in known)
 
     def critic(self, domain: FiniteDomain, given: Any, features: str | None) -> Critic | RandomCritic:
-        """A file is looked for beside the spec, and never in the working folder."""
-        if not isinstance(given, str | os.PathLike):
-            try:
-                return load_critic(domain, given, features)
-            except (TypeError, ValueError) as error:
-                hint = " A list of critics belongs under [grid]." if isinstance(given, list) else ""
-                raise InputError(f"critic = {given!r:.60}: {error}{hint}") from None
-        path = Path(given).expanduser()
-        if given in named_critics(domain) or not ((self.folder / path).exists() or path.suffix or path.parent.name):
-            return load_critic(
-                domain,
-                named_critics(domain)[resolve_name(f"critic of {domain.name}", str(given), named_critics(domain))],
-            )
-        return load_critic(domain, self.folder / path)
+        """The critic that a spec gives. A file is looked for beside the spec, and never in the working folder."""
+        if isinstance(given, str | os.PathLike):
+            path, named = Path(given).expanduser(), named_critics(domain)
+            if given not in named and ((self.folder / path).exists() or path.suffix or path.parent.name):
+                return load_critic(domain, self.folder / path)
+            return load_critic(domain, resolve_name(f"critic of {domain.name}", str(given), named))
+        try:
+            return load_critic(domain, given, features)
+        except (TypeError, ValueError) as error:
+            hint = " A list of critics belongs under [grid]." if isinstance(given, list) else ""
+            raise InputError(f"critic = {given!r:.60}: {error}{hint}") from None
