@@ -185,9 +185,8 @@ def _run_method(search: Search, method: Method) -> tuple[list[HistoryRow], list[
     with threadpool_limits(1, "blas"):
         for milestone in method.run(search):
             is_finite, answer = math.isfinite(milestone.fitness), milestone.candidate
-            entries.append(
-                HistoryRow(search.used, float(milestone.fitness) if is_finite else math.nan, milestone.stage)
-            )
+            fitness = float(milestone.fitness) if is_finite else math.nan
+            entries.append(HistoryRow(search.used, fitness, milestone.stage))
             part = math.ceil(search.used / search.budget * _SNAPSHOTS)
             snapshots[part] = search.used, answer._replace(vector=answer.vector.copy())
             if search.checkpoint and is_finite:

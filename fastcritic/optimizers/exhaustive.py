@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, field_validator
 
 from fastcritic._support.errors import InputError, require_memory
 from fastcritic._support.validation import Count
@@ -29,18 +29,18 @@ _Levels = Annotated[
 ]
 
 
-def _by_weight(levels: Any) -> Any:
-    """One list is for all weights."""
-    return levels if isinstance(levels, dict) else {ALL_WEIGHTS: levels}
-
-
 class Exhaustive(Method):
     """Tries a grid of rewards: by successive halving with `race`, and otherwise each on as many lifetimes."""
 
     name: ClassVar[str] = "exhaustive"
     rewards: Count = 3240  # the most to try; a larger grid is sampled
-    levels: Annotated[dict[str, _Levels], BeforeValidator(_by_weight)] = {}  # noqa: RUF012
+    levels: dict[str, _Levels] = {}  # noqa: RUF012 (by the weight's name)
     race: bool = True
+
+    @field_validator("levels", mode="before")
+    @classmethod
+    def _one_list_is_for_all(cls, levels: Any) -> Any:
+        return levels if isinstance(levels, dict) else {ALL_WEIGHTS: levels}
 
     def default_budget(self, search: Search) -> int:
         space = search.space()

@@ -35,10 +35,8 @@ class Projection:
         size = abs(rewards).max()
         if not size:
             return np.zeros(len(self._lengths))
-        target = (
-            np.bincount(self.kinds, self._probability * rewards / size, len(self._root_probability))
-            / self._root_probability
-        )
+        totals = np.bincount(self.kinds, self._probability * rewards / size, len(self._root_probability))
+        target = totals / self._root_probability
         weights = lsmr(self._matrix, target, atol=1e-15, btol=1e-15, maxiter=200)[0] / self._lengths
         # A greedy learner would follow the solver's rounding errors, where rewards should be tied.
         resolution = 10.0 ** (np.floor(np.log10(abs(weights * size).max() or 1)) - 11)

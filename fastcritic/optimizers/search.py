@@ -122,10 +122,11 @@ class Search:
             for space, alike in itertools.groupby(candidates[first : first + at_once], lambda each: each.space):
                 vectors = np.array([each.vector for each in alike])
                 cohorts += space.cohorts(vectors, self.steps, self.seed, [indices] * len(vectors))
-            parts += self.run_batch(
-                cohorts, "fitness", lambda batch: [simulate(batch, None, self.jobs, self.progress).fitness]
-            )
+            parts += self.run_batch(cohorts, "fitness", self._simulate)
         return np.concatenate(parts).reshape(len(candidates), len(indices))
+
+    def _simulate(self, cohorts: Sequence[Cohort]) -> Arrays:
+        return [simulate(cohorts, jobs=self.jobs, progress=self.progress).fitness]
 
 
 def mean_score(fitness: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -57,7 +57,7 @@ class Range(Settings):
 class Labelled(NamedTuple):
     """A value, with the label that the spec gives it."""
 
-    label: str
+    label: Any
     value: Any
 
 

@@ -1,7 +1,8 @@
 """Cutting the lifetimes that are missing into batches, and running one so that a failing cell harms no other."""
 
+import itertools
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -99,36 +100,33 @@ def run_batch(batch: Batch, threads: int, progress: Progress | None = None) -> B
         except Exception as error:
             raise _Stopped(error) from None
 
-    errors: dict[int, str] = {}
-
-    def attempt(cells: Numbers, chunks: Sequence[Chunk]) -> Iterator[tuple[Numbers, Sequence[Chunk], Measurements]]:
-        """The parts of a batch that succeed. One that fails is halved, until the failing cells stand alone."""
+    def attempt(positions: range) -> Iterator[tuple[range, Measurements]]:
+        """The runs of chunks that succeed. One that fails is halved, until the failing cells stand alone."""
         try:
-            measured = batch.kind.run(chunks, threads, report_steps)
+            measured = batch.kind.run(batch.chunks[positions.start : positions.stop], threads, report_steps)
         except Exception as error:
-            if len(chunks) == 1:
-                errors[int(cells[0])] = (
-                    str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-                )
-                return
-            for half in (slice(len(chunks) // 2), slice(len(chunks) // 2, None)):
-                yield from attempt(cells[half], chunks[half])
+            if middle := len(positions) // 2:
+                yield from attempt(positions[:middle])
+                yield from attempt(positions[middle:])
+            else:
+                kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
+                errors[int(batch.cells[positions.start])] = f"{kind}{error}"
         else:
-            yield cells, chunks, measured
+            yield positions, measured
 
+    errors: dict[int, str] = {}
     try:
-        parts = list(attempt(batch.cells, batch.chunks))
+        parts = dict(attempt(range(len(batch.chunks))))
     except _Stopped as stopped:
         raise stopped.args[0] from None
     if not parts:
         return failed(errors)
-    cells = np.concatenate([cells for cells, _, _ in parts])
-    starts, sizes = np.array(
-        [(chunk.indices.start, len(chunk.indices)) for _, chunks, _ in parts for chunk in chunks]
-    ).T
+    done = list(itertools.chain(*parts))
+    cells = batch.cells[done]
+    starts, sizes = np.array([(batch.chunks[at].indices.start, len(batch.chunks[at].indices)) for at in done]).T
     lifetimes = np.arange(sizes.sum()) + np.repeat(starts - (np.cumsum(sizes) - sizes), sizes)
-    rows = pa.concat_tables([measured.rows for _, _, measured in parts], promote_options="default")
-    files = {int(cell): each for own, _, measured in parts for cell, each in zip(own, measured.files, strict=False)}
+    rows = pa.concat_tables([measured.rows for measured in parts.values()], promote_options="default")
+    files = dict(zip(cells.tolist(), (texts for part in parts.values() for texts in part.files), strict=False))
     return BatchResult(np.repeat(cells, sizes), lifetimes, rows, files, errors)
 
 

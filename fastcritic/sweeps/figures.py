@@ -195,9 +195,8 @@ def _map(data: FigureData, axes: Axes, cells: pd.DataFrame, pair: tuple[str, str
     cells = cells.dropna(subset=[across, up])
     if any(data.axes[name]["sampled"] for name in pair):
         cells = cells.sample(min(len(cells), _MOST_POINTS), random_state=0).sort_values("mean", ascending=data.sign > 0)
-        drawn: Any = axes.scatter(
-            data.positions(across, cells), data.positions(up, cells), 14, cells["mean"], norm=norm
-        )
+        x, y = data.positions(across, cells), data.positions(up, cells)
+        drawn: Any = axes.scatter(x, y, 14, cells["mean"], norm=norm)
         data.scale(axes.xaxis, across)
         data.scale(axes.yaxis, up)
         return drawn

@@ -76,6 +76,5 @@ def forecast(plan: SweepPlan, wanted: NDArray[np.bool_], cores: int) -> Forecast
         write_part(rows, stream := io.BytesIO())
         labels = 8 * sum(axis.is_sampled for axis in plan.axes)
         disk = counts.sum() * (stream.tell() / len(rows) + 0.5) + n_cells * (_KEY_BYTES + labels)
-    return Forecast(
-        len(plan), len(plan) * plan.sizes[0], n_cells, int(counts.sum()), cores, float(seconds), round(disk)
-    )
+    lifetimes = len(plan) * plan.sizes[0]
+    return Forecast(len(plan), lifetimes, n_cells, int(counts.sum()), cores, float(seconds), round(disk))

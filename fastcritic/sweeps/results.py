@@ -206,9 +206,8 @@ class Results(Displayed):
         if (best := self.best(figures.MOST_BEST)).empty:
             return {}
         curves = self.curves(best.head(figures.MOST_CURVES)) if "curve" in self.manifest["measures"] else None
-        return figures.all_of(
-            figures.FigureData(self.summary(), best, curves, self.axes, self.measure, self.lowest), make
-        )
+        data = figures.FigureData(self._summary, best, curves, self.axes, self.measure, self.lowest)
+        return figures.all_of(data, make)
 
     def save(self, folder: str | os.PathLike[str] | None = None) -> list[Path]:
         """Write summary.csv and the figures.

@@ -187,9 +187,7 @@ def _parse(content: Mapping[str, Any], folder: Path) -> Spec:
         elif entry.section == "grid":
             factors.append((axes.listed(entry.key, setting, _choices(entry.source)),))
     for sampler, sample in samples.items():
-        members = [
-            (entry, setting) for entry, setting in zip(entries, settings, strict=True) if entry.section == sampler
-        ]
+        members = [(entry, each) for entry, each in zip(entries, settings, strict=True) if entry.section == sampler]
         if not members:
             raise InputError(f"[{sampler}] names nothing to sample: add a range, such as tau = {{ log = [0.01, 1] }}.")
         drawn = axes.draw(sampler, [setting.name for _, setting in members], sample.num, sample.sample_seed)

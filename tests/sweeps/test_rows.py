@@ -173,7 +173,7 @@ def test_an_experiments_error_is_ranked_from_the_lowest(tmp_path):
     assert Results(tmp_path, lowest=False).best(1)["mean"].item() == means.max() > means.min()
 
 
-@pytest.mark.parametrize("named", [{"Experiment": "Activities"}, {"grid": {"experiment": {"mine": "activities"}}}])
+@pytest.mark.parametrize("named", [{"Experiment": "Activities"}, {"grid": {"experiment": ["activities"]}}])
 def test_the_experiment_says_which_way_is_better(tmp_path, monkeypatch, named):
     fc.sweep({"lifetimes": 1, "steps": 20} | named, tmp_path)
     monkeypatch.setattr(experiment_type("activities"), "lower_is_better", lambda measure: measure == "hard_later")

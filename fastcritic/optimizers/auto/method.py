@@ -17,8 +17,8 @@ from fastcritic.optimizers.space import Candidate, Space, Vector
 _SCREEN, _VALIDATION = 0.2, 0.05  # shares of the budget
 _VALIDATED = 3  # the last incumbents. A small sample can favour one that fails badly in a rare lifetime
 _SIGMAS = (1.0, 0.4, 1.0, 0.4)  # of the strategies: wide ones leave a local optimum, narrow ones keep to a ridge
-_STAGES = ((4, 0.3), (2, 0.2), (1, 0.2), (1, 0.15), (1, 0.15))  # strategies, and their share of the refining
-_CHECK = 0.08  # the share of a stage that goes to comparing its results
+_REFINEMENTS = ((4, 0.3), (2, 0.2), (1, 0.2), (1, 0.15), (1, 0.15))  # strategies kept, and share of the budget
+_CHECK = 0.08  # the share of a refinement that goes to comparing its results
 _POPULATION, _GENERATIONS = 32, 120
 _MOST_VALUES = 2**25  # in the vectors of the screen
 _LARGEST_TABLE = 200_000  # outcomes, for the table to be tried unasked
@@ -100,7 +100,7 @@ def _explore(search: Search, reserve: int) -> Iterator[Milestone]:
     best, budget = candidates[ranked[0]], search.left - reserve
     best_mixtures = (mixtures[index] for index in ranked)
     strategies = [(one, one.refined(search, sigma, each)) for one, sigma in zip(best_mixtures, _SIGMAS, strict=False)]
-    for count, share in _STAGES:
+    for count, share in _REFINEMENTS:
         strategies, centres = strategies[:count], []
         n_generations = int(budget * share * (1 - _CHECK) / len(strategies) / _POPULATION / each)
         if not n_generations:
@@ -120,7 +120,8 @@ def _explore(search: Search, reserve: int) -> Iterator[Milestone]:
 
 def _random_mixtures(search: Search, count: int) -> list[_Mixture]:
     """About `count` mixtures over the feature sets. Given a start, a quarter lie at growing distances from it."""
-    basis, spaces, mixtures = RewardBasis(search.domain), _spaces(search), []
+    basis, spaces = RewardBasis(search.domain), _spaces(search)
+    mixtures: list[_Mixture] = []
     count = max(1, min(count, _MOST_VALUES // max(space.size for space in spaces)) // len(spaces))
     for space in spaces:
         parameterization, near = Parameterization(space, basis, from_start=False), 0

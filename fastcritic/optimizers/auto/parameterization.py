@@ -26,9 +26,8 @@ class Parameterization:
         prior = [(each.probability, each.low, each.high) for each in found]
         if space.has_table:
             advantages = observed_advantages(space.domain).mean(axis=0).ravel()
-            rows += [
-                self._row(space.table, space.reward_unit * table) for table in (advantages, np.ones_like(advantages))
-            ]
+            tables = advantages, np.ones_like(advantages)
+            rows += [self._row(space.table, space.reward_unit * table) for table in tables]
             prior += [(0.5, 0.0, 9.0), (0.5, -6.0, 6.0)]
         useful = [bool(row[space.free].any()) for row in rows]
         self._basis = np.array(rows)[useful]
@@ -63,12 +62,10 @@ class Parameterization:
 
     def to_vectors(self, points: Vector) -> Vector:
         """The vector of each row of points."""
-        coefficients, single, grouped, log_scale = np.split(
-            points, [self.n_coefficients, self.n_coefficients + len(self._single), -1], axis=1
-        )
-        mixed = (
-            self._base + LINEAR_RANGE * np.sinh(np.clip(coefficients, -MAX_COORDINATE, MAX_COORDINATE)) @ self._basis
-        )
+        edges = [self.n_coefficients, self.n_coefficients + len(self._single), -1]
+        coefficients, single, grouped, log_scale = np.split(points, edges, axis=1)
+        coefficients = np.clip(coefficients, -MAX_COORDINATE, MAX_COORDINATE)
+        mixed = self._base + LINEAR_RANGE * np.sinh(coefficients) @ self._basis
         coordinates = warp(self.space, self.space.clip(mixed))
         offsets = grouped @ self._groups
         offsets[:, self._single] += single

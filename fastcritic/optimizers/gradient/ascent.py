@@ -55,9 +55,8 @@ class Ascent:
             stretch.end += every
             planned = space.cohorts(self.vectors, search.steps, search.seed, indices, guide)
             cohorts = [dataclasses.replace(cohort, agent=learner) for cohort in planned]
-            gradient = combine(
-                space, differentiate(cohorts, options, search.jobs, search.progress, stretch), len(cohorts)
-            )
+            derivatives = differentiate(cohorts, options, search.jobs, search.progress, stretch)
+            gradient = combine(space, derivatives, len(cohorts))
             self.update(gradient)
         return gradient.fitness
 

@@ -89,7 +89,8 @@ class GradientAscent(Method, BackwardRule):
 
     def iterate(self, ascent: Ascent) -> Iterator[NDArray[np.float64]]:
         """The fitness of each iteration's lifetimes, (run, lifetime), after every run has been updated from them."""
-        search, space, cost = ascent.search, ascent.space, self._iteration_cost(ascent.search)
+        search, space = ascent.search, ascent.space
+        cost = self._iteration_cost(search)
         affordable = (search.left - min(self._final_cost, search.left // 2)) // cost
         if not affordable:
             raise InputError(f"A budget of {search.left:,} lifetimes is too small for one iteration of {cost:,}.")

@@ -52,7 +52,8 @@ def _transition_matrices(space: Space) -> _TransitionMatrices:
     def table(kept: NDArray[np.bool_], column: NDArray[np.int64], width: int) -> sparse.csr_array:
         return sparse.csr_array((probability[kept], (cell[kept], column[kept])), shape=(n_cells, width))
 
-    restarts, goes_on, starts = outcomes.next_state == RESTART, ~outcomes.terminated, np.nonzero(start)
+    restarts, goes_on = outcomes.next_state == RESTART, ~outcomes.terminated
+    starts = np.nonzero(start)
     return _TransitionMatrices(
         rows % domain.q_shape[0],
         domain.shares[rows // domain.q_shape[0]],
@@ -70,7 +71,8 @@ class SynchronousModel:
         agent = space.agent
         if isinstance(agent.alpha, Decay) or isinstance(agent.temperature, Decay) or agent.trace_rate:
             raise InputError("horizon needs a learner with a constant alpha and tau, and no traces.")
-        self.space, self.horizon, self._matrices = space, horizon, _transition_matrices(space)
+        self.space, self.horizon = space, horizon
+        self._matrices = _transition_matrices(space)
         self._shape = len(space.domain.actions), len(self._matrices.observation)
         longest = MEMORY_BUDGET // (3 * 8 * math.prod(self._shape))
         if horizon > longest:

@@ -60,9 +60,7 @@ def fields_of(*models: type[pydantic.BaseModel], are_overrides: bool) -> dict[st
         special = {name for validator in validators for name in validator.info.fields}
         for name, field in model.model_fields.items():
             owners[name].append(SpecSetting(name) if name in special else typed(name, field.annotation, field))
-    return {
-        name: SpecSetting(name, functools.partial(_first_fit, each), are_overrides) for name, each in owners.items()
-    }
+    return {name: SpecSetting(name, functools.partial(_first_fit, own), are_overrides) for name, own in owners.items()}
 
 
 def _first_fit(settings: Sequence[SpecSetting], value: Any) -> Any:
@@ -114,9 +112,7 @@ class CellKind(ABC):
     """Reads a spec's keys, makes templates from their values, and runs cells."""
 
     name: ClassVar[str]
-    runs_alone: ClassVar[bool] = (
-        False  # whether a cell is a batch of its own, which uses every core and may leave files
-    )
+    runs_alone: ClassVar[bool] = False  # whether each cell is a batch, which uses every core and may leave files
     batch_lifetimes: ClassVar[int] = 2**14  # at most
     finds_measures: ClassVar[bool] = False  # whether its rows may have more columns than its templates declare
     families: ClassVar[tuple[str, ...]] = ()  # of overrides that users name, such as weights.NAME

@@ -35,6 +35,10 @@ def critic_content(domain: FiniteDomain, critic: Critic | RandomCritic) -> dict[
     }
 
 
+def _agent(value: Any) -> Any:
+    return resolve_name("agent", value, AGENTS) if isinstance(value, str) else value
+
+
 def _maker(source: Any) -> Any:
     """The function whose arguments are a domain's own parameters."""
     if isinstance(source, Path):
@@ -79,9 +83,7 @@ class DomainCells(CellKind):
             **parameters,
             **{setting.name: setting for setting in parameters.values()},
             "domain": SpecSetting("domain", self._source),
-            "agent": SpecSetting(
-                "agent", lambda one: resolve_name("agent", one, AGENTS) if isinstance(one, str) else one
-            ),
+            "agent": SpecSetting("agent", _agent),
             "features": typed("features", str),
             "curve_points": typed("curve_points", Annotated[Whole, Field(ge=0, le=10_000)]),
             "steps": typed("steps", Steps, is_override=True),

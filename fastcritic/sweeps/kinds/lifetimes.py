@@ -136,10 +136,8 @@ class LifetimeTemplate(CellTemplate):
             return features.rewards(vector)
 
         for chunk in chunks:
-            rewards, agent = (
-                rewards_of(*map(chunk.overrides.get, weights)),
-                agent_of(*map(chunk.overrides.get, settings)),
-            )
+            rewards = rewards_of(*map(chunk.overrides.get, weights))
+            agent = agent_of(*map(chunk.overrides.get, settings))
             yield Cohort(self.domain, features, rewards, agent, *self._extent(chunk), *shared)
 
 
@@ -157,13 +155,10 @@ def _layout(chunk: Chunk) -> tuple[int, tuple[str, ...], bool]:
 
 def _scores(chunks: Sequence[Chunk], lived: Lifetimes) -> dict[str, Any]:
     columns: dict[str, Any] = {"fitness": lived.fitness, "environment": lived.environment}
-    if any("round_size" in template.measures for template in {chunk.template for chunk in chunks}):
-        sizes = [
-            chunk.template.domain.round_size if "round_size" in chunk.template.measures else None for chunk in chunks
-        ]
-        columns["round_size"] = pa.array(
-            np.repeat(np.array(sizes), [len(chunk.indices) for chunk in chunks]), pa.int64()
-        )
+    templates = [chunk.template for chunk in chunks]
+    if any("round_size" in template.measures for template in set(templates)):
+        sizes = np.array([each.domain.round_size if "round_size" in each.measures else None for each in templates])
+        columns["round_size"] = pa.array(np.repeat(sizes, [len(chunk.indices) for chunk in chunks]), pa.int64())
     return columns
 
 
@@ -211,9 +206,8 @@ class LifetimeCells(DomainCells):
             critic = load_critic(domain, np.zeros(len(domain.features(features).names)), features)
         if self._signals:
             critic = load_critic(domain, critic.replace(signals=self._signals | critic.signals))
-        template = LifetimeTemplate(
-            domain, critic, learner_of(domain, critic, values.get("agent")), values.get("curve_points", 0)
-        )
+        agent = learner_of(domain, critic, values.get("agent"))
+        template = LifetimeTemplate(domain, critic, agent, values.get("curve_points", 0))
         is_vector = isinstance(values.get("critic", []), list | tuple | np.ndarray)
         template.unused = unused | (set() if is_vector else {"features"})
         return template
@@ -227,10 +221,8 @@ class LifetimeCells(DomainCells):
     def timing_run(chunk: Chunk) -> tuple[Measurements, float]:
         numbers = {name: value for name, value in chunk.overrides.items() if isinstance(value, int | float)}
         each = float(chunk.template.effort(numbers | {"steps": 1}, 1))
-        steps = min(
-            chunk.overrides.get("steps", chunk.template.domain.steps),
-            math.ceil(_TIMING_STEPS / _TIMING_LIFETIMES / each),
-        )
+        most_steps = math.ceil(_TIMING_STEPS / _TIMING_LIFETIMES / each)
+        steps = min(chunk.overrides.get("steps", chunk.template.domain.steps), most_steps)
         size = _TIMING_LIFETIMES * math.ceil(min(_TIMING_STEPS / steps / each, 4096) / _TIMING_LIFETIMES)
         short = chunk._replace(overrides=chunk.overrides | {"steps": steps}, indices=range(size))
         return LifetimeCells.run([short], 1, None), each * steps * size
