@@ -30,9 +30,11 @@ _Levels = Annotated[
 
 
 class Exhaustive(Method):
+    """Tries a grid of rewards: by successive halving with `race`, and otherwise each on as many lifetimes."""
+
     name: ClassVar[str] = "exhaustive"
     rewards: Count = 3240  # the most to try; a larger grid is sampled
-    levels: dict[str, _Levels] = {}  # noqa: RUF012 (by the weight's name; one list is for all)
+    levels: dict[str, _Levels] = {}  # noqa: RUF012 (by the weight's name)
     race: bool = True
 
     @field_validator("levels", mode="before")
