@@ -5,26 +5,35 @@ from collections.abc import Collection
 
 from fastcritic._support.memory import free_memory
 
+_LISTED_NAMES = 12
+
 
 class InputError(ValueError):
     """A user's mistake. Its message names the cause, and is fit to show without a traceback."""
 
 
 def suggest(name: str, known: Collection[str]) -> str:
+    """A sentence that offers the known names nearest to `name`, or else the first few."""
     close = difflib.get_close_matches(name, known, n=3, cutoff=0.5)
     if close:
         return f"Did you mean {' or '.join(map(repr, close))}?"
-    shown = list(known)[:12]
-    return f"Choose from: {', '.join(shown)}{', ...' if len(known) > len(shown) else ''}."
+    more = ", ..." if len(known) > _LISTED_NAMES else ""
+    return f"Choose from: {', '.join(list(known)[:_LISTED_NAMES])}{more}."
 
 
 def plain(name: str) -> str:
-    """The same for every case, and every way to join the words."""
+    """The name in lower case, with its words joined by hyphens."""
     return "-".join(name.lower().replace("_", " ").split())
 
 
 def resolve_name(what: str, name: str, known: Collection[str]) -> str:
-    """The entry of `known` that `name` means, whatever its case and however its words are joined."""
+    """The entry of `known` that `name` means, whatever its case and however its words are joined.
+
+    Args:
+        what: The kind of thing that is named, for the error message.
+        name: As the user wrote it.
+        known: The valid names.
+    """
     if name in known:
         return name
     for candidate in known:
@@ -34,7 +43,12 @@ def resolve_name(what: str, name: str, known: Collection[str]) -> str:
 
 
 def require_memory(needed: float, purpose: str) -> None:
-    """Refuse, before it starts, work that cannot fit in the memory that is free."""
+    """Refuse, before it starts, work that cannot fit in the memory that is free.
+
+    Args:
+        needed: In bytes.
+        purpose: The work, as the subject of the error message.
+    """
     if needed < 2**28:  # not worth a system call
         return
     if needed > (free := free_memory()):

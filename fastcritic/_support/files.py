@@ -4,14 +4,13 @@ import contextlib
 import hashlib
 import itertools
 import json
-import math
 import os
 import re
 import tempfile
 import uuid
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from fastcritic import __version__
 from fastcritic._support.errors import InputError
@@ -19,15 +18,13 @@ from fastcritic._support.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
-    from fastcritic.domains.finite.domain import FiniteDomain
-
 SETTINGS_FILE = "settings.json"
 _CHECKSUMS_FILE = ".checksums"  # a line for each content that a run has saved: its hash and its name
 
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A scratch path that becomes `path` once the block has ended well."""
+    """Yield a temporary path, which atomically replaces `path` if the block raises nothing."""
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
@@ -37,42 +34,50 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
-def _finite(content: Any) -> Any:
-    if isinstance(content, Mapping):
-        return {key: _finite(value) for key, value in content.items()}
-    if isinstance(content, list | tuple):
-        return [_finite(value) for value in content]
-    return None if isinstance(content, float) and not math.isfinite(content) else content
-
-
 def to_json(content: Any, indent: int | None = None, ensure_ascii: bool = False) -> str:
-    """Strict JSON: NaN and infinity become null."""
-    return json.dumps(_finite(content), indent=indent, ensure_ascii=ensure_ascii)
+    """The content as strict JSON, in which NaN and infinity are null."""
+    finite = json.loads(json.dumps(content, default=dict), parse_constant=lambda _: None)
+    return json.dumps(finite, indent=indent, ensure_ascii=ensure_ascii)
 
 
 def write_json(path: Path, content: Any) -> None:
+    """Write plain data as indented, strict JSON, atomically."""
     with replacing(path) as scratch:
         scratch.write_text(to_json(content, indent=2) + "\n", encoding="utf-8")
 
 
 def _as_text(cell: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula."""
+    """The cell, behind a quote if a spreadsheet would run it as a formula."""
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
 
 
 def write_csv(path: Path, table: "pd.DataFrame") -> None:
+    """Write a table without its index, atomically. Text that looks like a formula is escaped."""
     labels = {str(name): table[name].map(_as_text) for name in table.select_dtypes(exclude=["number", "bool"])}
     with replacing(path) as scratch:
         table.assign(**labels).rename(columns=_as_text).to_csv(scratch, index=False)
 
 
 def file_stem(label: str) -> str:
-    """A label as one harmless part of a path."""
+    """The label as a safe file name, without an ending."""
     return re.sub(r"[^\w-]+", "-", label).strip("-")[:80] or "unnamed"
 
 
-def run_settings(command: str, domain: "FiniteDomain", **arguments: Any) -> dict[str, Any]:
-    """What a results folder records: calling `command` with the arguments repeats the run."""
+class _RecordedDomain(Protocol):
+    """What a results folder records of a domain."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def fingerprint(self) -> str: ...
+    @property
+    def parameters(self) -> Mapping[str, Any]: ...
+    @property
+    def inferred(self) -> Mapping[str, str]: ...
+
+
+def run_settings(command: str, domain: _RecordedDomain, **arguments: Any) -> dict[str, Any]:
+    """The content of a folder's settings.json. Calling `command` with `arguments` repeats the run."""
     return {
         "command": command,
         "version": __version__,
@@ -83,17 +88,18 @@ def run_settings(command: str, domain: "FiniteDomain", **arguments: Any) -> dict
 
 
 class Numbered(NamedTuple):
-    """As a folder: the first of parent/label-1, parent/label-2, ... that is free or holds the same run, unedited."""
+    """The first folder of parent/label-1, parent/label-2, ... that is free or holds the same run, unedited."""
 
     parent: Path
     label: str
 
 
-def _work_in(folder: Path) -> list[str]:
+def _result_files(folder: Path) -> list[str]:
     return [path.name for path in folder.glob("*") if path.suffix in (".csv", ".png") or path.stem == "critic"]
 
 
 def checksum(path: Path) -> str:
+    """The SHA-256 of a file, in hexadecimal."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
@@ -104,28 +110,32 @@ def _checksums(folder: Path) -> set[tuple[str, str]]:
 
 
 def _edited(folder: Path, saved: set[tuple[str, str]]) -> list[str]:
-    """The files that have the name of a saved one, and another content."""
+    """The names of the saved files whose content has changed since."""
     present = {name for _, name in saved if (folder / name).exists()}
     return sorted(name for name in present if (checksum(folder / name), name) not in saved)
 
 
-def _release(version: str) -> list[int]:
+def _version_numbers(version: str) -> list[int]:
     return [int(part) for part in re.findall(r"\d+", version)]
 
 
 def _same_run(stored: dict[str, Any], wanted: dict[str, Any], finished: bool) -> bool:
-    """Keys that only inform do not count. An unfinished search holds just its checkpoint, in which a stale batch is
-    never found. So any version may take it over, and score its answer on any number of lifetimes."""
+    """Whether two folders' settings describe the same run. Keys that are only for information do not count.
+
+    An unfinished search holds only its checkpoint, whose keys never match a stale batch. So any version may resume it,
+    and may score the result on any number of lifetimes.
+    """
     keys = {"command", "arguments", "plugins", "domain_fingerprint", "version"}
     if wanted["command"] == "optimize" and not finished:
-        older = _release(stored["version"]) < _release(wanted["version"])
+        older = _version_numbers(stored["version"]) < _version_numbers(wanted["version"])
         keys -= {"version", "domain_fingerprint"} if older else {"version"}
         stored, wanted = (each | {"arguments": each["arguments"] | {"lifetimes": None}} for each in (stored, wanted))
     return all(stored.get(key) == wanted.get(key) for key in keys)
 
 
-def _obstacle(folder: Path, settings: Any) -> str | None:
-    record, taken = folder / SETTINGS_FILE, _work_in(folder)
+def _conflict(folder: Path, settings: Any) -> str | None:
+    """Why the run with these settings may not use the folder, or None if it may."""
+    record, taken = folder / SETTINGS_FILE, _result_files(folder)
     if not record.exists():
         return f"already holds {min(taken)}" if taken else None
     with contextlib.suppress(ValueError, KeyError, TypeError, AttributeError):
@@ -138,22 +148,22 @@ def _obstacle(folder: Path, settings: Any) -> str | None:
 
 
 def claim_folder(folder: str | os.PathLike[str] | Numbered, settings: Any) -> Path:
-    """Take `folder` for the run that `settings` describe. Only that same run may have been there before."""
+    """The path of the folder, created and marked with `settings`. One that holds another run is refused."""
     settings = json.loads(to_json(settings))
     if isinstance(folder, Numbered):
         parent, stem = folder.parent, file_stem(folder.label)
         paths = (parent / f"{stem}-{number}" for number in itertools.count(1))
-        folder = next(path for path in paths if not _obstacle(path, settings))
+        folder = next(path for path in paths if not _conflict(path, settings))
     path = Path(folder).expanduser()
     try:
         path.mkdir(parents=True, exist_ok=True)
-        if not _obstacle(path, settings):
+        if not _conflict(path, settings):
             with contextlib.suppress(FileExistsError), (path / SETTINGS_FILE).open("x", encoding="utf-8") as record:
                 record.write(to_json(settings, indent=2) + "\n")
-        if obstacle := _obstacle(path, settings):  # again, since another process may have come first
-            raise InputError(f"{path} {obstacle}. Choose another folder, or delete that one.")
+        if conflict := _conflict(path, settings):  # again, since another process may have come first
+            raise InputError(f"{path} {conflict}. Choose another folder, or delete that one.")
         stored = json.loads((path / SETTINGS_FILE).read_bytes())
-        if stored | settings != stored:  # an unfinished search, taken over
+        if stored | settings != stored:  # this run resumes an unfinished search
             write_json(path / SETTINGS_FILE, stored | settings)
     except OSError as error:
         raise InputError(f"Cannot write results to {path}: {error.strerror}.") from None
@@ -162,7 +172,7 @@ def claim_folder(folder: str | os.PathLike[str] | Numbered, settings: Any) -> Pa
 
 @contextlib.contextmanager
 def saving(folder: Path) -> Iterator[Path]:
-    """A scratch folder whose files move to `folder` once the block has ended well, unless an edit would be lost."""
+    """Yield a temporary folder, whose files move to `folder` if the block raises nothing and no edit would be lost."""
     with tempfile.TemporaryDirectory(prefix=".", suffix=".tmp", dir=folder) as scratch:
         yield Path(scratch)
         saved = _checksums(folder) | {(checksum(path), path.name) for path in Path(scratch).iterdir()}
@@ -177,10 +187,10 @@ def saving(folder: Path) -> Iterator[Path]:
 
 @contextlib.contextmanager
 def freed_if_refused(folder: Path | None) -> Iterator[None]:
-    """A run that is refused with nothing to show gives up its claim, or the corrected one would be refused too."""
+    """Release a claimed folder if the block raises `InputError` before it has results, for the corrected run."""
     try:
         yield
     except InputError:
-        if folder and not _work_in(folder) and not any(folder.glob("*.sqlite")):
+        if folder and not _result_files(folder) and not any(folder.glob("*.sqlite")):
             (folder / SETTINGS_FILE).unlink(missing_ok=True)
         raise

@@ -2,17 +2,29 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from typing import Protocol
 
 from tabulate import tabulate
-
-from fastcritic.evaluation.statistics import Estimate
 
 ROUGH = "*"
 ROUGH_NOTE = "* A few lifetimes carry this mean, so its interval is rough: run more."
 
 
+class _Interval(Protocol):
+    @property
+    def ci_low(self) -> float: ...
+    @property
+    def ci_high(self) -> float: ...
+
+
 def number(value: float, beside: float | None = None, sign: str = "-") -> str:
-    """With the decimals that give four figures to `beside`, which is by default the value itself."""
+    """The value as text, with four significant figures, or "n/a" if it is not finite.
+
+    Args:
+        value: The number to show.
+        beside: Another number whose four figures set the decimals, so that a column lines up.
+        sign: "+" to show the sign of a positive value too.
+    """
     size = abs(value if beside is None else beside)
     if not math.isfinite(value):
         return "n/a"
@@ -22,20 +34,21 @@ def number(value: float, beside: float | None = None, sign: str = "-") -> str:
     return f"{value:{sign}z,.{decimals}f}"
 
 
-def interval(found: Estimate, beside: float | None = None, sign: str = "-") -> str:
+def interval(found: _Interval, beside: float | None = None, sign: str = "-") -> str:
+    """A confidence interval as "LOW to HIGH". `beside` and `sign` are as for `number`."""
     if math.isnan(found.ci_low):
         return "n/a"
     return f"{number(found.ci_low, beside, sign)} to {number(found.ci_high, beside, sign)}"
 
 
 def inferences(inferred: Mapping[str, str]) -> str:
-    """One line, or none."""
+    """A line that lists what was inferred about a domain. It is empty if nothing was."""
     listed = "; ".join(f"{name} {text}" for name, text in inferred.items())
     return f"Inferred: {listed}." if listed else ""
 
 
 def table(rows: Sequence[Mapping[str, str]], html: bool = False) -> str:
-    """The first column holds labels, and the others figures. In HTML, all text is escaped."""
+    """The rows as a table, with labels in the first column and numbers in the others. HTML is escaped."""
     alignment = ["left"] + ["right"] * (len(rows[0]) - 1)
     style = "html" if html else "simple"
     return str(tabulate(rows, headers="keys", tablefmt=style, colalign=alignment, disable_numparse=True))

@@ -10,8 +10,8 @@ from typing import NamedTuple
 _PROCESS = Path("/proc/self")
 
 
-class _Names(NamedTuple):
-    """What one version of Linux's control groups calls things."""
+class _CgroupFiles(NamedTuple):
+    """The names that one version of Linux's control groups gives to its memory accounts."""
 
     limit: str
     usage: str
@@ -19,12 +19,15 @@ class _Names(NamedTuple):
 
 
 _VERSIONS = {
-    "cgroup": _Names("memory.limit_in_bytes", "memory.usage_in_bytes", ("total_active_file", "total_inactive_file")),
-    "cgroup2": _Names("memory.max", "memory.current", ("active_file", "inactive_file")),
+    "cgroup": _CgroupFiles(
+        "memory.limit_in_bytes", "memory.usage_in_bytes", ("total_active_file", "total_inactive_file")
+    ),
+    "cgroup2": _CgroupFiles("memory.max", "memory.current", ("active_file", "inactive_file")),
 }
 
 
 def free_memory() -> int:
+    """The bytes that this process may still allocate."""
     import psutil
 
     left = [psutil.virtual_memory().available]
@@ -34,14 +37,14 @@ def free_memory() -> int:
         for resource, taken in ((psutil.RLIMIT_AS, used.vms), (psutil.RLIMIT_DATA, used.data)):
             if (limit := process.rlimit(resource)[0]) != psutil.RLIM_INFINITY:
                 left.append(limit - taken)
-        for folder, names in _groups():
+        for folder, names in _cgroups():
             with contextlib.suppress(OSError, ValueError):  # a group with no limit lacks the files, or says "max"
                 left.append(_left_in(folder, names))
     return max(0, min(left))
 
 
-def _groups() -> Iterator[tuple[Path, _Names]]:
-    """This process's control group, and each above it that can be seen: Slurm limits the job, and not the task."""
+def _cgroups() -> Iterator[tuple[Path, _CgroupFiles]]:
+    """The folders of this process's control group and its visible parents: Slurm limits the job, not the task."""
     try:
         groups, mounts = (os.fsdecode((_PROCESS / name).read_bytes()) for name in ("cgroup", "mountinfo"))
     except OSError:
@@ -58,8 +61,8 @@ def _groups() -> Iterator[tuple[Path, _Names]]:
                 yield Path(mount_point, group), _VERSIONS[version]
 
 
-def _left_in(folder: Path, names: _Names) -> int:
+def _left_in(folder: Path, names: _CgroupFiles) -> int:
     limit, usage = (int((folder / name).read_text()) for name in (names.limit, names.usage))
     stat = {name: int(size) for name, size in map(str.split, (folder / "memory.stat").read_text().splitlines())}
-    limit = min(limit, stat.get("hierarchical_memory_limit", limit))  # version 1 tells of groups that are out of sight
-    return limit - usage + sum(stat.get(name, 0) for name in names.page_cache)  # which Linux gives up on demand
+    limit = min(limit, stat.get("hierarchical_memory_limit", limit))  # version 1 includes hidden parents' limits
+    return limit - usage + sum(stat.get(name, 0) for name in names.page_cache)  # Linux frees the page cache on demand

@@ -7,7 +7,14 @@ from collections.abc import Callable, Iterator
 
 @contextlib.contextmanager
 def lifetime_bar(label: str, lifetimes: int, steps: int, shown: bool) -> Iterator[Callable[[int], object] | None]:
-    """Gives a function that takes each batch of steps as it is done. Quick work shows no bar."""
+    """Yield a function that advances a progress bar by a number of steps, or None if the bar is off.
+
+    Args:
+        label: The text before the bar.
+        lifetimes: How many there are to simulate.
+        steps: In each lifetime.
+        shown: Whether to show the bar. Work that ends within half a second shows none.
+    """
     if not shown:
         yield None
         return

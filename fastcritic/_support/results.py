@@ -3,15 +3,25 @@
 import html
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from fastcritic._support import formatting
 from fastcritic._support.files import Numbered, claim_folder, saving, write_csv, write_json
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 Block: TypeAlias = str | Sequence[Mapping[str, str]]  # a paragraph, or the rows of a table
 Content: TypeAlias = Any  # a DataFrame for a .csv, plain data for a .json, or a function that writes to a path
+
+
+def data_frame(data: Any, columns: list[str] | None = None) -> "pd.DataFrame":
+    """A pandas table. pandas is slow to import, so only a result that is asked for a table imports it."""
+    import pandas as pd
+
+    return pd.DataFrame(data, columns=columns)
 
 
 class Displayed(ABC):
@@ -45,16 +55,19 @@ class Saved(Displayed):
 
     @abstractmethod
     def _files(self) -> Mapping[str, Content]:
-        """By name."""
+        """The content of each file, by its name."""
 
     def save(self, folder: str | os.PathLike[str] | Numbered) -> None:
         """Write the tables, any figures, and the settings that repeat the run.
 
         Args:
-            folder: Where to. One that holds another run, or a file that was edited, is refused.
+            folder: Where to write them. One that holds another run, or a file that was edited, is refused.
         """
-        vars(self)["folder"] = claimed = claim_folder(folder, self._settings())
+        vars(self)["folder"] = claimed = claim_folder(folder, self._settings())  # a subclass may be frozen
         with saving(claimed) as scratch:
             for name, content in self._files().items():
-                write: Callable[[Path, Any], None] = write_csv if name.endswith(".csv") else write_json
-                content(scratch / name) if callable(content) else write(scratch / name, content)
+                if callable(content):
+                    content(scratch / name)
+                else:
+                    write = write_csv if name.endswith(".csv") else write_json
+                    write(scratch / name, content)

@@ -8,11 +8,11 @@ from pydantic import BeforeValidator, Field
 from fastcritic._support.errors import InputError, suggest
 
 MAX_STEPS = 2_000_000_000  # the kernels count a lifetime's steps in 32 bits
-MAX_LIFETIMES = 10**12  # of one seed; searches draw theirs from beyond, so no evaluation ever meets one
+MAX_LIFETIMES = 10**12  # for each seed. Searches number their lifetimes from here on, so no evaluation shares one
 
 
 def _as_number(value: Any) -> Any:
-    """People type counts as 1e6 or 75_000."""
+    """The value as a number if it is text such as 1e6 or 75_000."""
     if isinstance(value, bool):
         raise ValueError("should be a number")
     if isinstance(value, str) and not value.isdigit():
@@ -31,6 +31,7 @@ Seed = Annotated[Whole, Field(ge=0, lt=2**64)]
 
 
 def explain(error: pydantic.ValidationError, fields: Any = ()) -> str:
+    """The first problem that pydantic found, as one sentence. `fields` are the names to suggest for an unknown one."""
     problem = error.errors()[0]
     where = ".".join(str(part) for part in problem["loc"])
     if problem["type"] == "extra_forbidden":
@@ -44,7 +45,7 @@ def explain(error: pydantic.ValidationError, fields: Any = ()) -> str:
 
 
 class Settings(pydantic.BaseModel):
-    """Frozen, finite, and with no unknown keys."""
+    """Validated settings: frozen, finite, and with no unknown keys. A mistake raises `InputError`."""
 
     model_config = pydantic.ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
@@ -55,5 +56,12 @@ class Settings(pydantic.BaseModel):
             raise InputError(explain(error, type(self).model_fields)) from None
 
     def replace(self, **changes: Any) -> Self:
-        """A validated copy with some settings changed."""
+        """A validated copy with some settings changed.
+
+        Args:
+            **changes: The new values, by name.
+
+        Returns:
+            The copy.
+        """
         return type(self)(**{**{name: getattr(self, name) for name in type(self).model_fields}, **changes})
