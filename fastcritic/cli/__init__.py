@@ -1,6 +1,8 @@
 """The command line. Each command imports what it needs when it runs, so that help is instant."""
 
+import atexit
 import copy
+import gc
 import io
 import sys
 from typing import Any
@@ -12,15 +14,24 @@ from fastcritic._support.errors import InputError, suggest
 from fastcritic.cli import experiments
 from fastcritic.cli.evaluate import evaluate
 from fastcritic.cli.explain import explain
+from fastcritic.cli.infer import infer
 from fastcritic.cli.optimize import optimize
 from fastcritic.cli.options import once
 from fastcritic.cli.signals import signals
 from fastcritic.cli.solve import describe, solve
 from fastcritic.cli.sweep import report, sweep
 
+_MAIN_COMMANDS = [describe, evaluate, optimize, explain, solve, sweep, report, infer, signals]
+_SECTIONS = {"Commands": _MAIN_COMMANDS, "Experiments (systems that need more than a reward)": experiments.COMMANDS}
+
 
 class _Commands(click.Group):
-    """Ends a user's mistake with one message, and Ctrl-C with the shell's usual status."""
+    """Lists its commands in sections. Ends a user's mistake with one message, and Ctrl-C with the usual status."""
+
+    def format_commands(self, context: click.Context, formatter: click.HelpFormatter) -> None:
+        for heading, commands in _SECTIONS.items():
+            with formatter.section(heading):
+                formatter.write_dl([(str(each.name), each.get_short_help_str(limit=110)) for each in commands])
 
     def invoke(self, context: click.Context) -> Any:
         try:
@@ -48,7 +59,7 @@ class _Commands(click.Group):
 
 
 def _refuse_repeats(parameters: list[click.Parameter], arguments: list[str]) -> None:
-    """Click keeps only an option's last value. So read the line first as if every option could be repeated."""
+    """Refuse an option that is given twice with different values, of which Click would silently keep the last."""
     repeatable = [copy.copy(each) for each in parameters if isinstance(each, click.Option)]
     for option in repeatable:
         option.multiple = True
@@ -63,14 +74,15 @@ def _refuse_repeats(parameters: list[click.Parameter], arguments: list[str]) -> 
 
 @click.group(
     cls=_Commands,
-    commands=[describe, evaluate, explain, optimize, report, signals, solve, sweep, *experiments.COMMANDS],
+    commands=[*_MAIN_COMMANDS, *experiments.COMMANDS],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(__version__, prog_name="fastcritic")
 def main() -> None:
-    """Find the reward under which a tabular learner does best.
+    """Find the reward function, here called a critic, under which a tabular learner does best.
 
     Start with `fastcritic optimize hunger-thirst`. `fastcritic describe` lists the domains.
     """
+    atexit.register(gc.freeze)  # or Python would end by collecting all that Numba and SciPy have loaded
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name may hold what the encoding lacks

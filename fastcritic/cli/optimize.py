@@ -7,7 +7,7 @@ import click
 
 from fastcritic._support.errors import InputError
 from fastcritic.cli import options
-from fastcritic.cli.evaluate import report_data
+from fastcritic.cli.output import show
 
 
 @click.command()
@@ -18,13 +18,11 @@ from fastcritic.cli.evaluate import report_data
 @click.option("--budget", metavar="N", help="The most lifetimes that the search may use.")
 @click.option("--iterations", metavar="N", help="The most steps or generations that the search may take.")
 @click.option("--start", metavar="NAME_OR_FILE", help="The critic to start from.")
-@click.option("--bounds", multiple=True, metavar="[NAME=]LOW:HIGH", help="Bounds on all weights, or on one parameter.")
-@click.option("--fix", multiple=True, metavar="NAME[=VALUE]", help="Hold a weight at a value, or at its start.")
-@click.option(
-    "--tune", multiple=True, metavar="NAME", help="Also search alpha, gamma, tau, epsilon, initial-q or q-table."
-)
-@click.option("--signal", "signals", multiple=True, metavar="NAME", help="Also search the weight of this signal.")
-@click.option("--option", "own", multiple=True, metavar="NAME=VALUE", help="A setting of the method, such as runs=8.")
+@options.repeatable("--bounds", "bounds", "[NAME=]LOW:HIGH", "Bounds on all weights, or on one parameter.")
+@options.repeatable("--fix", "fix", "NAME[=VALUE]", "Hold a weight at a value, or at its start.")
+@options.repeatable("--tune", "tune", "NAME", "Also search alpha, gamma, tau, epsilon, initial-q or q-table.")
+@options.repeatable("--signal", "signals", "NAME", "Also search the weight of this signal.")
+@options.repeatable("--option", "own", "NAME=VALUE", "A setting of the method, such as runs=8.")
 @click.option("--lifetimes", metavar="N", help="Fresh lifetimes for the final score.  [default: 1200]")
 @options.together(options.domain, options.learner, options.steps, options.seed, options.jobs)
 @click.option("--out", metavar="DIR", help="A folder for the results and the checkpoint.  [default: runs/DOMAIN-N]")
@@ -48,20 +46,18 @@ def optimize(own: tuple[str, ...], fix: tuple[str, ...], as_json: bool, quiet: b
     if twice := chosen.keys() & {"domain", "agent", "progress", *given}:
         raise InputError(f"{twice.pop()} is no setting of a method, but an option of its own: see --help.")
     result = driver.optimize(domain, agent=agent, progress=not quiet, **given | chosen)
-    if as_json:
-        options.echo_json(report_data(result.report) | result.to_data() | {"out": str(result.folder)})
-    else:
-        click.echo(f"{result}\n\nSaved in {result.folder}: critic.json, optimization.png, the tables and the settings.")
+    saved = f"{result.folder}: critic.json, optimization.png, the tables and the settings."
+    show(result, lambda: result.report.to_data() | result.to_data() | {"out": str(result.folder)}, as_json, saved)
 
 
 def _fixed(texts: tuple[str, ...]) -> dict[str, str | None]:
-    """A bare name keeps its start."""
+    """The value of each weight that --fix names, or None for one that keeps its start."""
     valued = options.assignments((text for text in texts if "=" in text), "--fix")
     return options.once([*((text, None) for text in texts if "=" not in text), *valued.items()])
 
 
 def _bounds(texts: tuple[str, ...]) -> dict[str, list[str | None]]:
-    """An end that is left out, as in step=:0, is no bound."""
+    """The ends that --bounds gives, by name, or under "*" for all weights. One left out, as in step=:0, is None."""
     named = options.assignments((text if "=" in text else f"*={text}" for text in texts), "--bounds")
     pairs = {name: [end.strip() or None for end in text.replace(",", ":").split(":")] for name, text in named.items()}
     for name, pair in pairs.items():

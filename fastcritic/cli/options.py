@@ -13,7 +13,8 @@ if TYPE_CHECKING:
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
-_LEARNER_SETTINGS = {
+_LEARNER_OPTIONS = {
+    "agent": ("NAME", "The learner, such as q-learning. An unknown name lists them all.  [default: the domain's]"),
     "alpha": ("RATE", "Learning rate in (0, 1], or a schedule START:END[:SHAPE[:STEPS]]."),
     "gamma": ("X", "Discount in [0, 1]."),
     "tau": ("RATE", "Softmax temperature of expected-sarsa, or a schedule."),
@@ -25,12 +26,19 @@ _LEARNER_SETTINGS = {
 
 
 def together(*decorators: Decorator) -> Decorator:
+    """One decorator that applies several, so that --help lists their options in this order."""
+
     def apply(command: Callable[..., Any]) -> Callable[..., Any]:
         for decorator in reversed(decorators):
             command = decorator(command)
         return command
 
     return apply
+
+
+def repeatable(flag: str, name: str, metavar: str, text: str, **more: Any) -> Decorator:
+    """An option that may be given many times. The command gets its values as a tuple called `name`."""
+    return click.option(flag, name, multiple=True, metavar=metavar, help=text, **more)
 
 
 def _load_plugins(_context: click.Context, _option: click.Parameter, sources: tuple[str, ...]) -> None:
@@ -40,32 +48,21 @@ def _load_plugins(_context: click.Context, _option: click.Parameter, sources: tu
         load(source)
 
 
-parameters = click.option(
-    "--param", "parameters", multiple=True, metavar="NAME=VALUE", help="A parameter of the domain, such as slip=0.1."
-)
+parameters = repeatable("--param", "parameters", "NAME=VALUE", "A parameter of the domain, such as slip=0.1.")
 objective = click.option(
     "--objective", metavar="NAME", help="The score: total, episode-return or policy-value.  [default: the domain's]"
 )
 episodes = click.option("--episodes", metavar="N", help="Count a lifetime in episodes, in place of steps.")
 domain = together(click.argument("domain"), parameters, objective)
-_AGENTS = "expected-sarsa, q-learning, dyna-q, dyna-q+, td-delta-pi, entropy-balance or a plugin's"
-plugin = click.option(
-    "--plugin",
-    multiple=True,
-    metavar="FILE.py",
-    is_eager=True,
-    expose_value=False,
-    callback=_load_plugins,
-    help="Run this file or module first, for the signals and learners that it defines.",
-)
+_PLUGIN = "Run this file or module first, for the signals and learners that it defines."
+plugin = repeatable("--plugin", "plugin", "FILE.py", _PLUGIN, is_eager=True, expose_value=False, callback=_load_plugins)
 learner = together(
     plugin,
-    click.option("--agent", metavar="NAME", help=f"{_AGENTS}.  [default: the domain's]"),
-    click.option("--setting", "settings", multiple=True, metavar="NAME=VALUE", help="Another setting of the learner."),
     *(
         click.option(f"--{name.replace('_', '-')}", metavar=metavar, help=text)
-        for name, (metavar, text) in _LEARNER_SETTINGS.items()
+        for name, (metavar, text) in _LEARNER_OPTIONS.items()
     ),
+    repeatable("--setting", "settings", "NAME=VALUE", "Another setting of the learner."),
 )
 steps = together(click.option("--steps", metavar="N", help="Steps in a lifetime.  [default: the domain's]"), episodes)
 seed = click.option("--seed", default="0", metavar="N", show_default=True, help="Picks every random draw.")
@@ -76,7 +73,7 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON o
 
 
 def once(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
-    """As a mapping, unless a name comes again with another value."""
+    """The pairs as a mapping. A name that comes again with another value is refused."""
     found: dict[str, Any] = {}
     for name, value in pairs:
         if found.setdefault(name, value) != value:
@@ -85,7 +82,7 @@ def once(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def assignments(texts: Iterable[str], option: str) -> dict[str, str]:
-    """NAME=VALUE pairs. A name may itself hold an equals sign."""
+    """Texts of the form NAME=VALUE as a mapping. A name may hold an equals sign. `option` is for error messages."""
     pairs = []
     for text in texts:
         name, equals, value = (part.strip() for part in text.rpartition("="))
@@ -96,11 +93,12 @@ def assignments(texts: Iterable[str], option: str) -> dict[str, str]:
 
 
 def keywords(texts: Iterable[str], option: str) -> dict[str, Any]:
-    """NAME=VALUE pairs, with the names as Python spells them."""
+    """As `assignments`, with the names as Python spells them."""
     return once((name.replace("-", "_"), value) for name, value in assignments(texts, option).items())
 
 
 def take_domain(given: dict[str, Any]) -> "FiniteDomain":
+    """The domain that the options describe. Those options are removed from `given`."""
     from fastcritic.domains.loading import COMMON_PARAMETERS, GYM_PREFIX, load_domain
 
     name, chosen = given.pop("domain"), assignments(given.pop("parameters"), "--param")
@@ -111,7 +109,7 @@ def take_domain(given: dict[str, Any]) -> "FiniteDomain":
     if given.get("steps") and given.get("episodes"):
         raise InputError("A lifetime is counted in steps or in episodes: give only one of them.")
     chosen |= {key: value for key in ("objective", "episodes") if (value := given.pop(key, None))}
-    if name.startswith(GYM_PREFIX) and name.count(":") == 2:  # typed here, a module is an explicit request to run it
+    if name.startswith(GYM_PREFIX) and name.count(":") == 2:  # gym:MODULE:ID, where the module registers the ID
         _, module, identifier = name.split(":")
         try:
             importlib.import_module(module)
@@ -122,13 +120,11 @@ def take_domain(given: dict[str, Any]) -> "FiniteDomain":
 
 
 def take_learner(given: dict[str, Any]) -> dict[str, str]:
-    """Only the settings that were given, which amend the default learner."""
-    settings = {"name": given.pop("agent")} | {name: given.pop(name) for name in _LEARNER_SETTINGS}
-    named = [(name, value) for name, value in settings.items() if value is not None]
-    return once([*keywords(given.pop("settings"), "--setting").items(), *named])
+    """The settings that were given to amend the default learner. Their options are removed from `given`."""
+    named = typed({"name" if key == "agent" else key: given.pop(key) for key in _LEARNER_OPTIONS})
+    return once([*keywords(given.pop("settings"), "--setting").items(), *named.items()])
 
 
-def echo_json(content: Any) -> None:
-    from fastcritic._support.files import to_json
-
-    click.echo(to_json(content, ensure_ascii=True))  # which is UTF-8, whatever the encoding of stdout
+def typed(given: dict[str, Any]) -> dict[str, Any]:
+    """The options that have a value, so that the library's defaults apply to the others."""
+    return {name: value for name, value in given.items() if value is not None}

@@ -3,6 +3,7 @@
 import click
 
 from fastcritic.cli import options
+from fastcritic.cli.output import show
 
 
 @click.command()
@@ -11,11 +12,7 @@ def signals(as_json: bool) -> None:
     """List the motivation signals, with their settings and defaults."""
     from fastcritic.critics.signals import catalogue
 
-    if as_json:
-        options.echo_json({"signals": catalogue()})
-        return
-    formatter = click.HelpFormatter(max_width=110)
-    formatter.write_dl(
-        [(row["signal"], row["pays"] + f"  [{row['settings']}]" * bool(row["settings"])) for row in catalogue()]
-    )
-    click.echo(formatter.getvalue(), nl=False)
+    rows, formatter = catalogue(), click.HelpFormatter(max_width=110)
+    texts = {row["signal"]: f"{row['pays']}  [{row['settings']}]" if row["settings"] else row["pays"] for row in rows}
+    formatter.write_dl(list(texts.items()))
+    show(formatter.getvalue().rstrip(), lambda: {"signals": rows}, as_json)

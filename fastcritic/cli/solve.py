@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from fastcritic.cli import options
+from fastcritic.cli.output import show
 
 
 @click.command()
@@ -15,10 +16,7 @@ def solve(as_json: bool, **given: Any) -> None:
     from fastcritic.domains.finite import solution
 
     solved = solution.solve(options.take_domain(given), **given)
-    if as_json:
-        options.echo_json(solved.to_data())
-    else:
-        click.echo(solved)
+    show(solved, solved.to_data, as_json, given["out"])
 
 
 @click.command()

@@ -4,16 +4,18 @@ import dataclasses
 import sys
 import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from fastcritic.cli import options
+from fastcritic.cli.output import echo_json, show
 
 if TYPE_CHECKING:
     from fastcritic.sweeps import Results
 
 _COUNTS = ("cells", "computed", "reused", "failed", "lifetimes_computed", "lifetimes_reused", "seconds")
+_TOP = 10  # cells that are listed
 
 
 @click.command()
@@ -23,16 +25,7 @@ _COUNTS = ("cells", "computed", "reused", "failed", "lifetimes_computed", "lifet
 @click.option("--dry-run", is_flag=True, help="Give the size and an estimate of time and disk, and write nothing.")
 @click.option("--report/--no-report", default=None, help="End with `fastcritic report`.  [default: unless --json]")
 @options.together(options.plugin, options.jobs, options.as_json, options.quiet)
-def sweep(
-    spec: str,
-    out: str | None,
-    scheduler: str | None,
-    dry_run: bool,
-    report: bool | None,
-    jobs: int | None,
-    as_json: bool,
-    quiet: bool,
-) -> None:
+def sweep(report: bool | None, as_json: bool, quiet: bool, **given: Any) -> None:
     """Run every cell of a spec, and stream one row a lifetime to Parquet.
 
     The same command resumes, and after a change to the spec it computes only what is new.
@@ -41,30 +34,27 @@ def sweep(
 
     try:
         with warnings.catch_warnings(action="ignore", category=sweeps.FailedCells):
-            done = sweeps.sweep(spec, out, scheduler=scheduler, jobs=jobs, progress=not quiet, dry_run=dry_run)
+            done = sweeps.sweep(given.pop("spec"), given.pop("out"), progress=not quiet, **given)
     except OSError as error:
         raise click.ClickException(" ".join([f"{error}.", *getattr(error, "__notes__", [])])) from None
     if not isinstance(done, sweeps.Swept):
-        options.echo_json(dataclasses.asdict(done)) if as_json else click.echo(done)
+        show(done, lambda: dataclasses.asdict(done), as_json)  # the estimate of a dry run
         return
-    if as_json:
-        counts = {name: getattr(done, name) for name in _COUNTS}
-        options.echo_json(counts | {"out": str(done.folder), "failures": done.failures.to_pylist()})
-    else:
-        click.echo(done.counts())
+    counts = {name: getattr(done, name) for name in _COUNTS}
+    show(done.counts(), lambda: counts | {"out": str(done.folder), "failures": done.failures.to_pylist()}, as_json)
     for line in done.problems():
         click.echo(line, err=True)
     if report and as_json:
         done.results.save()
     elif report is not False and not as_json:
-        click.echo()
-        _show(results := done.results, 10, results.save())
+        results = done.results
+        click.echo(f"\n{_listing(results, _TOP, results.save())}")
     sys.exit(1 if done.failed else 0)
 
 
 @click.command()
 @click.argument("folder", metavar="DIR")
-@click.option("--top", default=10, type=click.IntRange(1), metavar="N", show_default=True, help="Cells to list.")
+@click.option("--top", default=_TOP, type=click.IntRange(1), metavar="N", show_default=True, help="Cells to list.")
 @click.option("--measure", metavar="COLUMN", help="What to rank and draw.  [default: fitness]")
 @click.option("--lowest/--highest", default=None, help="Which means are best.  [default: as suits the measure]")
 @click.option("--csv", metavar="FILE", help="Also export one row a lifetime.")
@@ -84,11 +74,12 @@ def report(
         write_csv(written[-1], results.lifetimes(curves=False))
     if as_json:
         best = results.best(top).to_dict("records")
-        options.echo_json({"cells": results.manifest["cells"], "best": best, "files": list(map(str, written))})
+        echo_json({"cells": results.manifest["cells"], "best": best, "files": list(map(str, written))})
     else:
-        _show(results, top, written)
+        click.echo(_listing(results, top, written))
 
 
-def _show(results: "Results", top: int, written: list[Path]) -> None:
+def _listing(results: "Results", top: int, written: list[Path]) -> str:
+    """The best cells and the files that were written, as text."""
     parts = results.heading(), results.table(top), f"Saved {', '.join(map(str, written))}"
-    click.echo("\n\n".join(filter(None, parts)))
+    return "\n\n".join(filter(None, parts))

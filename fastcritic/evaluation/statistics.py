@@ -1,5 +1,6 @@
 """Means and 95% intervals, for lifetimes whose environments were dealt in shuffled rounds."""
 
+import functools
 import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -8,15 +9,24 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
-# The most skewness of a mean, for its interval to be trusted. The first is Cochran's rule of 25 lifetimes for each
-# squared skewness of a score. A sample that has failed it looks tamest when it has missed the tail, so it needs less.
+# The largest skewness of a mean whose interval is trusted. The first is Cochran's rule of 25 lifetimes for each squared
+# skewness of a score. A sample that failed it once looks least skewed if it has missed the tail, so its limit is lower.
 _MOST_SKEW, _MOST_SKEW_AGAIN = 0.2, 0.1
-FURTHER_STEPS = 4e9  # that settling a run's estimates may cost, however small the run was
+FURTHER_STEPS = 4e9  # the steps that may be spent on added lifetimes, however small the run was
 _ROUGH_SKEW = 0.6
 _GROWTH, _MOST_GROWTH = 4, 64
 
 
 class Estimate(NamedTuple):
+    """A mean with its 95% confidence interval.
+
+    Attributes:
+        mean: The sample mean. NaN if any value is not finite.
+        ci_low: The lower end of the interval.
+        ci_high: The upper end.
+        standard_error: That of the mean.
+    """
+
     mean: float
     ci_low: float
     ci_high: float
@@ -33,10 +43,11 @@ class Estimates(NamedTuple):
     skew: NDArray[np.float64]
 
     def at(self, sample: int) -> Estimate:
+        """The estimate of one sample."""
         return Estimate(*(float(getattr(self, name)[sample]) for name in Estimate._fields))
 
     def skewed(self, again: bool) -> NDArray[np.bool_]:
-        """`again` says that lifetimes have been added already."""
+        """Whether each mean is too skewed for its interval. `again` says that lifetimes were added already."""
         return abs(self.skew) > (_MOST_SKEW_AGAIN if again else _MOST_SKEW)
 
     @property
@@ -45,17 +56,17 @@ class Estimates(NamedTuple):
         return abs(self.skew) > _ROUGH_SKEW
 
     def unsettled(self, again: bool) -> NDArray[np.bool_]:
-        """Whether more lifetimes are wanted: they are skewed, or all alike, as if others are rare."""
+        """Whether each sample needs more lifetimes: its values are skewed, or all equal, as if others are rare."""
         return self.skewed(again) | (self.standard_error == 0)
 
 
 def estimate(values: NDArray[Any], environment: NDArray[np.int64] | None = None, round_size: int = 0) -> Estimate:
-    """The plain mean, with its interval. Pass paired differences to compare two critics. See `estimates`."""
+    """The mean of one sample, with its interval. The arguments are as for `estimates`."""
     return estimate_rows(np.asarray(values)[None], environment, round_size).at(0)
 
 
 def estimate_rows(rows: NDArray[Any], environment: NDArray[np.int64] | None = None, round_size: int = 0) -> Estimates:
-    """For each row of values of the same lifetimes."""
+    """The estimates of several samples from the same lifetimes, one a row. See `estimates`."""
     count, size = rows.shape
     strata = np.zeros(size, np.int64) if environment is None else environment
     return estimates(
@@ -73,24 +84,27 @@ def estimates(
     cannot be told apart, and the sample is taken as one.
 
     Args:
-        values, sample, environment: One entry a lifetime. Samples are numbered from 0.
-        round_size: One entry a sample. 0 stands for the number of environments that it has.
+        values: One for each lifetime.
+        sample: The sample that each lifetime belongs to, numbered from 0.
+        environment: The environment of each lifetime.
+        round_size: The lifetimes in a round, for each sample. 0 stands for the number of environments that it has.
     """
     n_samples, values = len(round_size), values.astype(float)
     size = np.bincount(sample, minlength=n_samples)
     with np.errstate(all="ignore"):
         mean = np.bincount(sample, values, n_samples) / size
         mean = np.where(np.isfinite(mean), mean, np.nan)
-        # From one of the sample's own values, so that equal ones have no spread; and scaled, so that cubes are finite.
+        # Shift by one of the sample's values, so that equal ones have no spread. Scale, so that cubes stay finite.
         origin, scale = np.zeros(n_samples), np.zeros(n_samples)
         origin[sample] = values
         shifted = values - origin[sample]
         np.maximum.at(scale, sample, abs(shifted))
-        strata = _Strata(shifted / np.where(scale > 0, scale, 1)[sample], sample, environment.astype(np.int64), size)
-        variance, freedom, third = strata.moments_of_mean(round_size)
+        scaled = shifted / np.where(scale > 0, scale, 1)[sample]
+        variance, freedom, third = _Strata(scaled, sample, environment.astype(np.int64)).moments(size, round_size)
         error = np.where(np.isnan(mean), np.nan, np.sqrt(variance) * scale)
-        skew, reach = np.where(variance == 0, 0.0, third / variance**1.5), stdtrit(freedom, 0.975)
-        low, high = (np.where(error == 0, mean, mean - error * _hall(end, skew)) for end in (reach, -reach))
+        skew = np.where(variance == 0, 0.0, third / variance**1.5)
+        quantile = stdtrit(freedom, 0.975)
+        low, high = (np.where(error == 0, mean, mean - error * _hall(end, skew)) for end in (quantile, -quantile))
     return Estimates(mean, low, high, error, skew)
 
 
@@ -110,19 +124,16 @@ def _hall(quantile: NDArray[np.float64], skew: NDArray[np.float64]) -> NDArray[n
 
 
 class _Strata:
-    """The lifetimes of one sample in one environment."""
+    """The count, mean, variance and third cumulant of each stratum: the lifetimes of one sample in one environment."""
 
-    def __init__(
-        self, values: NDArray[np.float64], sample: NDArray[np.int64], environment: NDArray[np.int64], size: NDArray[Any]
-    ) -> None:
+    def __init__(self, values: NDArray[np.float64], sample: NDArray[np.int64], environment: NDArray[np.int64]) -> None:
         width = int(environment.max(initial=0)) + 1
         keys, stratum, count = np.unique(sample * width + environment, return_inverse=True, return_counts=True)
         if width > 1 and (count < 2).any():
-            pooled = np.isin(sample, keys[count < 2] // width)
-            keys, stratum, count = np.unique(
-                sample * width + environment * ~pooled, return_inverse=True, return_counts=True
-            )
-        self.sample, self.count, self.size = keys // width, count, size
+            pooled = np.isin(sample, keys[count < 2] // width)  # a sample with a stratum of one is not stratified
+            environment = np.where(pooled, 0, environment)
+            keys, stratum, count = np.unique(sample * width + environment, return_inverse=True, return_counts=True)
+        self.sample, self.count = keys // width, count
         self.mean = np.bincount(stratum, values) / count
         deviation = values - self.mean[stratum]
         squares = deviation**2
@@ -130,19 +141,19 @@ class _Strata:
         cubes = np.bincount(stratum, squares * deviation)
         self.third = np.where(count > 2, cubes * count / (count - 1) / (count - 2), 0.0)  # the cumulant, unbiased
 
-    def _sum(self, terms: NDArray[Any]) -> NDArray[Any]:
-        return np.bincount(self.sample, terms, len(self.size))
-
-    def moments_of_mean(self, round_size: NDArray[np.int64]) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
+    def moments(self, size: NDArray[Any], round_size: NDArray[np.int64]) -> tuple[NDArray[Any], ...]:
         """Each sample mean's variance, that figure's degrees of freedom (Satterthwaite), and its third cumulant."""
-        size, weight, noise = self.size.astype(float), self.count / self.size[self.sample], self.variance / self.count
-        n_strata = self._sum(np.ones(len(weight)))
+        total = functools.partial(np.bincount, self.sample, minlength=len(size))  # over the strata of each sample
+        size = size.astype(float)
+        weight = self.count / size[self.sample]
+        noise = self.variance / self.count
+        n_strata = total(np.ones(len(weight)))
         rounds = np.where((round_size > 0) & (n_strata > 1), round_size, n_strata)
         extra = size % rounds
-        partial = np.where(extra > 0, extra * (rounds - extra) / (rounds - 1), 0.0) / size**2  # drawn with no return
-        apart = self.mean - self._sum(weight * self.mean)[self.sample]
-        between = np.maximum(self._sum(weight * apart**2 - weight * (1 - weight) * noise), 0.0)
+        partial = np.where(extra > 0, extra * (rounds - extra) / (rounds - 1), 0.0) / size**2  # without replacement
+        apart = self.mean - total(weight * self.mean)[self.sample]
+        between = np.maximum(total(weight * apart**2 - weight * (1 - weight) * noise), 0.0)
         within = weight**2 * noise
-        variance = self._sum(within) + partial * between
-        doubt = self._sum(within**2 / (self.count - 1)) + 2 * partial**2 * self._sum((weight * apart) ** 2 * noise)
-        return variance, np.minimum(variance**2 / doubt, 1e9), self._sum(self.count * self.third) / size**3
+        variance = total(within) + partial * between
+        denominator = total(within**2 / (self.count - 1)) + 2 * partial**2 * total((weight * apart) ** 2 * noise)
+        return variance, np.minimum(variance**2 / denominator, 1e9), total(self.count * self.third) / size**3

@@ -16,8 +16,7 @@ from matplotlib.patheffects import withStroke
 from numpy.typing import ArrayLike, NDArray
 
 from fastcritic._support.errors import InputError
-from fastcritic.critics.critic import Critic
-from fastcritic.domains.critics import CriticLike, load_critic
+from fastcritic.domains.critics import CriticLike, critic_rewards, fixed_critic
 from fastcritic.domains.finite.domain import FiniteDomain
 from fastcritic.domains.grid import MOVES, GridMap
 from fastcritic.domains.loading import DomainLike, load_domain
@@ -31,6 +30,7 @@ _TIED = 1e-9  # of the largest value
 
 
 def _layout(domain: FiniteDomain, environment: int) -> GridMap:
+    """The domain's grid. A domain that has none, or that lacks this environment, is refused."""
     if domain.grid is None:
         raise InputError(f"{domain.name} does not lie on a grid, so it has no map.")
     if environment not in range(len(domain.environments)):
@@ -47,7 +47,7 @@ def _shaped(name: str, values: ArrayLike, shape: tuple[int, ...]) -> NDArray[np.
 def _by_cell(
     domain: FiniteDomain, values: NDArray[np.float64], environment: int, states: States, add: bool = False
 ) -> NDArray[np.float64]:
-    """(row, column, ...): the mean or the sum over a cell's chosen states, and NaN where it has none."""
+    """The mean or the sum of `values` over each cell's chosen states, by (row, column). NaN where it has none."""
     layout, chosen = _layout(domain, environment), domain.environments[environment].reachable
     if states is not None:
         mask = [bool(states(state)) for state in domain.states] if callable(states) else states
@@ -64,7 +64,17 @@ def _square(row: int, column: int) -> Rectangle:
 
 
 def grid_map(domain: DomainLike, axes: Axes | None = None, *, environment: int = 0, states: States = None) -> Axes:
-    """The walls and the landmarks of one environment."""
+    """Draw the walls and the landmarks of one environment.
+
+    Args:
+        domain: A domain that lies on a grid, or anything that `fastcritic.domain` takes for one.
+        axes: Where to draw. By default, on a new figure.
+        environment: The index of the environment to draw.
+        states: Which of the states that share a cell to count: a mask, or a test of a state. By default, all.
+
+    Returns:
+        The axes.
+    """
     domain = load_domain(domain)
     layout, axes = _layout(domain, environment), styled(axes)
     (rows, columns), landmarks = layout.grid.shape, layout.landmarks[environment]
@@ -77,14 +87,12 @@ def grid_map(domain: DomainLike, axes: Axes | None = None, *, environment: int =
     axes.add_collection(LineCollection(walls, color=_WALL, linewidth=3, capstyle="projecting", zorder=3))
 
     crowded = sum(name == "start" for name in landmarks.values()) > 3  # a room full of labels would hide the values
+    font: dict[str, Any] = {"ha": "center", "va": "top", "size": "small", "weight": "bold", "path_effects": _HALO}
     for (row, column), name in landmarks.items():
-        if name == "start" and crowded:
-            continue
         if name == "goal":
             axes.plot(column, row, "*", color="#F0E442", markeredgecolor="black", markersize=13, zorder=5)
-        else:
-            style: dict[str, Any] = {"ha": "center", "va": "top", "size": "small", "path_effects": _HALO}
-            axes.text(column, row - 0.45, plain(name), weight="bold", zorder=5, **style)
+        elif name != "start" or not crowded:
+            axes.text(column, row - 0.45, plain(name), zorder=5, **font)
     if max(rows, columns) <= 40:
         axes.hlines(np.arange(rows) - 0.5, -0.5, columns - 0.5, color="#cccccc", linewidth=0.4, zorder=2)
         axes.vlines(np.arange(columns) - 0.5, -0.5, rows - 0.5, color="#cccccc", linewidth=0.4, zorder=2)
@@ -96,7 +104,7 @@ def grid_map(domain: DomainLike, axes: Axes | None = None, *, environment: int =
 
 
 def _paint(axes: Axes, patches: list[Patch], values: NDArray[np.float64], label: str, log: bool = False) -> None:
-    """Values of both signs get a scale that is white at 0. On a log scale, 0 is left white."""
+    """Colour the patches, and add a colour bar. Values of both signs are white at 0, and so is 0 on a log scale."""
     known = values[np.isfinite(values)]
     signed = not log and known.min(initial=0) < 0 < known.max(initial=0)
     scale = LogNorm() if log and (known > 0).any() else CenteredNorm() if signed else Normalize()
@@ -123,7 +131,19 @@ def value_map(
     states: States = None,
     label: str = "value",
 ) -> Axes:
-    """Any value for each state, as its mean in each cell."""
+    """Colour each cell by the mean of any value over its states.
+
+    Args:
+        domain: A domain that lies on a grid, or anything that `fastcritic.domain` takes for one.
+        values: One for each state.
+        axes: Where to draw. By default, on a new figure.
+        environment: The index of the environment to draw.
+        states: Which of the states that share a cell to count: a mask, or a test of a state. By default, all.
+        label: That of the colour bar.
+
+    Returns:
+        The axes.
+    """
     domain = load_domain(domain)
     cells = _by_cell(domain, _shaped("values", values, (len(domain.states),)), environment, states)
     return _paint_cells(grid_map(domain, axes, environment=environment, states=states), cells, label, log=False)
@@ -138,7 +158,19 @@ def visit_map(
     states: States = None,
     log: bool = False,
 ) -> Axes:
-    """Each cell's share of all steps. `visits` has a count for each state, or a row of them for each lifetime."""
+    """Colour each cell by its share of all steps.
+
+    Args:
+        domain: A domain that lies on a grid, or anything that `fastcritic.domain` takes for one.
+        visits: A count for each state, or a row of them for each lifetime.
+        axes: Where to draw. By default, on a new figure.
+        environment: The index of the environment to draw.
+        states: Which of the states that share a cell to count: a mask, or a test of a state. By default, all.
+        log: Whether the colours have a log scale.
+
+    Returns:
+        The axes.
+    """
     domain = load_domain(domain)
     counts = _shaped("visits", np.atleast_2d(np.asarray(visits)).sum(axis=0), (len(domain.states),))
     cells = _by_cell(domain, counts / (counts.sum() or 1), environment, states, add=True)
@@ -148,8 +180,20 @@ def visit_map(
 def policy_map(
     domain: DomainLike, q: ArrayLike, axes: Axes | None = None, *, environment: int = 0, states: States = None
 ) -> Axes:
-    """The best actions under `q`, by state or by observation, on their values. A move is an arrow; any other action
-    is its name. Ties are all shown, unless every action ties."""
+    """Draw the greedy actions on a map of their values.
+
+    A move is an arrow, and any other action is its name. Ties are all shown, unless every action ties.
+
+    Args:
+        domain: A domain that lies on a grid, or anything that `fastcritic.domain` takes for one.
+        q: Action values, by (state, action) or by (observation, action).
+        axes: Where to draw. By default, on a new figure.
+        environment: The index of the environment to draw.
+        states: Which of the states that share a cell to count: a mask, or a test of a state. By default, all.
+
+    Returns:
+        The axes.
+    """
     domain = load_domain(domain)
     _layout(domain, environment)
     table = np.asarray(q, float)
@@ -171,6 +215,7 @@ def policy_map(
 
 
 def _action_patch(row: int, column: int, action: str, others: list[str]) -> Patch:
+    """An action's part of a cell: a triangle for a move, or a wedge of the disc that the `others` share."""
     if action in others:
         turn = 360 / len(others)
         start = 90 + turn * others.index(action)
@@ -183,13 +228,23 @@ def _action_patch(row: int, column: int, action: str, others: list[str]) -> Patc
 def reward_map(
     domain: DomainLike, critic: CriticLike, axes: Axes | None = None, *, environment: int = 0, states: States = None
 ) -> Axes:
-    """The mean reward of each action: a move's is the triangle on that side, and the others share a disc."""
+    """Draw a critic's mean reward for each action: a move's is the triangle on that side, and the others share a disc.
+
+    Args:
+        domain: A domain that lies on a grid, or anything that `fastcritic.domain` takes for one.
+        critic: A name, a file or a results folder, a `Critic`, weights by name, or a vector of weights.
+        axes: Where to draw. By default, on a new figure.
+        environment: The index of the environment to draw.
+        states: Which of the states that share a cell to count: a mask, or a test of a state. By default, all.
+
+    Returns:
+        The axes.
+    """
     domain = load_domain(domain)
-    if not isinstance(chosen := load_critic(domain, critic), Critic):
-        raise InputError("A map shows one critic, and `random` is a new one in each lifetime.")
-    axes, features = grid_map(domain, axes, environment=environment, states=states), domain.features(chosen.features)
-    rewards = features.rewards(chosen.vector(features.names))[features.kinds[environment]]
-    cells = _by_cell(domain, domain.environments[environment].expected(rewards), environment, states)
+    features, rewards = critic_rewards(domain, fixed_critic(domain, critic))
+    axes = grid_map(domain, axes, environment=environment, states=states)
+    expected = domain.environments[environment].expected(rewards[features.kinds[environment]])
+    cells = _by_cell(domain, expected, environment, states)
     others = [name for name in domain.actions if name not in MOVES]
     entries = sorted(np.argwhere(np.isfinite(cells)), key=lambda entry: domain.actions[entry[2]] in others)
     patches = [_action_patch(row, column, domain.actions[action], others) for row, column, action in entries]

@@ -11,17 +11,18 @@ from numpy.typing import ArrayLike
 from fastcritic._support import formatting
 from fastcritic._support.errors import InputError, resolve_name
 from fastcritic.domains.objectives import EPISODE_RETURN, SCORE_NAMES, TOTAL
-from fastcritic.evaluation.report import Report
-from fastcritic.plot.style import THOUSANDS, colours, legend, plain, sized, styled
+from fastcritic.plot.style import colours, label_rows, legend, number_ticks, plain, sized, styled
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from fastcritic.evaluation.report import Report
 
 CEILING_LINE: dict[str, Any] = {"color": "black", "linestyle": "--", "linewidth": 1}
 _MOST_CRITICS = 12
 
 
-def _shown(report: Report) -> dict[str, str]:
+def _shown(report: "Report") -> dict[str, str]:
     """The colour of each critic that there is room for: of very many, the best."""
     means = np.array([result.fitness.mean() for result in report.results.values()])
     labels = list(report.results)
@@ -29,11 +30,20 @@ def _shown(report: Report) -> dict[str, str]:
 
 
 def score_label(report: "Report") -> str:
+    """The name of the report's score, for an axis."""
     return "lifetime fitness" if report.domain.objective == TOTAL else SCORE_NAMES[report.domain.objective]
 
 
-def fitness(report: Report, axes: Axes | None = None) -> Axes:
-    """Each critic's mean fitness with its 95% interval, and the ceiling."""
+def fitness(report: "Report", axes: Axes | None = None) -> Axes:
+    """Draw each critic's mean fitness as a bar, with its 95% interval and the ceiling.
+
+    Args:
+        report: The result of `evaluate`. Of more than 12 critics, the best are drawn.
+        axes: Where to draw. By default, on a new figure.
+
+    Returns:
+        The axes.
+    """
     axes, shown = styled(axes), _shown(report)
     estimates = [report[label].estimate for label in shown]
     size = float(np.nan_to_num([abs(found.mean) for found in estimates]).max())
@@ -48,13 +58,12 @@ def fitness(report: Report, axes: Axes | None = None) -> Axes:
         axes.axvline(report.ceiling, **CEILING_LINE)
         name = report.domain.ceiling_name
         axes.text(report.ceiling, 1, name, transform=axes.get_xaxis_transform(), ha="right", va="bottom")
-    axes.set_yticks(range(len(shown)), list(map(plain, shown)))
-    axes.set(ylim=(len(shown) - 0.4, -0.6), xlabel=f"{score_label(report)} (mean and 95% interval)")
+    label_rows(axes, list(shown))
+    axes.set_xlabel(f"{score_label(report)} (mean and 95% interval)")
     if len(shown) < len(report.results):
         axes.set_ylabel(f"the best {len(shown)} of {len(report.results):,} critics")
     axes.margins(x=0.15)
-    axes.locator_params(axis="x", nbins=5)
-    axes.xaxis.set_major_formatter(THOUSANDS)
+    number_ticks(axes)
     return axes
 
 
@@ -69,19 +78,31 @@ def bands(
     ceiling_name: str = "ceiling",
     log: bool = False,
 ) -> Axes:
-    """A line of the column "mean" for each label in `by`, from a table such as `Report.curves` gives. The band runs
-    from "ci_low" to "ci_high", or one "standard_deviation" either side. `ceiling` is one value, or one for each x."""
-    axes, lines, kind = styled(axes), {}, resolve_name("band", band, ("interval", "spread"))
-    for name in (x, by, "mean", *(("ci_low", "ci_high") if kind == "interval" else ("standard_deviation",))):
+    """Draw a line with a band around it for each label in a table.
+
+    Args:
+        table: Such as `Report.curves` gives. The column "mean" holds the height of each line.
+        axes: Where to draw. By default, on a new figure.
+        x: The column that goes along the x axis.
+        by: The column whose labels tell the lines apart.
+        band: "interval" runs from the column "ci_low" to "ci_high". "spread" is one "standard_deviation" either side.
+        ceiling: The height of a dashed line: one value, or one for each x.
+        ceiling_name: Its label in the legend.
+        log: Whether the y axis has a log scale, which leaves out means that are not above 0.
+
+    Returns:
+        The axes.
+    """
+    interval = resolve_name("band", band, ("interval", "spread")) == "interval"
+    for name in (x, by, "mean", *(("ci_low", "ci_high") if interval else ("standard_deviation",))):
         if name not in table:
             raise InputError(f"The table lacks the column {name!r}.")
+    axes, lines = styled(axes), {}
     for label, colour in colours(table[by].unique()).items():
         curve = table[table[by] == label]
         mean = curve["mean"]
-        if kind == "interval":
-            low, high = curve["ci_low"], curve["ci_high"]
-        else:
-            low, high = mean - curve["standard_deviation"], mean + curve["standard_deviation"]
+        low = curve["ci_low"] if interval else mean - curve["standard_deviation"]
+        high = curve["ci_high"] if interval else mean + curve["standard_deviation"]
         shown = f"{label} (never above 0)" if log and not (mean > 0).any() else label
         [lines[shown]] = axes.plot(curve[x], mean.where(mean > 0) if log else mean, color=colour)
         axes.fill_between(curve[x], low, high, color=colour, alpha=0.2, linewidth=0)
@@ -93,24 +114,31 @@ def bands(
         axes.set_yscale("log")
         if (least := table["mean"][table["mean"] > 0].min()) > 0:
             axes.set_ylim(bottom=least / 2)  # a band may reach down to 0
-    else:
-        axes.yaxis.set_major_formatter(THOUSANDS)
-    axes.locator_params(axis="x", nbins=5)
-    axes.xaxis.set_major_formatter(THOUSANDS)
+    number_ticks(axes, y_too=not log)
     legend(axes, lines, loc="upper left", bbox_to_anchor=(1, 1))
     return axes
 
 
 def curves(
-    report: Report,
+    report: "Report",
     axes: Axes | None = None,
     *,
     window: int | None = None,
     band: Literal["interval", "spread"] = "interval",
     log: bool = False,
 ) -> Axes:
-    """The fitness so far, or with `window` the fitness a step over that many steps. The band is the mean's 95%
-    interval, or the "spread" of one standard deviation between lifetimes."""
+    """Draw each critic's learning curve.
+
+    Args:
+        report: The result of `evaluate`. Of more than 12 critics, the best are drawn.
+        axes: Where to draw. By default, on a new figure.
+        window: Draw the fitness per step, or per episode, over this many of them. By default, the fitness so far.
+        band: "interval" is the mean's 95% interval. "spread" is one standard deviation between lifetimes.
+        log: Whether the y axis has a log scale.
+
+    Returns:
+        The axes.
+    """
     table, unit = report.curves(window), report.unit
     ceiling, name = None, "ceiling"
     if report.domain.objective == EPISODE_RETURN and report.domain.episodes and window:
@@ -125,8 +153,17 @@ def curves(
 
 
 def adjoints(profiles: Mapping[str, ArrayLike], steps: int, axes: Axes | None = None) -> Axes:
-    """How the sweep's adjoints grow or die along a lifetime of `steps`: for each label, the median and the range of
-    the lifetimes in a `profile` from `Objective.gradient`. The sweep runs from right to left."""
+    """Draw how the adjoints grow or shrink in the backward sweep, which runs from right to left.
+
+    Args:
+        profiles: By label, the `profile` that `Objective.gradient` gives. Each is drawn as the median over lifetimes,
+            with their range as the band.
+        steps: The length of a lifetime.
+        axes: Where to draw. By default, on a new figure.
+
+    Returns:
+        The axes.
+    """
     import pandas as pd
 
     frames = []
@@ -143,7 +180,8 @@ def adjoints(profiles: Mapping[str, ArrayLike], steps: int, axes: Axes | None = 
     return axes
 
 
-def draw_report(report: Report, left: Axes, right: Axes) -> None:
+def draw_report(report: "Report", left: Axes, right: Axes) -> None:
+    """Draw `fitness` on the left, and `curves` on the right if the report has any."""
     fitness(report, left)
     if points := len(report.curve_steps):
         curves(report, right, window=max(1, report.length // min(points, 25)))
@@ -151,8 +189,16 @@ def draw_report(report: Report, left: Axes, right: Axes) -> None:
         right.set_visible(False)
 
 
-def report(report: Report, figure: Figure | None = None) -> Figure:
-    """`fitness` beside `curves`."""
+def report(report: "Report", figure: Figure | None = None) -> Figure:
+    """Draw each critic's mean fitness, beside its learning curve.
+
+    Args:
+        report: The result of `evaluate`.
+        figure: An empty figure to draw on. By default, a new one.
+
+    Returns:
+        The figure.
+    """
     figure = sized(figure, 11, 4)
     draw_report(report, *figure.subplots(1, 2))
     figure.suptitle(plain(report.domain.name))

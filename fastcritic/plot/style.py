@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +33,14 @@ THOUSANDS = FuncFormatter(lambda value, _: f"{value:,.10g}".replace("-", "\N{MIN
 
 
 def colours(labels: Iterable[str]) -> dict[str, str]:
-    """A built-in critic or method has one colour in every figure. Other labels take those that are left."""
+    """A colour for each label. A built-in critic or method has the same one in every figure.
+
+    Args:
+        labels: The names of critics, methods or any other lines.
+
+    Returns:
+        The colours by label, in hexadecimal. They can be told apart with any kind of colour blindness.
+    """
     labels = list(labels)
     taken = {_RESERVED.get(label) for label in labels}
     spare = itertools.cycle([colour for colour in _PALETTE if colour not in taken] or _PALETTE)
@@ -41,17 +48,25 @@ def colours(labels: Iterable[str]) -> dict[str, str]:
 
 
 def plain(label: object) -> str:
-    """A user's text, short enough to leave room for the axes, and never read as mathematics."""
+    """A user's text as a label: shortened to leave room for the axes, and never read as mathematics."""
     text, half = str(label), _LONGEST_LABEL // 2
     return (text if len(text) <= _LONGEST_LABEL else f"{text[:half]}…{text[-half:]}").replace("$", r"\$")
 
 
 def blank(size: tuple[float, float] = (6.4, 4.0)) -> Figure:
-    """A figure for a file: pyplot never hears of it, so it needs no display and no closing."""
+    """An empty figure to save to a file. It does not use pyplot, so it needs no display and no closing.
+
+    Args:
+        size: The width and the height, in inches.
+
+    Returns:
+        The figure.
+    """
     return Figure(size, layout="constrained")
 
 
 def sized(figure: Figure | None, width: float, height: float) -> Figure:
+    """The figure, or else a new pyplot figure, at this size in inches."""
     if figure is None:
         from matplotlib import pyplot
 
@@ -61,24 +76,44 @@ def sized(figure: Figure | None, width: float, height: float) -> Figure:
 
 
 def styled(axes: Axes | None) -> Axes:
+    """The axes, or else those of a new figure, without their top and right edges."""
     axes = axes or sized(None, 6.4, 4.0).subplots()
     axes.spines[["top", "right"]].set_visible(False)
     return axes
 
 
+def number_ticks(axes: Axes, y_too: bool = False) -> None:
+    """Give the x axis a few ticks, with commas between the thousands. `y_too` gives the y axis commas as well."""
+    axes.locator_params(axis="x", nbins=5)
+    axes.xaxis.set_major_formatter(THOUSANDS)
+    if y_too:
+        axes.yaxis.set_major_formatter(THOUSANDS)
+
+
+def label_rows(axes: Axes, labels: Sequence[str], **font: Any) -> None:
+    """Label the rows at y = 0, 1, ..., from the top down."""
+    axes.set_yticks(range(len(labels)), list(map(plain, labels)), **font)
+    axes.set_ylim(len(labels) - 0.4, -0.6)
+
+
 def legend(axes: Axes, entries: Mapping[str, Any], **placing: Any) -> None:
-    """Labels are passed by hand, or one that starts with an underscore would be dropped."""
+    """Add a legend of artists by label, even labels that start with an underscore. `placing` goes to Matplotlib."""
     axes.legend(list(entries.values()), list(map(plain, entries)), **{"frameon": False, "fontsize": "small", **placing})
 
 
 def save(figure: Figure, path: str | os.PathLike[str]) -> None:
-    """In the format that the file's ending names."""
+    """Write a figure to a file, whole or not at all.
+
+    Args:
+        figure: The figure.
+        path: The file. Its ending, such as .png or .pdf, names the format.
+    """
     with replacing(Path(path)) as scratch:
         figure.savefig(scratch, format=Path(path).suffix[1:], dpi=150)
 
 
 def linear_reach(values: ArrayLike) -> float | None:
-    """Where a few values dwarf the rest, the size up to which a symmetric log scale should be linear."""
+    """The linear range of a symmetric log scale for the values. None unless a few of them dwarf the rest."""
     sizes = abs(np.asarray(values, float))
     sizes = sizes[np.isfinite(sizes) & (sizes > 0)]
     usual = 10 ** np.ceil(np.log10(np.median(sizes))) if len(sizes) else 0.0

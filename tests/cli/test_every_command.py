@@ -1,6 +1,9 @@
 """What all commands promise: no option is dropped, no edit is lost, and any name can be printed."""
 
 import json
+import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -9,6 +12,7 @@ from click.testing import CliRunner
 import fastcritic as fc
 from fastcritic._support.files import claim_folder, run_settings, saving
 from fastcritic.cli import main
+from fastcritic.experiments import EXPERIMENTS
 
 SMALL = "m.toml --steps 100 --lifetimes 8"
 SEARCH = f"optimize {SMALL} --method cma --option population=8 --iterations 2"
@@ -49,6 +53,21 @@ def test_a_repeat_with_another_value_is_refused(line):
     refused = run(line)
     assert refused.exit_code == 2
     assert "is given twice" in refused.stderr or "cannot both be given" in refused.stderr
+
+
+def test_help_lists_the_main_commands_and_then_the_experiments():
+    commands, experiments = run("--help").stdout.split("Commands:")[1].split("\nExperiments")
+    wanted = ["describe", "evaluate", "optimize", "explain", "solve", "sweep", "report", "infer", "signals"]
+    assert re.findall(r"^  (\w+)", commands, re.MULTILINE) == wanted
+    assert re.findall(r"^  (\w+)", experiments, re.MULTILINE) == list(EXPERIMENTS)
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["evaluate", "--help"]])
+def test_help_loads_no_heavy_library(arguments):
+    command = [sys.executable, "-X", "importtime", "-m", "fastcritic", *arguments]
+    shown = subprocess.run(command, cwd=Path(fc.__file__).parents[1], capture_output=True, text=True, check=True)
+    imported = {line.split()[-1] for line in shown.stderr.splitlines()}
+    assert imported & {"click", "numpy", "numba", "pandas", "matplotlib"} == {"click"}
 
 
 def test_a_repeat_with_the_same_value_is_no_mistake():

@@ -68,11 +68,6 @@ def test_a_bound_may_have_an_open_end():
     assert _bounds(("step=:0", "-1:")) == {"step": [None, "0"], "*": ["-1", None]}
 
 
-def test_help_loads_no_heavy_library():
-    code = "import sys, fastcritic.cli; print({'numpy', 'numba', 'pandas', 'matplotlib'} & sys.modules.keys())"
-    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
-
-
 def batches_kept(folder):
     uri = f"{(folder / 'checkpoint.sqlite').as_uri()}?mode=ro"
     with contextlib.suppress(sqlite3.OperationalError), contextlib.closing(sqlite3.connect(uri, uri=True)) as database:

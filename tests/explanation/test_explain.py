@@ -50,11 +50,11 @@ def test_the_chain_that_is_searched_has_no_duplicates(monkeypatch):
     def search(chain):
         searched.append(chain.nnz == np.count_nonzero(chain.toarray()))
         assert all(searched)
-        return closed_groups(chain)
+        return recurrent_classes(chain)
 
-    stack, closed_groups, searched = sparse.vstack, loops._closed_groups, []
+    stack, recurrent_classes, searched = sparse.vstack, loops._recurrent_classes, []
     monkeypatch.setattr(sparse, "vstack", unsummed)
-    monkeypatch.setattr(loops, "_closed_groups", search)
+    monkeypatch.setattr(loops, "_recurrent_classes", search)
     mdp = fc.from_map("S..G").environments[0]
     assert loops.worst_loop(mdp, 0, mdp.fitness, 0.9, 0.9) is None
     assert searched
@@ -95,6 +95,24 @@ def test_other_learners_stay_valid_and_distinct_at_the_limits():
     learners = other_learners(fc.QLearning(alpha="1:0.5", gamma=1, epsilon=0), fc.ExpectedSarsa(tau=5))
     assert len(set(learners.values())) == len(learners) == 5
     assert learners["expected-sarsa"].tau == 5
+
+
+@pytest.mark.parametrize(
+    ("tuned", "varied"),
+    [
+        (fc.ExpectedSarsa(), {"alpha", "tau", "gamma", "q-learning"}),
+        (fc.DynaQ(), {"alpha", "epsilon", "gamma", "expected-sarsa"}),
+        (fc.EntropyBalance(), {"alpha", "gamma", "expected-sarsa"}),  # it steers its own tau
+    ],
+)
+def test_a_learners_own_rates_are_varied(tuned, varied):
+    labels = other_learners(tuned, tuned).keys() - {"as tuned"}
+    assert {label.split()[0] for label in labels} == varied
+
+
+def test_a_change_that_the_learner_refuses_is_left_out():
+    tuned = fc.ExpectedSarsa(gamma=0.997, trace_decay=1)  # at gamma 0.999 its traces would be too long
+    assert [label for label in other_learners(tuned, tuned) if "gamma" in label] == ["gamma 0.991"]
 
 
 def test_the_command_writes_the_figure_and_names_the_cycle(tmp_path, monkeypatch):

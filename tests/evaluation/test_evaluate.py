@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import fastcritic as fc
 from examples import maintenance
 from fastcritic.cli import main
+from fastcritic.evaluation import report as report_module
 
 pytestmark = pytest.mark.usefixtures("use_lanes")
 
@@ -63,6 +64,21 @@ def test_the_test_score_is_that_of_the_held_out_environments():
     assert report.summary()["test_mean"].item() == alone["critic"].estimate.mean
     assert "test environments" in repr(report)
     assert small(COSTLY, test=False).test is None
+
+
+def test_a_report_saves_its_tables_and_so_does_that_of_the_test_environments(tmp_path):
+    report = small(COSTLY)
+    tables = {"summary.csv", "differences.csv", "lifetimes.csv", "curves.csv"}
+    assert report.tables().keys() == tables | {"test-lifetimes.csv"}
+    report.test.save(tmp_path)
+    assert {path.name for path in report.test.folder.glob("[!.]*")} == tables | {"fitness.png", "settings.json"}
+    assert pd.read_csv(tmp_path / "lifetimes.csv")["fitness"].tolist() == report.test["critic"].fitness.tolist()
+
+
+def test_the_estimates_that_settled_a_report_are_those_that_it_prints(monkeypatch):
+    report = fc.evaluate("three-rooms", "simple")
+    monkeypatch.setattr(report_module, "estimate_rows", None)
+    assert "120 lifetimes" in str(report)
 
 
 def test_a_trajectory_is_a_walk_that_sums_to_the_fitness():
@@ -129,6 +145,7 @@ def test_an_overflow_is_flagged_and_fails_the_command(run):
         ("evaluate missing.toml", "Cannot read missing.toml: No such file"),
         ("evaluate m.txt", "should end in .toml, .npz"),
         ("evaluate m.toml --critic nave", "Did you mean 'naive'"),
+        ("evaluate m.toml --agent list", "Choose from: "),
         ("evaluate m.toml --lifetimes 0", "lifetimes should be greater"),
         ("evaluate m.toml --epsilon 0.1", "epsilon is a setting of q-learning"),
         ("evaluate m.toml --param slipp=0.1", "Did you mean 'slip'"),
