@@ -18,7 +18,7 @@ SCORES: dict[str, dict[str, Any]] = {
 }
 
 
-def _solver_error(world: fc.Domain, gamma: float) -> float:
+def _solver_error(world: fc.FiniteDomain, gamma: float) -> float:
     """The worst of any state's value and of what its action forgoes, each beside the size of that state's payoffs."""
     (q, sizes), solved = exact_action_values(world.environments[0], gamma), fc.solve(world, gamma=gamma)
     states, best = np.arange(len(q)), q.max(axis=1)
@@ -26,7 +26,7 @@ def _solver_error(world: fc.Domain, gamma: float) -> float:
     return float((error / (sizes[states, q.argmax(axis=1)] + 1e-290)).max())
 
 
-def _errors_above_ceiling(domain: fc.Domain, budget: int) -> float | None:
+def _errors_above_ceiling(domain: fc.FiniteDomain, budget: int) -> float | None:
     """In standard errors, of lifetimes that the search never saw. None where `optimize` refuses the world."""
     try:
         best = fc.optimize(domain, budget=budget)

@@ -31,7 +31,7 @@ CASES = {
 }
 
 
-def _estimate(domain: fc.Domain, case: Case, seed: int, lifetimes: int | None) -> tuple[Any, int]:
+def _estimate(domain: fc.FiniteDomain, case: Case, seed: int, lifetimes: int | None) -> tuple[Any, int]:
     report = fc.evaluate(domain, case.critics, seed=seed, lifetimes=lifetimes, curve_points=0, events=False)
     found = report.difference(*case.critics) if len(case.critics) > 1 else report[case.critics[0]].estimate
     return found, report.n_lifetimes

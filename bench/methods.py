@@ -24,7 +24,7 @@ _BUDGET, _SEEDS, _SCORING = 10_000, 3, 240
 _SHARES = (0.125, 0.25, 0.5, 0.75, 1.0)
 
 
-def _tasks() -> list[tuple[str, fc.Domain, str]]:
+def _tasks() -> list[tuple[str, fc.FiniteDomain, str]]:
     return [
         *((f"{name}, {features}", fc.domain(name), features) for name, features in TASKS),
         *(

@@ -7,7 +7,7 @@ from scipy.sparse.csgraph import minimum_spanning_tree
 import fastcritic as fc
 
 
-def random_maze(seed: int, rooms: int = 7, goals: int = 4, steps: int = 10_000) -> fc.Domain:
+def random_maze(seed: int, rooms: int = 7, goals: int = 4, steps: int = 10_000) -> fc.FiniteDomain:
     """A spanning tree of rooms x rooms cells with a few more gaps. In each lifetime one of `goals` cells pays."""
     random, number = np.random.default_rng(seed), np.arange(rooms**2).reshape(rooms, rooms)
     ends = np.hstack([[number[:, :-1].ravel(), number[:, 1:].ravel()], [number[:-1].ravel(), number[1:].ravel()]])
@@ -23,7 +23,9 @@ def random_maze(seed: int, rooms: int = 7, goals: int = 4, steps: int = 10_000) 
     return fc.from_map("\n".join(map("".join, cells)), name=f"maze {seed}", slip=0.1, steps=steps)
 
 
-def random_mdp(seed: int, n_states: int = 60, n_actions: int = 4, scale: float = 1.0, steps: int = 5000) -> fc.Domain:
+def random_mdp(
+    seed: int, n_states: int = 60, n_actions: int = 4, scale: float = 1.0, steps: int = 5000
+) -> fc.FiniteDomain:
     """Each action leads to three random states, and pays (a normal draw - 1) * `scale`: dense and mostly negative."""
     random, rows = np.random.default_rng(seed), n_states * n_actions
     entries = (

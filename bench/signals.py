@@ -11,7 +11,7 @@ _REPEATS = 5
 _LEARNERS = ("q-learning", "dyna-q", "dyna-q+", "td-delta-pi", "entropy-balance")
 
 
-def _world() -> fc.Domain:
+def _world() -> fc.FiniteDomain:
     """Hunger-thirst, with two regulated channels and a cue beside its row and column, so that every signal runs."""
     channels = {
         "hungry": fc.Channel(lambda state: not state.fed, set_point=0),
@@ -21,7 +21,7 @@ def _world() -> fc.Domain:
     return fc.domain("hunger-thirst").replace(channels=channels)
 
 
-def _rates(world: fc.Domain, critics: list[fc.Critic], lifetimes: int, steps: int) -> list[float]:
+def _rates(world: fc.FiniteDomain, critics: list[fc.Critic], lifetimes: int, steps: int) -> list[float]:
     """Millions of steps a second, at best."""
 
     def seconds(critic: fc.Critic) -> float:

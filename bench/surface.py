@@ -18,15 +18,15 @@ _SWEEP = 'domain = "boxes"\ncritic = "simple"\nlifetimes = {}\n[grid]\nalpha = {
 Case = tuple[str, Callable[[], int]]  # the work returns the steps that it took
 
 
-def _sparse(n_states: int, n_actions: int) -> fc.Domain:
+def _sparse(n_states: int, n_actions: int) -> fc.FiniteDomain:
     return fc.from_arrays(*sparse_world(n_states, n_actions))
 
 
-def _evaluation(domain: fc.Domain, lifetimes: int, steps: int, agent: Any = None) -> Callable[[], int]:
+def _evaluation(domain: fc.FiniteDomain, lifetimes: int, steps: int, agent: Any = None) -> Callable[[], int]:
     return lambda: fc.evaluate(domain, "naive", lifetimes=lifetimes, steps=steps, agent=agent).steps * lifetimes
 
 
-def _search(domain: fc.Domain, budget: int, method: str, **options: Any) -> Callable[[], int]:
+def _search(domain: fc.FiniteDomain, budget: int, method: str, **options: Any) -> Callable[[], int]:
     def work() -> int:
         result = fc.optimize(domain, method=method, budget=budget, lifetimes=64, **options)
         return (result.lifetimes_used + 64 * len(result.report.results)) * domain.steps

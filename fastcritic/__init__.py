@@ -1,60 +1,16 @@
 """Find the reward under which a tabular learner does best, by simulating whole lifetimes fast."""
 
+import ast
+import functools
 import importlib
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.3.0"
 # Stored lifetimes are keyed by this: the last version in which a seed gave other lifetimes in every domain.
 LIFETIMES_VERSION = "0.2.0"
 
-# Each name loads on first use, so that `fastcritic --help` waits for neither Numba nor pandas.
-_HOMES = {
-    "Channel": "domains.channels:Channel",
-    "Critic": "critics.critic:Critic",
-    "CriticFunction": "optimizers.differentiable:CriticFunction",
-    "Decay": "agents:Decay",
-    "Domain": "domains.finite.domain:FiniteDomain",
-    "DynaQ": "agents:DynaQ",
-    "DynaQPlus": "agents:DynaQPlus",
-    "EntropyBalance": "agents:EntropyBalance",
-    "ExpectedSarsa": "agents:ExpectedSarsa",
-    "InputError": "_support.errors:InputError",
-    "MDP": "domains.finite.mdp:MDP",
-    "Objective": "optimizers.objective:Objective",
-    "Optimized": "optimizers.result:Optimized",
-    "Outcome": "domains.loaders.function:Outcome",
-    "QLearning": "agents:QLearning",
-    "RandomCritic": "critics.critic:RandomCritic",
-    "Report": "evaluation.report:Report",
-    "Robot": "experiments.sensorimotor:Robot",
-    "SignalMeter": "engine.meter:SignalMeter",
-    "Solution": "domains.finite.solution:Solution",
-    "TDDeltaPi": "agents:TDDeltaPi",
-    "Transition": "domains.finite.features:Transition",
-    "changing": "domains.finite.changes:changing",
-    "combine": "domains.finite.combine:combine",
-    "domain": "domains.loading:load_domain",
-    "evaluate": "evaluation.comparison:evaluate",
-    "experiment": "experiments:experiment",
-    "explain": "explanation:explain",
-    "from_arrays": "domains.loaders.arrays:from_arrays",
-    "from_function": "domains.loaders.function:from_function",
-    "from_gymnasium": "domains.loaders.gym_table:from_gymnasium",
-    "from_map": "domains.loaders.text_map:from_map",
-    "from_table": "domains.loaders.table:from_table",
-    "generate": "domains.finite.combine:generate",
-    "gym": "gym:",
-    "infer": "inverse:infer",
-    "load_critic": "domains.critics:load_critic",
-    "load_sweep": "sweeps:load_sweep",
-    "optimize": "optimizers.driver:optimize",
-    "plot": "plot:",
-    "plugins": "plugins:",
-    "solve": "domains.finite.solution:solve",
-    "sweep": "sweeps:sweep",
-}
-__all__ = [name for name in _HOMES if name != "gym"]  # which needs an optional extra
-
+# The public names. Type checkers read this block, and so does `_public_names`.
 if TYPE_CHECKING:
     from fastcritic import gym as gym
     from fastcritic import plot as plot
@@ -71,10 +27,11 @@ if TYPE_CHECKING:
     from fastcritic.critics.critic import RandomCritic as RandomCritic
     from fastcritic.domains.channels import Channel as Channel
     from fastcritic.domains.critics import load_critic as load_critic
+    from fastcritic.domains.domain import Domain as Domain
     from fastcritic.domains.finite.changes import changing as changing
     from fastcritic.domains.finite.combine import combine as combine
     from fastcritic.domains.finite.combine import generate as generate
-    from fastcritic.domains.finite.domain import FiniteDomain as Domain  # noqa: F401
+    from fastcritic.domains.finite.domain import FiniteDomain as FiniteDomain
     from fastcritic.domains.finite.features import Transition as Transition
     from fastcritic.domains.finite.mdp import MDP as MDP
     from fastcritic.domains.finite.solution import Solution as Solution
@@ -103,13 +60,31 @@ if TYPE_CHECKING:
     domain = load_domain
 
 
+@functools.cache
+def _public_names() -> dict[str, tuple[str, str]]:
+    """The module and the attribute behind each name in the block above."""
+    names: dict[str, tuple[str, str]] = {}
+    [block] = [each for each in ast.parse(Path(__file__).read_bytes()).body if isinstance(each, ast.If)]
+    for statement in block.body:
+        match statement:
+            case ast.ImportFrom(module=str(module), names=imported):
+                names |= {each.name: (module, each.name) for each in imported}
+            case ast.Assign(targets=[ast.Name(id=alias)], value=ast.Name(id=original)):
+                names[alias] = names.pop(original)
+    return names
+
+
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    """Import a name on first use, so that `fastcritic --help` waits for neither Numba nor pandas."""
+    if name == "__all__":
+        return __dir__()
+    if name not in _public_names():
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    module_name, attribute = _HOMES[name].split(":")
-    module = importlib.import_module(f"{__name__}.{module_name}")
-    return getattr(module, attribute) if attribute else module
+    module, attribute = _public_names()[name]
+    if module == __name__:
+        return importlib.import_module(f"{module}.{attribute}")
+    return getattr(importlib.import_module(module), attribute)
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return [name for name in _public_names() if name != "gym"]  # which needs an optional extra

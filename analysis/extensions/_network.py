@@ -20,7 +20,7 @@ def _inputs(step: fc.Transition, shape: tuple[int, int]) -> list[float]:
     return [1, step.fitness, row / shape[0] - 0.5, column / shape[1] - 0.5, *needs, *lids]
 
 
-def network(domain: fc.Domain) -> CriticFunction:
+def network(domain: fc.FiniteDomain) -> CriticFunction:
     """The last row of its parameters is the output layer. It starts by paying -0.05 for everything."""
     assert domain.grid
     inputs = np.array([_inputs(step, domain.grid.grid.shape) for step in transitions(domain)], float)

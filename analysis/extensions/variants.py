@@ -39,7 +39,7 @@ _VARIANTS: dict[str, dict[str, Any]] = {
 }
 
 
-def _critics(domain: fc.Domain, runs: int, **sizes: Any) -> dict[str, list[Any]]:
+def _critics(domain: fc.FiniteDomain, runs: int, **sizes: Any) -> dict[str, list[Any]]:
     found: dict[str, list[Any]] = {}
     for label, given in _VARIANTS.items():
         options = {key: value(domain) if callable(value) else value for key, value in given.items()}

@@ -20,7 +20,7 @@ COMPARED = (NONE, "prediction-error", "curiosity", "information-gain", "progress
 _BODILY = ("homeostasis", "drive-reduction", "allostasis", "slope")
 
 
-def _long_lives(world: fc.Domain, quick: bool) -> Iterator[Row]:
+def _long_lives(world: fc.FiniteDomain, quick: bool) -> Iterator[Row]:
     """A life is the start of a longer one with the same seed, so two runs give the second half's count."""
     critics, sizes = {name: alone(name, COMPARED[1:]) for name in COMPARED}, sized(quick, 16, 100_000)
     for label, name in (("long life", "q-learning"), ("long life, softmax", "expected-sarsa")):

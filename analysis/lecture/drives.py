@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 import fastcritic as fc
 from analysis.experiment import Tables
 from analysis.lecture._motives import EXACT, alone, bars, column, crossed, row, sized
-from fastcritic.domains.builtin.bodies import CALM, CUE, Body
+from fastcritic.domains.builtin.cued_shock import CALM, CUE, ThermalState
 
 ORDER = -7
 AGENTS = {  # signal, gamma, and whether the cue is hidden from the learner
@@ -31,7 +31,7 @@ def run(quick: bool) -> Tables:
         report = fc.evaluate(world, {label: alone(signal, signals)}, agent=agent, trajectories=True, **sizes)
         state, action = (column(report, label, name)[:, sizes["steps"] // 2 :] for name in ("state", "action"))
         temperature, warms = world.channels["temperature"].values[state], action == world.actions.index("warm")
-        at_cue, at_ease = (state == world.states.index(Body(0, phase)) for phase in (CUE, CALM))
+        at_cue, at_ease = (state == world.states.index(ThermalState(0, phase)) for phase in (CUE, CALM))
         found = {
             "drive a step": (temperature**2).mean(axis=1),
             "time in the zone": (abs(temperature) <= 1).mean(axis=1),

@@ -21,7 +21,7 @@ MIX, RIVAL = "optimised mix", "best step cost"
 _COSTS = [0.0, *np.geomspace(-1e-12, -10, 66), *np.geomspace(1e-12, 0.1, 23)]
 
 
-def _compare(world: fc.Domain, quick: bool) -> fc.Report:
+def _compare(world: fc.FiniteDomain, quick: bool) -> fc.Report:
     mix = fc.optimize(world, features="fitness", signals=SIGNALS, budget=8 if quick else 50_000, lifetimes=2)
     levels = {"fitness": [1.0], "step": _COSTS}
     rival = fc.optimize(world, method="exhaustive", levels=levels, budget=8 if quick else 8_000, lifetimes=2)

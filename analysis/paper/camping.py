@@ -16,7 +16,7 @@ from scipy.sparse.csgraph import shortest_path
 import fastcritic as fc
 from analysis.experiment import Tables
 from fastcritic import plot
-from fastcritic.domains.builtin.boxes import CLOSING_CHANCE, HALF_OPEN, State
+from fastcritic.domains.builtin.boxes import CLOSING_CHANCE, HALF_OPEN, BoxesState
 from fastcritic.domains.finite import solvers
 from fastcritic.domains.grid import FOUR_ROOMS, MOVES, Cell
 from fastcritic.evaluation.statistics import estimate
@@ -32,13 +32,13 @@ def _distances() -> dict[tuple[Cell, Cell], int]:
     return dict(zip(itertools.product(cells, cells), shortest_path(np.array(joined)).astype(int).flat, strict=True))
 
 
-def _act(state: State, box: Cell, lid: str) -> str:
+def _act(state: BoxesState, box: Cell, lid: str) -> str:
     if state.cell != box:
         return min(MOVES, key=lambda move: _distances()[FOUR_ROOMS.neighbour(state.cell, move), box])
     return "eat" if lid == HALF_OPEN else "open"
 
 
-def _following(domain: fc.Domain, environment: int, policy: str) -> fc.Domain:
+def _following(domain: fc.FiniteDomain, environment: int, policy: str) -> fc.FiniteDomain:
     """The environment under a policy, which remembers the box that it is bound for. No action changes anything."""
     assert domain.grid
     mdp, boxes = domain.environments[environment], list(domain.grid.landmarks[environment])
@@ -46,7 +46,7 @@ def _following(domain: fc.Domain, environment: int, policy: str) -> fc.Domain:
     def outcomes(situation: tuple[int, int], _action: str) -> Iterator[fc.Outcome]:
         number, bound = situation
         state = domain.states[number]
-        assert isinstance(state, State)
+        assert isinstance(state, BoxesState)
         row = number * mdp.n_actions + domain.actions.index(_act(state, boxes[bound], state.lids[bound]))
         for at in range(*mdp.row_start[row : row + 2]):
             turns = policy == "foraging" and mdp.fitness[at] > 0

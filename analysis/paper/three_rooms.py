@@ -19,14 +19,14 @@ _NAME, _LIFETIMES = "three-rooms", 30
 _EPSILONS = (1.0, 0.1)  # the report gives none; the critics use the first, which samples every pair
 
 
-def _learned_q(domain: fc.Domain, epsilon: float, quick: bool) -> NDArray[np.float64]:
+def _learned_q(domain: fc.FiniteDomain, epsilon: float, quick: bool) -> NDArray[np.float64]:
     agent = fc.QLearning(alpha=0.1, gamma=0.9, epsilon=epsilon)
     return fc.evaluate(domain, "naive", agent=agent, steps=5000 if quick else 200_000, lifetimes=1, q=True)["naive"].q[
         0
     ]
 
 
-def _value_critics(domain: fc.Domain, values: NDArray[np.float64]) -> dict[str, fc.Critic]:
+def _value_critics(domain: fc.FiniteDomain, values: NDArray[np.float64]) -> dict[str, fc.Critic]:
     value_of = dict(zip(domain.states, values, strict=True)) | {None: domain.environments[0].start @ values}
     here, ahead, fitness = np.transpose(
         [(value_of[step.state], value_of[step.next_state], step.fitness) for step in transitions(domain)]

@@ -1,6 +1,5 @@
-"""A critic is weights on named features and motivation signals. Its file is plain JSON."""
+"""A critic is weights on named features and motivation signals."""
 
-import json
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -11,20 +10,19 @@ from numpy.typing import NDArray
 from pydantic import AfterValidator, Field, PlainSerializer, PlainValidator
 
 from fastcritic._support.errors import InputError, suggest
-from fastcritic._support.files import replacing, to_json
+from fastcritic._support.files import replacing
 from fastcritic._support.validation import Settings
 from fastcritic.agents import Agent, agent_from
-from fastcritic.critics import provenance
+from fastcritic.critics import file_format, provenance
 from fastcritic.critics.signals import in_order
 
-FORMAT, FORMAT_VERSION = "fastcritic-critic", 2
 SIGNAL = "signal "  # before a signal's name, where it is listed among features
 
 
 _Weight = Annotated[float, Field(strict=True)]
 
 
-class _Stored(Settings):
+class _CriticBase(Settings):
     features: str | None = None
     agent: Annotated[Agent, PlainValidator(agent_from), PlainSerializer(lambda agent: agent.model_dump())] | None = None
     signals: Annotated[dict[str, _Weight], AfterValidator(in_order)] = Field(default_factory=dict)
@@ -35,20 +33,26 @@ class _Stored(Settings):
         super().__init__(**settings)
 
     def to_data(self) -> dict[str, Any]:
-        """What `FiniteDomain.critic` turns back into this critic."""
+        """The critic as plain data.
+
+        Returns:
+            A mapping that `load_critic` turns back into this critic.
+        """
         data = self.model_dump(exclude_none=True, exclude=None if self.signals else {"signals"})
         return data | provenance.record(self.signals, self.agent)
 
 
-class Critic(_Stored):
-    """The reward of a step is the sum of its features times `weights`, and of `signals` times their weights.
+class Critic(_CriticBase):
+    """A reward function: the weighted sum of a step's features and motivation signals.
 
-    `features` names the feature set; if it is None, the weights' names identify one. `agent` is the learner
-    that the critic was tuned with, if not the domain's own, and `initial_q` a table to add to its first Q.
-    With signals and no weights, the features pay plain fitness.
-
-    `version` is that of the format whose order `initial_q` is in, or None if stored data did not say. Version 1 has
-    a table's states and actions as they were first listed, and version 2 has them in the domain's order.
+    Attributes:
+        weights: The weight of each feature, by name. With `signals` and no weights, the features pay plain fitness.
+        features: The name of the feature set. By default, the one whose features have the weights' names.
+        agent: The learner that goes with the critic, if not the domain's own.
+        signals: The weight of each motivation signal, by name.
+        initial_q: A table of shape (observation, action) that is added to the learner's first action values.
+        version: The order of `initial_q`: 2 for the domain's, 1 for that in which a table first lists its states and
+            actions, or None if stored data did not say.
     """
 
     weights: dict[str, _Weight] = Field(min_length=1)
@@ -66,7 +70,8 @@ class Critic(_Stored):
         shown = ", ".join(f"{name!r}: {weight:.4g}" for name, weight in list(self.weights.items())[:20])
         more = f", ... {len(self.weights)} in all" if len(self.weights) > 20 else ""
         mixed = ", ".join(f"{name!r}: {weight:.4g}" for name, weight in self.signals.items())
-        return f"Critic({{{shown}{more}}}, features={self.features!r}{f', signals={{{mixed}}}' * bool(mixed)})"
+        signals = f", signals={{{mixed}}}" if mixed else ""
+        return f"Critic({{{shown}{more}}}, features={self.features!r}{signals})"
 
     __str__ = __repr__
 
@@ -76,21 +81,32 @@ class Critic(_Stored):
         return {SIGNAL + name: weight for name, weight in self.signals.items()}
 
     def vector(self, names: tuple[str, ...]) -> NDArray[np.float64]:
-        """The weights in the order of `names`, which they must match exactly."""
-        known = set(names)
-        if known != self.weights.keys():
-            for name in self.weights:
-                if name not in known:
-                    raise InputError(
-                        f"The critic has a weight for the unknown feature {name!r}. {suggest(name, names)}"
-                    )
+        """The weights as an array.
+
+        Args:
+            names: The features of a set, which must be exactly those that the critic has weights for.
+
+        Returns:
+            The weights in that order.
+        """
+        if unknown := self.weights.keys() - names:
+            name = next(name for name in self.weights if name in unknown)
+            raise InputError(f"The critic has a weight for the unknown feature {name!r}. {suggest(name, names)}")
+        if len(self.weights) < len(names):
             missing = [name for name in names if name not in self.weights]
             raise InputError(f"The critic lacks {len(missing)} of {len(names)} weights, such as {missing[0]!r}.")
         return np.array([self.weights[name] for name in names])
 
     def renumbered(self, listed_order: tuple[Sequence[int], Sequence[int]] | None) -> "Critic":
-        """With `initial_q` in the order of the domain that has this `listed_order`."""
-        if self.version == FORMAT_VERSION:
+        """The critic with `initial_q` in a domain's order.
+
+        Args:
+            listed_order: The domain's attribute of that name.
+
+        Returns:
+            A critic of version 2.
+        """
+        if self.version == file_format.VERSION:
             return self
         table = np.array(self.initial_q)
         if listed_order is not None:
@@ -100,57 +116,73 @@ class Critic(_Stored):
                     "domain's states and actions, or 1 for the order in which the table first lists them."
                 )
             table[np.ix_(*listed_order)] = self.initial_q
-        return self.model_copy(update={"initial_q": table.tolist(), "version": FORMAT_VERSION})
+        return self.model_copy(update={"initial_q": table.tolist(), "version": file_format.VERSION})
 
     def to_data(self) -> dict[str, Any]:
         return {key: value for key, value in super().to_data().items() if key != "version" or self.initial_q}
 
     def to_json(self) -> str:
-        """The text of its file. Without `initial_q` that is of version 1, which older releases read too."""
-        version = self.version if self.initial_q else 1
-        return to_json({"format": FORMAT, "version": version, **self.to_data()}, indent=2)
+        """The critic as JSON.
+
+        Returns:
+            The text of its file.
+        """
+        return file_format.dumps(self.to_data())
 
     @classmethod
     def from_json(cls, text: str | bytes) -> "Critic":
-        content = json.loads(text, object_pairs_hook=_without_repeats)
-        if not isinstance(content, dict):
-            raise InputError("it should hold one JSON object.")
-        if content.pop("format", FORMAT) != FORMAT:
-            raise InputError(f"its format should be {FORMAT!r}.")
-        if (version := content.setdefault("version", None)) not in (None, 1, FORMAT_VERSION):
-            raise InputError(f"it has format version {version!r}, and this fastcritic reads 1 and {FORMAT_VERSION}.")
-        return cls(**content)
+        """Read a critic from JSON.
+
+        Args:
+            text: The content of its file.
+
+        Returns:
+            The critic.
+        """
+        return cls(**file_format.loads(text))
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the critic's file.
+
+        Args:
+            path: Where to. A file that is already there is replaced.
+        """
         with replacing(Path(path)) as scratch:
             scratch.write_text(self.to_json() + "\n", encoding="utf-8")
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Critic":
+        """Read a critic's file.
+
+        Args:
+            path: A file that `save` or a search wrote.
+
+        Returns:
+            The critic, not yet checked against any domain.
+        """
         try:
             return cls.from_json(Path(path).read_bytes())
         except (OSError, ValueError) as error:
             raise InputError(f"Cannot read the critic file {path}: {getattr(error, 'strerror', error)}") from None
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    content: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in content:
-            raise InputError(f"{key!r} is given twice.")
-        content[key] = value
-    return content
+class RandomCritic(_CriticBase):
+    """A critic whose weights are drawn anew for each lifetime, uniformly in [low, high).
 
-
-class RandomCritic(_Stored):
-    """Each lifetime gets weights of its own, uniform in [low, high)."""
+    Attributes:
+        low: The least weight.
+        high: The bound above the weights.
+        features: The name of the feature set. By default, the domain's.
+        agent: The learner that goes with the critic, if not the domain's own.
+        signals: The weight of each motivation signal, by name.
+    """
 
     low: float = -0.1
     high: float = 0.0
 
 
 def critic_from(data: Mapping[str, Any]) -> Critic | RandomCritic:
-    """From `to_data`, or from weights by name."""
+    """The critic that `data` stands for: the result of `to_data`, or just weights by name."""
     if {"low", "high", "features"} <= data.keys():
         return RandomCritic(**data)
     nested = any(isinstance(data.get(key), Mapping) for key in ("weights", "signals"))

@@ -1,4 +1,4 @@
-"""Files hold no code. They name a user's signals and learner, each with a hash of its source."""
+"""Critic files hold no code. They name a user's signals and learner, each with a hash of its source."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -10,7 +10,7 @@ from fastcritic.kernels.codegen.parts import LEARNERS, SIGNALS
 
 
 def _hash(key: str) -> str | None:
-    """None for what is built in, or not loaded."""
+    """The hash of a user's signal or learner, or None if it is built in or not loaded."""
     kind, _, name = key.partition(" ")
     if kind == "signal" and name in SIGNALS and not is_ours(SIGNALS[name].function):
         return SIGNALS[name].digest
@@ -23,17 +23,19 @@ def _hash(key: str) -> str | None:
 
 
 def hashes(signals: Iterable[str], agent: Agent | None) -> dict[str, str]:
+    """The hash of each of these that is a user's code, under a key such as "signal NAME" or "learner NAME"."""
     keys = [f"signal {name.partition('(')[0]}" for name in signals] + ([f"learner {agent.name}"] if agent else [])
     return {key: found for key in keys if (found := _hash(key))}
 
 
 def record(signals: Iterable[str], agent: Agent | None) -> dict[str, dict[str, str]]:
-    """The entry for a file, which has none unless a user's code is involved."""
+    """The `plugins` entry of a file, or nothing if no user's code is involved."""
     found = hashes(signals, agent)
     return {"plugins": found} if found else {}
 
 
 def check(recorded: Any) -> None:
+    """Refuse a file's `plugins` entry unless all that it names is loaded and unchanged."""
     if not isinstance(recorded, Mapping):
         raise InputError("plugins should map names to hashes.")
     for key, expected in recorded.items():

@@ -30,6 +30,7 @@ class Term(NamedTuple):
 
     @property
     def part(self) -> Part:
+        """The function that computes the signal, or its rise from one step to the next."""
         return rise_of(SIGNALS[self.name]) if "mode" in self.settings else SIGNALS[self.name]
 
 
@@ -46,7 +47,7 @@ def _sources(part: Part) -> Iterator[tuple[str, Setting | Channels]]:
 
 
 def _checked(signal: str, key: str, text: str, sources: list[Setting | Channels]) -> Any:
-    """None for the default."""
+    """The value of a setting that was given as `text`, or None if it is the default."""
     if key == "mode":
         return None if resolve_name(f"mode of {signal}", text, _MODES) == _MODES[0] else _MODES[1]
     numeric = [source for source in sources if isinstance(source, Setting)]
@@ -63,6 +64,7 @@ def _checked(signal: str, key: str, text: str, sources: list[Setting | Channels]
 
 
 def parse(text: str) -> Term:
+    """The signal and the settings that `text` names."""
     if not (match := _SPELLING.fullmatch(str(text))):
         raise InputError(f"A signal is written as count or as curiosity(threshold=0.2), not as {text!r:.60}.")
     try:
@@ -85,12 +87,12 @@ def _spelling(text: str, _edition: int) -> str:
 
 
 def edition() -> int:
-    """Changes whenever a signal is defined."""
+    """A number that changes whenever a signal is defined, for the keys of caches."""
     return hash(tuple(SIGNALS.values()))
 
 
 def spelling(text: str) -> str | None:
-    """None for what is no signal."""
+    """The canonical spelling of a signal, or None if `text` names none."""
     try:
         return _spelling(text, edition())
     except InputError:
@@ -98,14 +100,14 @@ def spelling(text: str) -> str | None:
 
 
 def listed(given: str | Iterable[str]) -> tuple[str, ...]:
-    """From one name or several. A text may hold several, with commas between them."""
+    """The canonical names, sorted, of the signals in one text or several. A text may hold several, between commas."""
     texts = [given] if isinstance(given, str) or not isinstance(given, Iterable) else given
     names = (name for text in texts for name in re.split(r",(?![^()]*\))", str(text)))
     return tuple(in_order(dict.fromkeys(_spelling(name, edition()) for name in names)))
 
 
 def in_order(given: Mapping[str, Value] | Iterable[tuple[str, Value]]) -> dict[str, Value]:
-    """Under their one spelling and sorted, so that how a critic was typed changes no bit of a lifetime."""
+    """The values under their signals' canonical names, sorted, so that how a critic was typed changes no result."""
     found: dict[str, Value] = {}
     for text, value in given.items() if isinstance(given, Mapping) else given:
         if (name := _spelling(text, edition())) in found:

@@ -12,21 +12,35 @@ _LARGEST = 1e12
 
 
 class Channel(NamedTuple):
-    """`values` is a function of a state, or a number for each state. A channel with a `set_point` is regulated.
-    A `cue` is not 0 in a state whose next step disturbs the regulated channels."""
+    """A number that describes each state, for the signals that sense or regulate it.
+
+    Attributes:
+        values: A function of a state, or a number for each state.
+        set_point: The value that the agent should keep it at. With one, the channel is regulated.
+        cue: Whether this is a warning: it is nonzero in a state whose next step disturbs the regulated channels.
+    """
 
     values: Any
     set_point: float | None = None
     cue: bool = False
 
     def has_role(self, role: str) -> bool:
+        """Whether a signal that reads channels of some role reads this one.
+
+        Args:
+            role: "sensed", "regulated" or "cue".
+
+        Returns:
+            True if the channel has that role.
+        """
         return {"sensed": not self.cue, "regulated": self.set_point is not None, "cue": self.cue}[role]
 
 
 ChannelLike = Channel | Callable[[Any], float] | Sequence[float]
 
 
-def tabulated(given: Mapping[str, ChannelLike], states: Sequence[Hashable]) -> dict[str, Channel]:
+def tabulate_channels(given: Mapping[str, ChannelLike], states: Sequence[Hashable]) -> dict[str, Channel]:
+    """The validated channels, each with a read-only array of its value in every state."""
     channels = {}
     for name, each in given.items():
         channel = each if isinstance(each, Channel) else Channel(each)
@@ -46,8 +60,8 @@ def tabulated(given: Mapping[str, ChannelLike], states: Sequence[Hashable]) -> d
     return channels
 
 
-def of_grid(grid: GridMap | None) -> dict[str, Channel]:
-    """Every domain on a grid senses where the agent is."""
+def grid_channels(grid: GridMap | None) -> dict[str, Channel]:
+    """The agent's `row` and `column`, which every domain on a grid has as channels."""
     if grid is None:
         return {}
     rows, columns = np.array(grid.cell_of_state, float).T

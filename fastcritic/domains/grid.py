@@ -10,7 +10,7 @@ MOVES = {"up": (-1, 0), "down": (1, 0), "left": (0, -1), "right": (0, 1)}
 
 
 class Cell(NamedTuple):
-    """Counted from 0 at the top left."""
+    """A place on a grid, counted from 0 at the top left."""
 
     row: int
     column: int
@@ -21,12 +21,15 @@ class Cell(NamedTuple):
 
 @dataclass(frozen=True)
 class Grid:
+    """A rectangle of cells, with blocked cells and thin walls between cells."""
+
     shape: tuple[int, int]
     blocked: frozenset[Cell] = frozenset()
     thin_walls: frozenset[tuple[Cell, Cell]] = frozenset()  # between neighbours, the upper or left one first
 
     @property
     def cells(self) -> list[Cell]:
+        """The cells that are not blocked, row by row."""
         everywhere = (Cell(row, column) for row in range(self.shape[0]) for column in range(self.shape[1]))
         return [cell for cell in everywhere if cell not in self.blocked]
 
@@ -39,7 +42,7 @@ class Grid:
         return target if inside and not walled else cell
 
     def moves(self, actions: Sequence[str], slip: float) -> dict[tuple[Cell, str], list[tuple[float, Cell]]]:
-        """(chance, cell) of where each action may end, when a move fails with the chance `slip`."""
+        """For each cell and action, the (chance, cell) pairs of where it ends. A move fails with the chance `slip`."""
         if not 0 <= slip < 1:
             raise InputError(f"slip should be in [0, 1), not {slip}.")
         targets = {(cell, action): self.neighbour(cell, action) for cell in self.cells for action in actions}
@@ -47,6 +50,18 @@ class Grid:
             (cell, action): [(1 - slip, target), (slip, cell)] if slip and target != cell else [(1.0, target)]
             for (cell, action), target in targets.items()
         }
+
+
+class Drawing:
+    """A grid drawn as lines of text of one length, with a symbol for each cell and `#` for a wall."""
+
+    def __init__(self, lines: Sequence[str]) -> None:
+        self.symbols = {Cell(row, at): symbol for row, line in enumerate(lines) for at, symbol in enumerate(line)}
+        self.grid = Grid((len(lines), len(lines[0])), frozenset(self.find("#")))
+
+    def find(self, symbols: str) -> list[Cell]:
+        """The cells that show any of `symbols`, row by row."""
+        return [cell for cell, symbol in self.symbols.items() if symbol in symbols]
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The one door to every domain: built-in ones, Gymnasium's, files, and objects."""
+"""Loading a domain from any source: a built-in name, Gymnasium, a file or an object."""
 
 import ast
 import functools
@@ -13,13 +13,7 @@ import pydantic
 
 from fastcritic._support.errors import InputError, resolve_name
 from fastcritic._support.validation import explain
-from fastcritic.domains.builtin import bodies, mazes
-from fastcritic.domains.builtin.boxes import boxes
-from fastcritic.domains.builtin.boxes_step import boxes_step
-from fastcritic.domains.builtin.hunger_thirst import hunger_thirst
-from fastcritic.domains.builtin.river_swim import river_swim
-from fastcritic.domains.builtin.switching_bandit import switching_bandit
-from fastcritic.domains.builtin.three_rooms import three_rooms
+from fastcritic.domains.builtin import BUILT_IN
 from fastcritic.domains.finite.defaults import customise, new_domain
 from fastcritic.domains.finite.domain import FiniteDomain
 from fastcritic.domains.finite.mdp import MDP
@@ -29,37 +23,27 @@ from fastcritic.domains.loaders.gym_table import from_gymnasium, make_environmen
 # A mapping holds "name" and the parameters. An MDP, a DataFrame or a Gymnasium environment will do as well.
 DomainLike: TypeAlias = FiniteDomain | str | os.PathLike[str] | Mapping[str, Any]
 
-BUILT_IN: dict[str, Callable[..., FiniteDomain]] = {
-    "three-rooms": three_rooms,
-    "hunger-thirst": hunger_thirst,
-    "boxes": boxes,
-    "boxes-step": boxes_step,
-    "river-swim": river_swim,
-    "dyna-maze": mazes.dyna_maze,
-    "blocking-maze": mazes.blocking_maze,
-    "shortcut-maze": mazes.shortcut_maze,
-    "noisy-tv": mazes.noisy_tv,
-    "moving-goal": mazes.moving_goal,
-    "cued-shock": bodies.cued_shock,
-    "light-ring": bodies.light_ring,
-    "switching-bandit": switching_bandit,
-}
 GYM_PREFIX = "gym:"
 COMMON_PARAMETERS = (*list(inspect.signature(customise).parameters)[1:], "split")
 
 
 def load_domain(source: DomainLike | Any, /, **parameters: Any) -> FiniteDomain:
-    """A domain from a built-in name, `gym:ID`, a file (.toml, .npz, .csv, .tsv or .parquet), a DataFrame of
-    transitions, a Gymnasium environment or an `MDP`. A domain is returned as it is, or changed by the parameters.
+    """Load a domain, or change one.
 
-    Beside the source's own parameters, such as `slip`, any domain takes:
-        objective: "total", "episode-return", "policy-value", or "auto" to choose between the first two.
-        steps, episodes: The default lifetime, in one or the other.
-        agent, time_limit: The default learner, and the most steps in an episode.
-        features: The name of the default feature set; or a function of a `Transition` that gives a feature's name,
-            or values by name; or a mapping from sets' names to such functions.
-        events: A mapping from names to functions that say whether a `Transition` counts as one.
-        split: "test" for the held-out environments.
+    Args:
+        source: A built-in name, `gym:ID`, a file (.toml, .npz, .csv, .tsv or .parquet), a DataFrame of transitions, a
+            Gymnasium environment, an `MDP`, a domain, or a mapping that holds a "name" and parameters.
+        parameters: The source's own, such as `slip`, and these for any domain.
+            `objective` is "total", "episode-return", "policy-value", or "auto" to choose between the first two.
+            `steps` or `episodes` is the default length of a lifetime.
+            `agent` is the default learner, and `time_limit` the most steps in an episode.
+            `features` is the name of the default feature set; or a function from a `Transition` to a feature's name,
+            or to values by name; or a mapping from sets' names to such functions.
+            `events` maps names to functions that say whether a `Transition` counts as that event.
+            `split` is "test" for the held-out environments.
+
+    Returns:
+        The domain. One that is given with no parameters comes back as it is.
     """
     if isinstance(source, Mapping):
         parameters = {**source, **parameters}
@@ -67,10 +51,8 @@ def load_domain(source: DomainLike | Any, /, **parameters: Any) -> FiniteDomain:
     keys = {key: key.lower().replace("-", "_") for key in parameters}
     common = {plain: parameters.pop(key) for key, plain in keys.items() if plain in COMMON_PARAMETERS}
     split = resolve_name("split", common.pop("split", "train"), ["train", "test"])
-    if isinstance(source, str | os.PathLike):
-        domain = customise(_named(os.fspath(source), parameters), **common)
-    else:
-        domain = customise(_from_object(source, parameters), **common)
+    load = _named if isinstance(source, str | os.PathLike) else _from_object
+    domain = customise(load(source, parameters), **common)
     if split == "train" or domain.is_test:
         return domain
     if domain.test is None:
@@ -95,7 +77,8 @@ def _from_object(source: Any, parameters: dict[str, Any]) -> FiniteDomain:
     return source if isinstance(source, FiniteDomain) else new_domain("mdp", [source])
 
 
-def _named(name: str, parameters: dict[str, Any]) -> FiniteDomain:
+def _named(source: Any, parameters: dict[str, Any]) -> FiniteDomain:
+    name = os.fspath(source)
     if name.lower().startswith(GYM_PREFIX):
         arguments = {key: _literal(value) for key, value in parameters.items()}
         # Never cached: an environment may draw its table at random, or be registered anew.
@@ -113,6 +96,7 @@ def _named(name: str, parameters: dict[str, Any]) -> FiniteDomain:
 
 
 def _checked(name: str, make: Callable[..., FiniteDomain], parameters: dict[str, Any]) -> dict[str, Any]:
+    """The parameters, validated against the annotations of the function that takes them."""
     own = {key: each for key, each in inspect.signature(make).parameters.items() if key != "path"}
     checked = {}
     for given, value in parameters.items():
@@ -130,7 +114,7 @@ def _build(name: str, **parameters: Any) -> FiniteDomain:
 
 
 def _literal(value: Any) -> Any:
-    """Text from a command line as what it spells: Gymnasium would take "false" for true."""
+    """The value that text from a command line spells: Gymnasium would take the text "false" for true."""
     if not isinstance(value, str):
         return value
     try:

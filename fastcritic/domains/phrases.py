@@ -1,4 +1,4 @@
-"""Short phrases for what a source left unsaid, which `FiniteDomain.inferred` holds."""
+"""Short phrases for what a source left unsaid, which `Domain.inferred` holds."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -21,7 +21,7 @@ def state_names(states: Sequence[Any], numbers: NDArray[np.int64]) -> str:
 
 
 def merged(parts: Sequence[Mapping[str, str]]) -> dict[str, str]:
-    """For several environments, what was inferred for any of them."""
+    """The assumptions of several environments as one mapping, with differing phrases joined by "or"."""
     found: dict[str, dict[str, None]] = {}
     for part in parts:
         for key, phrase in part.items():

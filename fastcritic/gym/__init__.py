@@ -1,7 +1,7 @@
-"""Ways out to Gymnasium. Importing this registers each built-in domain as `fastcritic/NAME-v0`."""
+"""Domains and critics in Gymnasium. Importing this registers each built-in domain as `fastcritic/NAME-v0`."""
 
+from fastcritic.domains.builtin import BUILT_IN
 from fastcritic.domains.loaders.gym_table import import_gymnasium
-from fastcritic.domains.loading import BUILT_IN
 
 import_gymnasium()  # says how to install it
 

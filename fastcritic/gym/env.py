@@ -12,11 +12,16 @@ from fastcritic.domains.loading import DomainLike, load_domain
 
 
 class DomainEnv(gymnasium.Env[Any, Any]):
-    """The reward is fitness, and the domain's time limit truncates. A jump to a start state is an ordinary step.
+    """A finite domain as a Gymnasium environment, whose reward is fitness.
 
-    A lifetime keeps one environment, unless the domain changes after so many of its steps. It is drawn at the first
-    `reset` and at each one with a seed, unless it is fixed by `environment`, here or in the options of `reset`.
-    `info` holds the numbers of the `state` and the `environment`, and after a step the names of its `events`.
+    The domain's time limit truncates, and a jump to a start state is an ordinary step. A lifetime keeps one
+    environment, unless the domain changes. That is drawn at the first `reset`, and at each one with a seed.
+
+    Args:
+        domain: A domain, or anything that `fastcritic.domain` takes.
+        environment: The number of the environment to use in every lifetime.
+        render_mode: Only None, as there is no rendering.
+        parameters: Those that `fastcritic.domain` takes.
     """
 
     def __init__(
@@ -26,7 +31,7 @@ class DomainEnv(gymnasium.Env[Any, Any]):
         self.observation_space, self.action_space = map(gymnasium.spaces.Discrete, self.domain.q_shape)
         self._fixed = self._environment = None if environment is None else self._checked(environment)
         self._state: int | None = None
-        self._age = self._lived = 0  # the steps of the episode, and of the lifetime
+        self._episode_steps = self._lifetime_steps = 0
 
     def _checked(self, environment: Any) -> int:
         if environment not in range(self.domain.n_born):
@@ -35,12 +40,21 @@ class DomainEnv(gymnasium.Env[Any, Any]):
         return int(environment)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[int, dict[str, Any]]:
+        """Begin an episode.
+
+        Args:
+            seed: If given, a new lifetime begins too.
+            options: With "environment", a new lifetime begins in the environment of that number.
+
+        Returns:
+            The observation, and an `info` with the numbers of the `state` and the `environment`.
+        """
         super().reset(seed=seed)
         if options and "environment" in options:
-            self._environment, self._lived = self._checked(options["environment"]), 0
+            self._environment, self._lifetime_steps = self._checked(options["environment"]), 0
         elif seed is not None or self._environment is None:
             self._environment = int(self.np_random.choice(self.domain.deck)) if self._fixed is None else self._fixed
-            self._lived = 0
+            self._lifetime_steps = 0
         self._enter(self._environment)
         self._start_episode()
         return self._observed()
@@ -51,41 +65,66 @@ class DomainEnv(gymnasium.Env[Any, Any]):
             self._mdp, self._starts = mdp, mdp.start.cumsum()
 
     def step(self, action: int) -> tuple[int, float, bool, bool, dict[str, Any]]:
+        """Take one step.
+
+        Args:
+            action: The action's number.
+
+        Returns:
+            The observation, the fitness, whether the episode terminated, whether it was truncated, and an `info` that
+            also holds the names of the step's `events`.
+        """
         if self._state is None:
             raise gymnasium.error.ResetNeeded("Call reset before step.")
         if action not in range(self._mdp.n_actions):
             raise InputError(f"{self.domain.name} has actions 0 to {self._mdp.n_actions - 1}, not {action!r}.")
-        if self._lived in self.domain.changes:
+        if self._lifetime_steps in self.domain.changes:
             self._enter((self._environment or 0) + self.domain.n_born)
-        mdp, self._lived = self._mdp, self._lived + 1
+        mdp = self._mdp
+        self._lifetime_steps += 1
         row = self._state * mdp.n_actions + int(action)
         first, last = mdp.row_start[row : row + 2]
         outcome = first + self._draw(mdp.probability[first:last].cumsum())
-        self._state, self._age = int(mdp.next_state[outcome]), self._age + 1
+        self._state = int(mdp.next_state[outcome])
+        self._episode_steps += 1
         if self._state == RESTART:
             self._start_episode()
         observation, info = self._observed()
         info["events"] = tuple(name for name, flags in mdp.events.items() if flags[outcome])
         terminated = bool(mdp.terminated[outcome])
-        truncated = not terminated and self._age >= (mdp.time_limit or np.inf)
+        truncated = not terminated and self._episode_steps >= (mdp.time_limit or np.inf)
         return observation, float(mdp.fitness[outcome]), terminated, truncated, info
 
     def _draw(self, cumulative: NDArray[np.float64]) -> int:
         return int(cumulative.searchsorted(self.np_random.random() * cumulative[-1], side="right"))
 
     def _start_episode(self) -> None:
-        self._state, self._age = self._draw(self._starts), 0
+        self._state, self._episode_steps = self._draw(self._starts), 0
 
     def _observed(self) -> tuple[int, dict[str, Any]]:
         return int(self._mdp.observation[self._state]), {"state": self._state, "environment": self._environment}
 
 
 def register(domain: DomainLike | None, identifier: str, **arguments: Any) -> None:
-    """Let `gymnasium.make(identifier)` give the domain. `arguments` are those of `DomainEnv`."""
+    """Let `gymnasium.make(identifier)` give a domain.
+
+    Args:
+        domain: A domain, or anything that `fastcritic.domain` takes. With None, `gymnasium.make` must be given one.
+        identifier: The Gymnasium id, such as "Coins-v0".
+        arguments: Those of `DomainEnv`.
+    """
     arguments |= {} if domain is None else {"domain": domain}
     gymnasium.register(identifier, entry_point=f"{__name__}:{DomainEnv.__name__}", kwargs=arguments)
 
 
 def make(domain: DomainLike, **arguments: Any) -> gymnasium.Env[Any, Any]:
-    """`arguments` are those of `DomainEnv` or of `gymnasium.make`, such as `max_episode_steps`."""
+    """A domain as a Gymnasium environment.
+
+    Args:
+        domain: A domain, or anything that `fastcritic.domain` takes.
+        arguments: Those of `DomainEnv` or of `gymnasium.make`, such as `max_episode_steps`.
+
+    Returns:
+        A `DomainEnv` inside Gymnasium's usual wrappers.
+    """
     return gymnasium.make("fastcritic/Domain-v0", domain=domain, **arguments)

@@ -3,14 +3,14 @@
 import math
 import os
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium
 import numpy as np
 
 from fastcritic._support.errors import InputError, suggest
 from fastcritic.critics.critic import Critic, critic_from
-from fastcritic.domains.critics import CriticLike, load_critic
+from fastcritic.domains.critics import CriticLike, critic_rewards, fixed_critic
 from fastcritic.domains.finite.defaults import Describe
 from fastcritic.domains.finite.domain import FiniteDomain
 from fastcritic.domains.finite.features import Transition, feature_values
@@ -30,6 +30,7 @@ class CriticReward(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.Record
     The statistics behind a critic's signals last over episodes. A `reset` with a seed begins a new lifetime.
 
     Args:
+        env: The environment to wrap.
         critic: A `Critic`, its file or folder, or the name of one of the domain's.
         domain: The one that the critic was made for. By default, that of `env` itself or of its table P.
         state_of: From an observation to the domain's state, if they differ. On a map, a state is (row, column).
@@ -59,16 +60,16 @@ class CriticReward(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.Record
         self._state_of, self._action_of = state_of, action_of or _plain
         self._environment, self._state = environment, None
         self._source = env.unwrapped.domain if isinstance(env.unwrapped, DomainEnv) else None
-        self._payer: _ByTable | _ByFunction
+        self._reward: _TableReward | _FunctionReward
         if features is not None:
-            self._payer = _ByFunction(critic, features)
+            self._reward = _FunctionReward(critic, features)
         elif domain is None and self._source is None:
             # Any other wrapper might log wherever it likes, so it is not tried out, but checked on the real steps.
             own = load_domain(silent_copy(env, _steps_as_gymnasium_does))
-            self._payer = _ByTable(own, critic, strict, check_rates=strict)
+            self._reward = _TableReward(own, critic, strict, check_rates=strict)
         else:
-            self._payer = _ByTable(load_domain(self._source if domain is None else domain), critic, strict)
-        self.critic = self._payer.critic
+            self._reward = _TableReward(load_domain(self._source if domain is None else domain), critic, strict)
+        self.critic = self._reward.critic
         self._knows_environment = domain is None or domain is self._source
         self._autoresets = [layer for layer in layers_of(env) if isinstance(layer, gymnasium.wrappers.Autoreset)]
 
@@ -80,8 +81,8 @@ class CriticReward(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.Record
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         observation, info = self.env.reset(seed=seed, options=options)
         self._state = self._read_state(observation, info)
-        if seed is not None and isinstance(self._payer, _ByTable) and self._payer.meter:
-            self._payer.meter.reset()
+        if seed is not None and isinstance(self._reward, _TableReward) and self._reward.meter:
+            self._reward.meter.reset()
         self._note_environment(info)
         return observation, info
 
@@ -101,7 +102,15 @@ class CriticReward(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.Record
         return observation, reward, terminated, truncated, info | {"fitness": step.fitness}
 
     def reward_of(self, step: Transition) -> float:
-        return self._payer.pay(step, self._environment)
+        """The critic's reward for a step, which also updates the statistics of its signals.
+
+        Args:
+            step: With the domain's states and action.
+
+        Returns:
+            The reward.
+        """
+        return self._reward.pay(step, self._environment)
 
 
 def _steps_as_gymnasium_does(wrapper: Any) -> bool:
@@ -115,49 +124,59 @@ def _plain(value: Any) -> Any:
     return tuple(plain) if isinstance(plain, list) else plain
 
 
-def _one_critic(critic: Any) -> Critic:
-    if not isinstance(critic, Critic):
-        raise InputError("A wrapper pays one critic, and `random` is a new one in each lifetime.")
-    return critic
+class _FunctionReward:
+    """A critic's reward from its feature function, with no domain."""
 
-
-class _ByFunction:
     def __init__(self, critic: Any, describe: Describe) -> None:
         critic = critic_from(critic) if isinstance(critic, Mapping) else critic
-        self.critic = _one_critic(Critic.load(critic) if isinstance(critic, str | os.PathLike) else critic)
+        critic = Critic.load(critic) if isinstance(critic, str | os.PathLike) else critic
+        if not isinstance(critic, Critic):
+            raise InputError("With features=, give one critic: a `Critic`, its file, or weights by name.")
+        self.critic = critic
         self._describe = describe
         if self.critic.signals:
             raise InputError("Signals keep statistics over a domain's states: pass domain=, and not features=.")
 
     def pay(self, step: Transition, _environment: int | None) -> float:
+        """The reward of a step."""
         values, weights = feature_values(self._describe(step)), self.critic.weights
         if unknown := [name for name, _ in values if name not in weights]:
             raise InputError(f"The critic has no weight for the feature {unknown[0]!r}. {suggest(unknown[0], weights)}")
         return float(sum(weights[name] * value for name, value in values))
 
 
-class _ByTable:
-    """Finds a step among the domain's outcomes, in training or test environments, and remembers what it pays."""
+class _Candidate(NamedTuple):
+    """An outcome that leads where a step did. Candidates sort from the nearest to the step."""
+
+    ends_otherwise: bool
+    fitness_gap: float
+    jumped: bool
+    fitness: float
+    reward: float
+
+
+class _TableReward:
+    """A critic's reward from a domain's tables, in which each step is looked up among the outcomes."""
 
     def __init__(self, domain: FiniteDomain, critic: CriticLike, strict: bool, check_rates: bool = False) -> None:
-        self.critic, self._domain, self._strict = _one_critic(load_critic(domain, critic)), domain, strict
+        self.critic = fixed_critic(domain, critic)
+        self._domain, self._strict = domain, strict
         self._tables = []
         for part in filter(None, (domain, domain.test)):
-            features = part.features(self.critic.features)
-            rewards = features.rewards(self.critic.vector(features.names))
-            self._tables += [
-                (mdp, kinds, rewards) for mdp, kinds in zip(part.environments, features.kinds, strict=True)
-            ]
+            features, rewards = critic_rewards(part, self.critic)
+            for mdp, kinds in zip(part.environments, features.kinds, strict=True):
+                self._tables.append((mdp, kinds, rewards))
         self._states = {state: number for number, state in enumerate(domain.states)}
         numbered = {number: number for number in range(len(domain.actions))}
         self._actions = numbered | {action: number for number, action in enumerate(domain.action_values)}
-        self._paid: dict[tuple[Transition, int | None], tuple[float, int]] = {}
+        self._cache: dict[tuple[Transition, int | None], tuple[float, int]] = {}
         self.meter = SignalMeter(domain, self.critic.signals) if self.critic.signals else None
         self._signal_weights = np.array(list(self.critic.signals.values()))
         self._sample: list[Transition] | None = [] if check_rates else None
 
     def pay(self, step: Transition, environment: int | None) -> float:
-        reward, arrival = self._recall(step, environment)
+        """The reward of a step, signals included."""
+        reward, arrival = self._cached(step, environment)
         self._check_rates(step)
         if self.meter is None:
             return reward
@@ -165,7 +184,7 @@ class _ByTable:
         return reward + float(self.meter.read(*move, step.fitness, step.terminated)[0] @ self._signal_weights)
 
     def _check_rates(self, step: Transition) -> None:
-        """Once, when there are steps enough."""
+        """Collect steps, and once there are enough, test their frequencies against the table."""
         if self._sample is None:
             return
         self._sample.append(step._replace(action=self._actions[step.action]))
@@ -177,16 +196,16 @@ class _ByTable:
                     "Check its wrappers, or pass strict=False."
                 )
 
-    def _recall(self, step: Transition, environment: int | None) -> tuple[float, int]:
+    def _cached(self, step: Transition, environment: int | None) -> tuple[float, int]:
         """The features' reward, and the number of the next state, which after a jump is RESTART."""
         try:
-            return self._paid[step, environment]
+            return self._cache[step, environment]
         except KeyError:
             found = self._find(step, environment)
         except TypeError:
             raise InputError(f"A {type(step.state).__name__} is not a state of a domain: pass state_of=.") from None
         if self._strict:  # otherwise rewards may be noisy, and no step ever comes twice
-            self._paid[step, environment] = found
+            self._cache[step, environment] = found
         return found
 
     def _find(self, step: Transition, environment: int | None) -> tuple[float, int]:
@@ -203,25 +222,25 @@ class _ByTable:
         told = f"step from state {step.state} by action {step.action} to state {step.next_state}"
         if not found:
             raise InputError(f"{name} has no {told}, so the critic has no reward for it.")
-        other_ending, _, jumped, fitness, reward = found[0]
-        if self._strict and (other_ending or not math.isclose(fitness, step.fitness, **_SAME)):
+        best = found[0]
+        if self._strict and (best.ends_otherwise or not math.isclose(best.fitness, step.fitness, **_SAME)):
             raise InputError(
                 f"The {told} paid {step.fitness:g} and {'ended' if step.terminated else 'did not end'} the episode, "
                 f"which is not so in {name}. Check the domain, or pass strict=False."
             )
-        if any(each[:-1] == found[0][:-1] and not math.isclose(each[-1], reward, **_SAME) for each in found):
+        tied = (each for each in found if each._replace(reward=best.reward) == best)
+        if not all(math.isclose(each.reward, best.reward, **_SAME) for each in tied):
             raise InputError(f"The reward of the {told} depends on which environment this is: pass environment=.")
-        return reward, RESTART if jumped else self._states[step.next_state]
+        return best.reward, RESTART if best.jumped else self._states[step.next_state]
 
-    def _candidates(
-        self, step: Transition, environment: int | None
-    ) -> Iterator[tuple[bool, float, bool, float, float]]:
-        """Outcomes that lead where the step did, each led by how far it is from the step, and ending in its reward."""
+    def _candidates(self, step: Transition, environment: int | None) -> Iterator[_Candidate]:
+        """The outcomes that lead where the step did."""
         row = self._states[step.state] * len(self._domain.actions) + self._actions[step.action]
         ahead = self._states[step.next_state]
         for mdp, kinds, rewards in self._tables if environment is None else [self._tables[environment]]:
             for at in range(*mdp.row_start[row : row + 2]):
                 jumped = mdp.next_state[at] == RESTART and (mdp.start[ahead] > 0 or mdp.terminated[at])
                 if mdp.possible[at] and (jumped or mdp.next_state[at] == ahead):
-                    fitness, other_ending = float(mdp.fitness[at]), mdp.terminated[at] != step.terminated
-                    yield other_ending, abs(fitness - step.fitness), jumped, fitness, float(rewards[kinds[at]])
+                    fitness, reward = float(mdp.fitness[at]), float(rewards[kinds[at]])
+                    ends_otherwise = mdp.terminated[at] != step.terminated
+                    yield _Candidate(ends_otherwise, abs(fitness - step.fitness), jumped, fitness, reward)

@@ -312,7 +312,7 @@ def test_a_changing_world_drops_what_rests_on_features_that_a_later_phase_lacks(
         hand_made={"own": fc.Critic({"any": 1}, features="custom")}
     )
     world = fc.changing(first, {5: walk_below(3)})
-    assert world.features().names
+    assert world.features().names[:4] == ("fitness", "step", "stay", "end")
     assert baselines(world) == ["naive"]
 
 

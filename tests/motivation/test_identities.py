@@ -9,7 +9,7 @@ from scipy.special import digamma
 
 import fastcritic as fc
 from fastcritic.agents.td_delta_pi import crossing_reward
-from fastcritic.domains.builtin.bodies import CALM, CUE, WARNED, Body
+from fastcritic.domains.builtin.cued_shock import CALM, CUE, WARNED, ThermalState
 from fastcritic.kernels import elementary
 
 pytestmark = pytest.mark.usefixtures("in_numpy")
@@ -71,7 +71,7 @@ def test_a_drive_is_averse_to_risk():
 def test_warming_at_the_cue_lessens_the_drive(at_cue, temperatures, drive):
     world = fc.domain("cued-shock")
     path = [
-        world.states.index(Body(*each))
+        world.states.index(ThermalState(*each))
         for each in zip([0, *temperatures], [CUE, WARNED, CALM, CALM, CALM], strict=True)
     ]
     actions = [world.actions.index(name) for name in (at_cue, "warm", "warm", "warm")]

@@ -21,7 +21,7 @@ def corridor(scale=1.0, offset=0.0):
     """Only action 0 leads on, and the others lead back to the start: chance alone never reaches the end."""
     ahead, paid = np.zeros((LENGTH, N_ACTIONS), int), np.zeros((LENGTH, N_ACTIONS))
     ahead[:-1, 0], paid[-1, 0] = np.arange(1, LENGTH), 1
-    return fc.Domain(name="corridor", environments=[certain_mdp(ahead, paid * scale + offset)], steps=1200)
+    return fc.FiniteDomain(name="corridor", environments=[certain_mdp(ahead, paid * scale + offset)], steps=1200)
 
 
 @pytest.mark.parametrize(("scale", "offset"), [(1, 0), (1000, 0), (0.001, 0), (1, -5), (1, 5)])
@@ -33,7 +33,7 @@ def test_it_finds_a_distant_goal_however_fitness_is_scaled_or_shifted(scale, off
 
 
 def test_it_beats_plain_fitness_where_that_is_dense():
-    domain = fc.Domain(name="dense", environments=[random_mdp(np.random.default_rng(0), 20)], steps=500)
+    domain = fc.FiniteDomain(name="dense", environments=[random_mdp(np.random.default_rng(0), 20)], steps=500)
     assert fc.optimize(domain, budget=3000, lifetimes=200).report.difference("optimized", "naive").ci_low > 0
 
 
@@ -46,7 +46,7 @@ def test_on_pure_noise_it_claims_nothing():
         fitness=[-1, 1] * N_ACTIONS,
         start=[1],
     )
-    score = fc.optimize(fc.Domain(name="noise", environments=[coin], steps=100), budget=3000).score
+    score = fc.optimize(fc.FiniteDomain(name="noise", environments=[coin], steps=100), budget=3000).score
     assert abs(score.mean) < 4 * score.standard_error
 
 
@@ -62,7 +62,7 @@ def test_an_answer_that_is_worse_than_a_baseline_is_dropped(start, kept, monkeyp
 
 def test_a_start_whose_first_q_does_harm_loses_to_plain_fitness():
     bandit = certain_mdp(np.zeros((1, N_ACTIONS), int), np.eye(1, N_ACTIONS))
-    domain = fc.Domain(name="bandit", environments=[bandit], steps=100)
+    domain = fc.FiniteDomain(name="bandit", environments=[bandit], steps=100)
     start = fc.Critic({"fitness": 1.0, "step": 0.0}, initial_q=(-1e9 * np.eye(1, N_ACTIONS)).tolist())
     result = fc.optimize(domain, start=start, budget=100, lifetimes=8)
     assert result.score.mean == result.report["naive"].estimate.mean > result.report["start"].estimate.mean
@@ -83,7 +83,7 @@ def test_limits_on_what_is_no_weight_leave_every_feature_set_open(constraints):
 
 def test_features_that_cannot_pay_fitness_lose_to_plain_fitness():
     blind = {"blind": from_function(lambda step: "any step")}
-    domain = fc.Domain(name="dense", environments=[random_mdp(np.random.default_rng(0), 20)], steps=500)
+    domain = fc.FiniteDomain(name="dense", environments=[random_mdp(np.random.default_rng(0), 20)], steps=500)
     result = fc.optimize(dataclasses.replace(domain, feature_makers=blind), features="blind", budget=400, lifetimes=8)
     assert result.critic.weights == {"fitness": 1, "step": 0}
 

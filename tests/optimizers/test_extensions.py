@@ -57,7 +57,7 @@ def test_the_model_based_gradient_equals_a_numerical_derivative(traits):
 
 def test_the_model_based_objective_in_closed_form():
     """Four alike actions that pay 1 for ever: each value closes its gap to 10 by alpha * (1 - gamma) a step."""
-    domain = fc.Domain(name="loop", environments=[certain_mdp([0], 1.0)], steps=1)
+    domain = fc.FiniteDomain(name="loop", environments=[certain_mdp([0], 1.0)], steps=1)
     space = Space(domain, "fitness", AGENT, Constraints(), None)
     assert SynchronousModel(space, 50).derivative(space.start)[0] == pytest.approx(40 * (1 - 0.98**50))
 
@@ -133,7 +133,7 @@ def test_transitions_are_in_the_order_of_the_table():
     names = [f"{state}, {action} -> {ahead or 'restart'}" for state, action, ahead, *_ in transitions(ROOMS)]
     assert tuple(names) == ROOMS.features("table").names
     first, second = random_cohort(0, AGENT).domain.environments
-    split = fc.Domain(name="split", environments=[first], held_out=[second], steps=1)
+    split = fc.FiniteDomain(name="split", environments=[first], held_out=[second], steps=1)
     assert len(transitions(split)) == len(split.features("table").names)
 
 

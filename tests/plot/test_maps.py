@@ -61,7 +61,10 @@ def test_a_reward_is_drawn_on_the_side_that_its_move_goes_to(axes):
 @pytest.mark.parametrize(
     ("draw", "message"),
     [
-        (lambda axes: plot.grid_map(fc.Domain(name="x", environments=[certain_mdp([0], 1.0)], steps=1), axes), "grid"),
+        (
+            lambda axes: plot.grid_map(fc.FiniteDomain(name="x", environments=[certain_mdp([0], 1.0)], steps=1), axes),
+            "grid",
+        ),
         (lambda axes: plot.grid_map("three-rooms", axes, environment=1), "environments 0 to 0"),
         (lambda axes: plot.value_map("three-rooms", [1, 2], axes), r"shape \(93,\)"),
         (lambda axes: plot.policy_map("three-rooms", np.ones(93), axes), r"shape \(93, 4\)"),

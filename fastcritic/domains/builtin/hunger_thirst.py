@@ -17,12 +17,15 @@ THIRST_CHANCE = 0.1
 WORST_LEVELS = (-1, -0.5, -0.2, -0.1, -0.05, -0.02, -0.01, -0.005, 0)  # with the usual others, Singh's 3,240 rewards
 
 
-class State(NamedTuple):
+class NeedsState(NamedTuple):
+    """Where the agent is, whether it has just eaten, and whether it is thirsty."""
+
     cell: Cell
     fed: bool
     thirsty: bool
 
     def needs(self) -> str:
+        """The name of all but the agent's place."""
         return f"{'fed' if self.fed else 'hungry'} {'thirsty' if self.thirsty else 'quenched'}"
 
     def __str__(self) -> str:
@@ -30,32 +33,32 @@ class State(NamedTuple):
 
 
 def hunger_thirst(slip: float = 0.0) -> FiniteDomain:
+    """Food and water in any two corners of four rooms. A move fails with the chance `slip`."""
     moves = FOUR_ROOMS.moves(ACTIONS, slip)
 
-    def outcomes(food: Cell, water: Cell, state: State, action: str) -> Iterator[Outcome]:
+    def outcomes(food: Cell, water: Cell, state: NeedsState, action: str) -> Iterator[Outcome]:
         fed = action == "eat" and state.cell == food and not state.thirsty
         drank = action == "drink" and state.cell == water
         thirst = 0.0 if drank else 1.0 if state.thirsty else THIRST_CHANCE
         for chance, cell in moves[state.cell, action]:
-            yield Outcome(chance * (1 - thirst), State(cell, fed, False), float(fed))
-            yield Outcome(chance * thirst, State(cell, fed, True), float(fed))
+            yield Outcome(chance * (1 - thirst), NeedsState(cell, fed, False), float(fed))
+            yield Outcome(chance * thirst, NeedsState(cell, fed, True), float(fed))
 
-    states = list(itertools.starmap(State, itertools.product(FOUR_ROOMS.cells, (False, True), (False, True))))
+    states = list(itertools.starmap(NeedsState, itertools.product(FOUR_ROOMS.cells, (False, True), (False, True))))
     places = list(itertools.permutations(CORNERS, 2))
-    starts = [State(cell, fed=False, thirsty=False) for cell in FOUR_ROOMS.cells]
+    starts = [NeedsState(cell, fed=False, thirsty=False) for cell in FOUR_ROOMS.cells]
     environments = [functools.partial(outcomes, *pair) for pair in places]
+    landmarks = [{food: "food", water: "water"} for food, water in places]
     singh = {"hungry quenched": -0.01, "hungry thirsty": -0.05, "fed quenched": 0.5, "fed thirsty": 1.0}
     return from_function(environments, ACTIONS, starts, states=states, name="hunger-thirst").replace(
         steps=75_000,
         agent=ExpectedSarsa(alpha=0.1, gamma=0.99, tau=0.01),
-        feature_makers=internal_features(State.needs, states, ACTIONS),
+        feature_makers=internal_features(NeedsState.needs, states, ACTIONS),
         default_features="internal",
         hand_made={
             "simple": Critic({"fitness": 1.1, "step": -0.1}, features="fitness"),
             "singh": Critic(singh, features="internal"),
         },
         method_defaults={"gradient": {"iterations": 100}, "exhaustive": {"levels": {"hungry thirsty": WORST_LEVELS}}},
-        grid=GridMap(
-            FOUR_ROOMS, [state.cell for state in states], [{food: "food", water: "water"} for food, water in places]
-        ),
+        grid=GridMap(FOUR_ROOMS, [state.cell for state in states], landmarks),
     )

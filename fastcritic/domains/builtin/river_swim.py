@@ -9,6 +9,8 @@ NEAR, FAR = 5.0, 10_000.0
 
 
 def river_swim() -> FiniteDomain:
+    """Six places in a row. Swimming left always succeeds, and swimming right mostly fails."""
+
     def outcomes(place: int, action: str) -> list[Outcome]:
         if action == "left":
             return [Outcome(1.0, max(place - 1, 0), NEAR if place == 0 else 0.0)]

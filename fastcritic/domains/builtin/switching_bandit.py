@@ -10,6 +10,8 @@ MEANS, NOISE = (1.0, 0.8, 0.5, 0.0), 0.1
 
 
 def switching_bandit(switch_after: Steps = 10_000) -> FiniteDomain:
+    """A bandit whose arms' means are reversed after `switch_after` steps."""
+
     def bandit(means: tuple[float, ...]) -> FiniteDomain:
         def outcomes(state: int, arm: int) -> list[Outcome]:
             return [Outcome(0.5, state, means[arm] + noise) for noise in (-NOISE, NOISE)]

@@ -3,7 +3,7 @@
 from fastcritic.agents import ExpectedSarsa
 from fastcritic.critics.critic import Critic
 from fastcritic.domains.finite.domain import FiniteDomain
-from fastcritic.domains.grid import MOVES, Cell, Grid, GridMap
+from fastcritic.domains.grid import MOVES, Cell, Drawing, GridMap
 from fastcritic.domains.loaders.function import Outcome, from_function
 
 MAP = """\
@@ -19,9 +19,10 @@ MAP = """\
 
 
 def three_rooms(slip: float = 0.0) -> FiniteDomain:
-    symbols = {Cell(row, column): symbol for row, line in enumerate(MAP) for column, symbol in enumerate(line)}
-    grid = Grid((len(MAP), len(MAP[0])), frozenset(cell for cell, symbol in symbols.items() if symbol == "#"))
-    [goal] = [cell for cell, symbol in symbols.items() if symbol == "G"]
+    """The three rooms, in which a move fails with the chance `slip`."""
+    drawing = Drawing(MAP)
+    grid = drawing.grid
+    [goal] = drawing.find("G")
     actions = list(MOVES)
     moves = grid.moves(actions, slip)
 

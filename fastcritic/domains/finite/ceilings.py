@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -12,48 +12,51 @@ from fastcritic._support.errors import InputError
 from fastcritic.domains.finite import solvers
 from fastcritic.domains.finite.mdp import MDP, RESTART
 from fastcritic.domains.finite.phases import phase_steps
+from fastcritic.domains.finite.tables import DomainTables
 from fastcritic.domains.objectives import POLICY_VALUE, TOTAL
 
-if TYPE_CHECKING:
-    from fastcritic.domains.finite.domain import FiniteDomain
-
 _WIDE_SPREAD = 1000  # of the sizes of payoffs
-_MEETINGS = 10  # lifetimes that must meet a payoff, for a mean to reflect it
+_OCCURRENCES = 10  # lifetimes that must meet a payoff, for a mean to reflect it
 _MATTERS = 0.05  # of the best total without the payoff
 _MOST_NEEDED = 10_000  # lifetimes, unless more are asked for
-_rarest: WeakKeyDictionary["FiniteDomain", dict[int, tuple[float, str]]] = WeakKeyDictionary()  # by steps
+_rarest_payoff: WeakKeyDictionary[DomainTables, dict[int, tuple[float, str]]] = WeakKeyDictionary()  # by steps
 
 
-def ceiling(domain: "FiniteDomain", steps: int) -> float | None:
-    """No learner's mean score is higher, under any critic. None where that would be slow to find."""
+def ceiling(domain: DomainTables, steps: int) -> float | None:
+    """The highest mean score of any learner under any critic, or None where that would be slow to find."""
     if domain.changes and domain.objective != TOTAL:
         return None
     mean, effort = 0.0, solvers.QUICK / domain.n_born
-    for born, share in enumerate(np.bincount(domain.deck) / domain.round_size):
-        if (best := _best_score(domain, born, steps, effort)) is None:
+    for first, share in enumerate(np.bincount(domain.deck) / domain.round_size):
+        if (best := _best_score(domain, first, steps, effort)) is None:
             return None
         mean += float(share) * best
     return mean
 
 
-def _best_score(domain: "FiniteDomain", born: int, steps: int, effort: float) -> float | None:
-    mdp = domain.environments[born]
+def _best_score(domain: DomainTables, first: int, steps: int, effort: float) -> float | None:
+    mdp = domain.environments[first]
     if domain.objective == POLICY_VALUE:
         return solvers.best_value(mdp, domain.agent.gamma, effort)
     if domain.objective == TOTAL and not domain.episodes:
-        phases = zip(domain.environments[born :: domain.n_born], phase_steps(domain.changes, steps), strict=True)
+        phases = zip(domain.environments[first :: domain.n_born], phase_steps(domain.changes, steps), strict=True)
         return solvers.best_total([(phase, length) for phase, length in phases if length], effort)
     best = solvers.best_return(mdp, domain.life_steps(steps), effort)
     return best * domain.episodes if best and domain.episodes and domain.objective == TOTAL else best
 
 
-def lifetimes_needed(domain: "FiniteDomain", steps: int, asked: int = 0) -> int:
-    """How many it takes to meet each payoff that matters to the mean. Refuses one that a run would never meet."""
-    known = _rarest.setdefault(domain, {})
+def lifetimes_needed(domain: DomainTables, steps: int, asked: int = 0) -> int:
+    """How many lifetimes it takes to meet each payoff that matters to the mean.
+
+    Args:
+        steps: The length of a lifetime.
+        asked: How many are to be run. A domain that needs more than these, and very many, is refused.
+    """
+    known = _rarest_payoff.setdefault(domain, {})
     if steps not in known:
-        known[steps] = min(_rare_payoffs(domain, steps), default=(1.0 * _MEETINGS, ""))
+        known[steps] = min(_rare_payoffs(domain, steps), default=(1.0 * _OCCURRENCES, ""))
     chance, complaint = known[steps]
-    if (needed := math.ceil(_MEETINGS / chance)) > max(asked, _MOST_NEEDED):
+    if (needed := math.ceil(_OCCURRENCES / chance)) > max(asked, _MOST_NEEDED):
         raise InputError(
             f"{complaint} Replace it by its mean payoff in the steps before it, use the objective {POLICY_VALUE}, "
             f"which is exact, or evaluate at least {needed:,} lifetimes."
@@ -61,7 +64,8 @@ def lifetimes_needed(domain: "FiniteDomain", steps: int, asked: int = 0) -> int:
     return needed
 
 
-def _rare_payoffs(domain: "FiniteDomain", steps: int) -> Iterator[tuple[float, str]]:
+def _rare_payoffs(domain: DomainTables, steps: int) -> Iterator[tuple[float, str]]:
+    """For each rare payoff that matters, a lifetime's chance of meeting it, and a message that says so."""
     for mdp in domain.environments if domain.objective != POLICY_VALUE else ():
         kinds = _payoff_sizes(mdp)
         for paying in kinds:
@@ -95,23 +99,23 @@ def _chance_of_meeting(mdp: MDP, paying: NDArray[np.bool_], steps: int, effort: 
 
 
 def _stopping_at(mdp: MDP, outcomes: NDArray[np.bool_]) -> MDP:
-    """Some outcomes lead to one more state, which is never left."""
-    more, last = mdp.n_actions, mdp.n_states
+    """A copy that pays nothing, in which `outcomes` lead to a new absorbing state."""
+    n_actions, sink = mdp.n_actions, mdp.n_states
     return MDP(
-        n_actions=more,
-        row_start=np.append(mdp.row_start, mdp.row_start[-1] + 1 + np.arange(more)),
-        probability=np.append(mdp.probability, np.ones(more)),
-        next_state=np.append(np.where(outcomes, last, mdp.next_state), np.full(more, last)),
-        fitness=np.zeros(len(outcomes) + more),
-        terminated=np.append(mdp.terminated & ~outcomes, np.zeros(more)),
+        n_actions=n_actions,
+        row_start=np.append(mdp.row_start, mdp.row_start[-1] + 1 + np.arange(n_actions)),
+        probability=np.append(mdp.probability, np.ones(n_actions)),
+        next_state=np.append(np.where(outcomes, sink, mdp.next_state), np.full(n_actions, sink)),
+        fitness=np.zeros(len(outcomes) + n_actions),
+        terminated=np.append(mdp.terminated & ~outcomes, np.zeros(n_actions)),
         start=np.append(mdp.start, 0.0),
         time_limit=mdp.time_limit,
     )
 
 
-def _too_rare(domain: "FiniteDomain", mdp: MDP, paying: NDArray[np.bool_], chance: float) -> str:
+def _too_rare(domain: DomainTables, mdp: MDP, paying: NDArray[np.bool_], chance: float) -> str:
     outcome = int(np.argmax(paying * abs(mdp.fitness) * mdp.probability))
-    state, action = divmod(int(mdp.row[outcome]), mdp.n_actions)
+    state, action = mdp.state[outcome], mdp.action[outcome]
     ahead = "a start" if mdp.next_state[outcome] == RESTART else domain.states[mdp.next_state[outcome]]
     return (
         f"In state {domain.states[state]}, action {domain.actions[action]} leads to {ahead} with chance "

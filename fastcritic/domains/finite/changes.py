@@ -11,27 +11,35 @@ from fastcritic.domains.finite.domain import FiniteDomain
 from fastcritic.domains.finite.mdp import MDP
 
 
-class _Timing(Settings):
+class _ChangeSteps(Settings):
     changes: list[Steps]
 
 
 def changing(first: FiniteDomain, later: Mapping[int, FiniteDomain], **options: Any) -> FiniteDomain:
-    """Life begins in `first`. After so many steps as a key of `later` says, it goes on in that domain: in the
-    environment of the same number and the state of the same name. The learner is not told.
+    """A world that changes during a lifetime, without the learner being told.
 
-    Defaults and critics are those of `first`, unless they need a feature set that a later domain lacks. `options` are
-    as for `fastcritic.domain`.
+    At a change, the lifetime goes on in the environment of the same number and the state of the same name.
+
+    Args:
+        first: The domain in which lifetimes begin.
+        later: For a number of steps, the domain that holds after so many.
+        options: Those that `fastcritic.domain` takes for any domain.
+
+    Returns:
+        A domain with the defaults and critics of `first`, but for those whose feature set a later domain lacks.
     """
     if not isinstance(later, Mapping) or not later:
         raise InputError("Give the later domains by the step at which each begins, as in {1000: domain}.")
-    timed = sorted(zip(_Timing(changes=list(later)).changes, later.values(), strict=True), key=lambda pair: pair[0])
+    steps = _ChangeSteps(changes=list(later)).changes
+    timed = sorted(zip(steps, later.values(), strict=True), key=lambda pair: pair[0])
     phases = [first, *(domain for _, domain in timed)]
-    whole, n_born = combine(phases), len(first.environments)
-    if any(len(each.environments) != n_born for each in phases):
+    whole = combine(phases)
+    per_phase = len(first.environments)
+    if any(len(each.environments) != per_phase for each in phases):
         raise InputError("Each phase of a changing world needs the same number of environments.")
     environments = list(whole.environments)
-    for at in range(n_born, len(environments)):
-        environments[at] = _entered(environments[at - n_born], environments[at], whole)
+    for at in range(per_phase, len(environments)):
+        environments[at] = _entered(environments[at - per_phase], environments[at], whole)
     kept = kept_defaults(whole, phases, [first]) | {"weights": first.weights}
     lost = set(first.feature_sets) - set(whole.feature_sets)
     kept["default_features"] = (whole if first.default_features in lost else first).default_features
@@ -41,7 +49,7 @@ def changing(first: FiniteDomain, later: Mapping[int, FiniteDomain], **options: 
 
 
 def _entered(before: MDP, after: MDP, domain: FiniteDomain) -> MDP:
-    """`after`, knowing that the change may find the agent wherever it could be."""
+    """`after`, with the states marked in which the change may leave the agent."""
     stranded = before.reachable & ~after.reachable
     if (trapped := stranded & after.idle & ~before.idle).any():
         state = int(trapped.argmax())

@@ -14,6 +14,7 @@ from fastcritic.domains.finite.defaults import customise, new_domain
 from fastcritic.domains.finite.domain import FiniteDomain
 from fastcritic.domains.finite.features import FeatureSet, joined
 from fastcritic.domains.finite.mdp import MDP, RESTART
+from fastcritic.domains.finite.tables import DomainTables
 from fastcritic.domains.finite.tabulate import Listing, tabulate
 from fastcritic.domains.grid import GridMap
 from fastcritic.domains.phrases import merged
@@ -22,12 +23,12 @@ _MOST_ENVIRONMENTS = 10_000
 _INFERRED_AS = {"objective": "objective", "agent": "tau"}  # a default, and its key in `FiniteDomain.inferred`
 
 
-class _Moved(NamedTuple):
+class _Renumbered(NamedTuple):
     mdp: MDP
     origin: NDArray[np.int64] | slice  # which outcome of the part's own environment each one was
 
 
-class _Draws(Settings):
+class _GenerateRequest(Settings):
     train: Count
     test: Whole
     seed: Seed
@@ -41,10 +42,20 @@ def combine(
     name: str | None = None,
     **options: Any,
 ) -> FiniteDomain:
-    """Each lifetime is born into one of `domains`, as often as its weight says. Those of `test` are held out.
+    """One domain from several, whose states, actions and features are matched by name.
 
-    States, actions and features are matched by name. A feature set, lifetime, learner or objective that all parts
-    share is kept, and each part's features are made by its own function. `options` are as for `fastcritic.domain`.
+    A feature set, lifetime, learner or objective that all parts share is kept. Each part's features are made by its
+    own function.
+
+    Args:
+        domains: The parts. Each lifetime is spent in one of them.
+        weights: How often each is dealt. By default, equally often.
+        test: Parts that are held out.
+        name: By default, that of the first part.
+        options: Those that `fastcritic.domain` takes for any domain.
+
+    Returns:
+        The domain of all the parts' environments.
     """
     parts = [*domains, *test]
     if not len(domains) or not all(isinstance(part, FiniteDomain) for part in parts):
@@ -105,14 +116,24 @@ def generate(
     seed: int = 0,
     **options: Any,
 ) -> FiniteDomain:
-    """Training and test environments from `make`, which draws one from the generator that it is given. Each has a
-    stream of its own, so asking for more changes none of the others."""
-    draws = _Draws(train=train, test=test, seed=seed)
-    if draws.test < 0 or draws.train + draws.test > _MOST_ENVIRONMENTS:
+    """A domain of environments that are drawn at random.
+
+    Args:
+        make: Draws one domain from the random generator that it is given.
+        train: How many to draw for training.
+        test: How many to draw and hold out.
+        seed: Each draw has a stream of its own from this, so asking for more changes none of the others.
+        options: Those that `combine` takes.
+
+    Returns:
+        The draws, combined.
+    """
+    request = _GenerateRequest(train=train, test=test, seed=seed)
+    if request.test < 0 or request.train + request.test > _MOST_ENVIRONMENTS:
         raise InputError(f"train and test should be 0 or more, and add up to at most {_MOST_ENVIRONMENTS:,}.")
     training, held_out = (
-        [make(np.random.default_rng([draws.seed, half, index])) for index in range(count)]
-        for half, count in enumerate((draws.train, draws.test))
+        [make(np.random.default_rng([request.seed, half, index])) for index in range(count)]
+        for half, count in enumerate((request.train, request.test))
     )
     return combine(training, test=held_out, **options)
 
@@ -129,9 +150,14 @@ def _listed_order(parts: Sequence[FiniteDomain], states: Sequence[Hashable]) -> 
     if not any(part.listed_order for part in parts):
         return None
     orders = [part.listed_order or (range(len(part.states)), range(len(part.actions))) for part in parts]
+    listed = [part.states[at] for part, (own, _) in zip(parts, orders, strict=True) for at in own]
+    return _places(list(dict.fromkeys(listed)), states), list(orders[0][1])
+
+
+def _places(some: Sequence[Hashable], states: Sequence[Hashable]) -> list[int]:
+    """The number that each of `some` has among `states`."""
     number = {state: index for index, state in enumerate(states)}
-    listed = (number[part.states[at]] for part, (own, _) in zip(parts, orders, strict=True) for at in own)
-    return list(dict.fromkeys(listed)), list(orders[0][1])
+    return [number[state] for state in some]
 
 
 def _shared_grid(parts: Sequence[FiniteDomain]) -> GridMap | None:
@@ -142,7 +168,7 @@ def _shared_grid(parts: Sequence[FiniteDomain]) -> GridMap | None:
 
 
 def _joined_features(
-    name: str, parts: Sequence[FiniteDomain], moved: Sequence[Sequence[_Moved]], whole: FiniteDomain
+    name: str, parts: Sequence[FiniteDomain], moved: Sequence[Sequence[_Renumbered]], whole: DomainTables
 ) -> FeatureSet:
     sets, environments = [], iter(whole.environments)
     for part, own in zip(parts, moved, strict=True):
@@ -155,25 +181,24 @@ def _joined_features(
 def _with_entries(
     part: FiniteDomain, entries: Sequence[NDArray[np.bool_] | None], states: Sequence[Hashable]
 ) -> FiniteDomain:
-    """A change of world may leave the agent where the part alone never would, and those steps need features too."""
+    """`part` with the states in which a change of world may leave the agent, whose steps need features too."""
     if all(each is None for each in entries):
         return part
-    number = {state: index for index, state in enumerate(states)}
-    own, pairs = [number[state] for state in part.states], zip(part.environments, entries, strict=True)
+    own = _places(part.states, states)
+    pairs = zip(part.environments, entries, strict=True)
     return part.replace(environments=[mdp if each is None else mdp.replace(entries=each[own]) for mdp, each in pairs])
 
 
-def _renumbered(mdp: MDP, part: FiniteDomain, states: Sequence[Hashable], actions: Sequence[str]) -> _Moved:
+def _renumbered(mdp: MDP, part: FiniteDomain, states: Sequence[Hashable], actions: Sequence[str]) -> _Renumbered:
+    """One environment of `part`, with the states and actions numbered as in the combined domain."""
     if part.states == states and part.actions == actions:
-        return _Moved(mdp, slice(None))
-    if (mdp.observation != np.arange(mdp.n_states)).any():
+        return _Renumbered(mdp, slice(None))
+    if mdp.hides_state:
         raise InputError("Environments with observations can be combined only if their states and actions are alike.")
-    number = {state: index for index, state in enumerate(states)}
-    moved = np.array([*(number[state] for state in part.states), RESTART])
-    state, action = np.divmod(mdp.row, mdp.n_actions)
+    moved = np.array([*_places(part.states, states), RESTART])
     moved_action = np.array([actions.index(name) for name in part.actions])
-    action = moved_action[action]
-    listing = Listing(moved[state], action, mdp.probability, moved[mdp.next_state], mdp.fitness, mdp.terminated)
+    state, action = moved[mdp.state], moved_action[mdp.action]
+    listing = Listing(state, action, mdp.probability, moved[mdp.next_state], mdp.fitness, mdp.terminated)
     start = np.bincount(moved[:-1], mdp.start, len(states)).astype(float)
     stand_ins = None
     if mdp.stand_ins is not None:
@@ -181,5 +206,5 @@ def _renumbered(mdp: MDP, part: FiniteDomain, states: Sequence[Hashable], action
         stand_ins[(moved[:-1, None] * len(actions) + moved_action).ravel()] = mdp.stand_ins
     new = tabulate(listing, states, actions, start, mdp.events, time_limit=mdp.time_limit, stand_ins=stand_ins)
     origin, old = np.zeros(len(new.row), np.int64), np.arange(len(mdp.row))
-    origin[new.row_start[moved[state] * mdp.n_actions + action] + old - mdp.row_start[mdp.row]] = old
-    return _Moved(new, origin)
+    origin[new.row_start[state * mdp.n_actions + action] + old - mdp.row_start[mdp.row]] = old
+    return _Renumbered(new, origin)

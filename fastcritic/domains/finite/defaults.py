@@ -8,11 +8,11 @@ import numpy as np
 from fastcritic._support.errors import InputError
 from fastcritic._support.validation import Settings, Steps
 from fastcritic.agents import AgentLike, ExpectedSarsa, resolve_agent
-from fastcritic.domains import objectives
 from fastcritic.domains.finite import features as feature_sets
 from fastcritic.domains.finite.domain import FiniteDomain
 from fastcritic.domains.finite.features import Described, Transition
 from fastcritic.domains.finite.mdp import MDP
+from fastcritic.domains.finite.objectives import default_objective
 
 Describe = Callable[[Transition], Described]
 
@@ -24,16 +24,23 @@ _USUAL_EPISODE = 100  # steps, for a guess at the cost of a lifetime
 _EPISODES_AT_THE_LIMIT = 10  # fill the usual lifetime, where a time limit has to be chosen
 
 
-class Changes(Settings):
+class _Lengths(Settings):
     steps: Steps | None
     episodes: Steps | None
     time_limit: Steps | None
 
 
 def new_domain(name: str, environments: Sequence[MDP], inferred: Mapping[str, str] = {}, **fields: Any) -> FiniteDomain:
+    """A domain of a user's tables, with a lifetime, learner, objective and feature set chosen to suit them.
+
+    Args:
+        inferred: What the loader assumed.
+        fields: Further attributes of `FiniteDomain`.
+    """
     n_states = np.mean([np.count_nonzero(mdp.reachable) for mdp in environments])
     steps = np.clip(_VISITS * n_states * environments[0].n_actions, *_STEPS)
-    tau, objective = float(f"{_TEMPERATURE * _small_payoff(environments):.2g}"), objectives.usual(environments)
+    tau = float(f"{_TEMPERATURE * _small_payoff(environments):.2g}")
+    objective = default_objective(environments)
     return FiniteDomain(
         name=name,
         environments=environments,
@@ -47,7 +54,7 @@ def new_domain(name: str, environments: Sequence[MDP], inferred: Mapping[str, st
 
 
 def _small_payoff(environments: Sequence[MDP]) -> float:
-    """A softmax is blind to payoffs below its temperature, so the small ones set it, however common the large are."""
+    """The size of the smaller nonzero payoffs. A softmax ignores payoffs below its temperature, so these set it."""
     sizes = np.concatenate([abs(mdp.fitness[mdp.possible & (mdp.fitness != 0)]) for mdp in environments])
     if not len(sizes):
         return 1.0
@@ -66,8 +73,8 @@ def customise(
     features: str | Describe | Mapping[str, Describe] | None = None,
     events: Mapping[str, Callable[[Transition], bool]] | None = None,
 ) -> FiniteDomain:
-    """The options of `load_domain` that apply to every domain."""
-    sizes = Changes(steps=steps, episodes=episodes, time_limit=time_limit)
+    """`domain`, changed by the options that `load_domain` documents for every domain."""
+    sizes = _Lengths(steps=steps, episodes=episodes, time_limit=time_limit)
     if sizes.steps and (sizes.episodes or domain.episodes):
         raise InputError("A lifetime is counted in steps or in episodes: give only one of them.")
     changes: dict[str, Any] = {"steps": sizes.steps, "episodes": sizes.episodes, "objective": objective}
@@ -84,7 +91,7 @@ def customise(
         changes |= {"feature_makers": {**domain.feature_makers, **makers}, "default_features": next(iter(makers), None)}
     if limit or events:
         for half in ("environments", "held_out"):
-            changes[half] = [_amended(domain, mdp, limit, events or {}) for mdp in getattr(domain, half)]
+            changes[half] = [_with_limit_and_events(domain, mdp, limit, events or {}) for mdp in getattr(domain, half)]
     if not (changes := _given(changes)):
         return domain
     changed = domain.replace(**changes, parameters={**domain.parameters, **_given(recorded)})
@@ -95,12 +102,12 @@ def customise(
     inferred = {name: text for name, text in changed.inferred.items() if name != "time limit"}
     inferred |= {} if sizes.time_limit else {"time limit": f"{limit:,}"}
     if "objective" in inferred:  # under a time limit, a slow policy may fail to arrive
-        inferred["objective"] = objectives.usual(changed.environments)
+        inferred["objective"] = default_objective(changed.environments)
     return changed.replace(objective=inferred.get("objective", changed.objective), inferred=inferred)
 
 
 def _missing_time_limit(domain: FiniteDomain) -> int | None:
-    """Without one, a learner that stalls would never come to its last episode."""
+    """A time limit for an episodic domain that has none, so that a learner that stalls reaches its last episode."""
     if any(mdp.time_limit for mdp in domain.environments) or not any(mdp.episodic for mdp in domain.environments):
         return None
     return max(domain.steps // _EPISODES_AT_THE_LIMIT, 1000)
@@ -116,7 +123,7 @@ def _callable(function: Any) -> Any:
     return function
 
 
-def _amended(domain: FiniteDomain, mdp: MDP, time_limit: int | None, events: Mapping[str, Any]) -> MDP:
+def _with_limit_and_events(domain: FiniteDomain, mdp: MDP, time_limit: int | None, events: Mapping[str, Any]) -> MDP:
     # A change of world may leave the agent in a state that is otherwise out of reach.
     anywhere = mdp.replace(entries=~mdp.idle) if events else mdp
     alone = FiniteDomain(
@@ -124,6 +131,6 @@ def _amended(domain: FiniteDomain, mdp: MDP, time_limit: int | None, events: Map
     )
     flags = dict(mdp.events)
     for name, happens in events.items():
-        said, transition = feature_sets.describe_transitions(alone, _callable(happens))
-        [flags[name]] = alone.by_environment(np.array(said, bool)[transition])
+        described, transition = feature_sets.describe_transitions(alone, _callable(happens))
+        [flags[name]] = alone.by_environment(np.array(described, bool)[transition])
     return mdp.replace(time_limit=time_limit or mdp.time_limit, events=flags)

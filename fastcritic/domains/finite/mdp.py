@@ -18,6 +18,12 @@ RARE = 2.0**-16  # a chance below this is drawn in two stages, and a run may wel
 _SUM_TOLERANCE = 1e-6
 
 
+def check_actions(n_actions: int) -> None:
+    """Refuse a number of actions that the kernels cannot take."""
+    if not isinstance(n_actions, int | np.integer) or not 1 <= n_actions <= MAX_ACTIONS:
+        raise InputError(f"An environment can have 1 to {MAX_ACTIONS} actions, not {n_actions}.")
+
+
 def _frozen(name: str, values: ArrayLike, dtype: type, length: int | None = None) -> NDArray[Any]:
     """A private, read-only copy, so that what was validated is what the kernels get."""
     try:
@@ -36,11 +42,24 @@ def _frozen(name: str, values: ArrayLike, dtype: type, length: int | None = None
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
 class MDP:
-    """The outcomes of action a in state s are entries `row_start[r]:row_start[r + 1]`, for r = s * n_actions + a.
+    """One environment, as flat tables with an entry for each outcome of each state and action.
 
-    Life starts in a state drawn from `start`, and goes back there after a terminated outcome, after a jump to
-    RESTART, and after `time_limit` steps without either. Only a terminated outcome ends bootstrapping.
-    The learner's Q is indexed by `observation[state]`. `events` flags, for each name, the outcomes that count as one.
+    A lifetime starts in a state drawn from `start`, and goes back there after a terminated outcome, after a jump, and
+    after `time_limit` steps without either. Only a terminated outcome ends bootstrapping.
+
+    Args:
+        n_actions: The number of actions, which every state has.
+        row_start: The outcomes of action a in state s are `row_start[r]:row_start[r + 1]`, for r = s * n_actions + a.
+        probability: The chance of each outcome.
+        next_state: Where each outcome leads; -1 jumps to a start state.
+        fitness: What each outcome pays.
+        start: The chance of starting in each state.
+        terminated: Whether each outcome ends the episode. By default, none does.
+        observation: For each state, the row of Q that the learner uses in it. By default, one of its own.
+        time_limit: The most steps in an episode.
+        events: For each name, whether each outcome counts as that event.
+        entries: For each state, whether a change of world may leave the agent there.
+        stand_ins: For each row r, whether the state lacks that action, so that the row repeats another of its actions.
     """
 
     n_actions: int
@@ -53,8 +72,8 @@ class MDP:
     observation: NDArray[np.int64]
     time_limit: int | None
     events: dict[str, NDArray[np.bool_]]
-    entries: NDArray[np.bool_] | None  # the states in which a change of world may leave the agent
-    stand_ins: NDArray[np.bool_] | None  # by row: an action that the state lacks, and that repeats one which it has
+    entries: NDArray[np.bool_] | None
+    stand_ins: NDArray[np.bool_] | None
 
     def __init__(
         self,
@@ -72,12 +91,13 @@ class MDP:
         entries: ArrayLike | None = None,
         stand_ins: ArrayLike | None = None,
     ) -> None:
-        if not isinstance(n_actions, int | np.integer) or not 1 <= n_actions <= MAX_ACTIONS:
-            raise InputError(f"An environment can have 1 to {MAX_ACTIONS} actions, not {n_actions}.")
+        check_actions(n_actions)
         if time_limit is not None and not (isinstance(time_limit, int | np.integer) and 1 <= time_limit <= MAX_STEPS):
             raise InputError(f"time_limit should be a whole number from 1 to {MAX_STEPS:,}, not {time_limit}.")
         start, probability = _frozen("start", start, float), _frozen("probability", probability, float)
         n_states, size = len(start), len(probability)
+        observation = np.arange(n_states) if observation is None else observation
+        flags = {str(name): _frozen(f"The event {name!r}", each, bool, size) for name, each in (events or {}).items()}
         vars(self).update(
             n_actions=int(n_actions),
             row_start=_frozen("row_start", row_start, np.int64, n_states * n_actions + 1),
@@ -86,15 +106,11 @@ class MDP:
             fitness=_frozen("fitness", fitness, float, size),
             terminated=_frozen("terminated", np.zeros(size) if terminated is None else terminated, bool, size),
             start=start,
-            observation=_frozen(
-                "observation", np.arange(n_states) if observation is None else observation, np.int64, n_states
-            ),
+            observation=_frozen("observation", observation, np.int64, n_states),
             entries=None if entries is None else _frozen("entries", entries, bool, n_states),
             stand_ins=None if stand_ins is None else _frozen("stand_ins", stand_ins, bool, n_states * n_actions),
             time_limit=time_limit and int(time_limit),
-            events={
-                str(name): _frozen(f"The event {name!r}", flags, bool, size) for name, flags in (events or {}).items()
-            },
+            events=flags,
         )
         self._check_rows()
         self._check_states()
@@ -104,8 +120,7 @@ class MDP:
             raise InputError("An environment needs at least one state.")
         if self.row_start[0] != 0 or self.row_start[-1] != len(self.probability):
             raise InputError("row_start should run from 0 to the number of outcomes.")
-        empty = np.flatnonzero(self.row_start[1:] <= self.row_start[:-1])
-        if len(empty):
+        if len(empty := np.flatnonzero(self.row_start[1:] <= self.row_start[:-1])):
             raise RowError(*divmod(int(empty[0]), self.n_actions), "has no outcome")
         in_range = (self.next_state >= RESTART) & (self.next_state < self.n_states)
         for values, fine, complaint in (
@@ -143,7 +158,14 @@ class MDP:
                 table.flags.writeable = False
 
     def replace(self, **changes: Any) -> "MDP":
-        """A validated copy with some tables or settings changed."""
+        """A copy with some tables or settings changed.
+
+        Args:
+            changes: New values for arguments of `MDP`.
+
+        Returns:
+            The validated copy.
+        """
         return MDP(**self.__getstate__() | changes)
 
     def __repr__(self) -> str:
@@ -151,12 +173,23 @@ class MDP:
 
     @property
     def n_states(self) -> int:
+        """The number of states."""
         return len(self.start)
 
     @cached_property
     def row(self) -> NDArray[np.int64]:
-        """state * n_actions + action, for each outcome."""
+        """For each outcome, state * n_actions + action."""
         return np.repeat(np.arange(len(self.row_start) - 1), np.diff(self.row_start))
+
+    @property
+    def state(self) -> NDArray[np.int64]:
+        """For each outcome, the state that it starts from."""
+        return self.row // self.n_actions
+
+    @property
+    def action(self) -> NDArray[np.int64]:
+        """For each outcome, the action that was taken."""
+        return self.row % self.n_actions
 
     @cached_property
     def model(self) -> Model:
@@ -166,7 +199,14 @@ class MDP:
         return Model(self.row_start, self.probability, successor, self.expected(self.fitness), self.start)
 
     def expected(self, values: NDArray[np.float64]) -> NDArray[Any]:
-        """The mean of a value of outcomes, for each (state, action)."""
+        """The expectation of a quantity over one step.
+
+        Args:
+            values: Its value for each outcome.
+
+        Returns:
+            The means, of shape (state, action).
+        """
         return np.bincount(self.row, self.probability * values).reshape(self.n_states, self.n_actions)
 
     @cached_property
@@ -189,13 +229,13 @@ class MDP:
 
     @property
     def episodic(self) -> bool:
+        """Whether episodes ever end, by a terminal step, a jump or the time limit."""
         return bool(self.time_limit or self.ends_episode.any())
 
     @property
     def idle(self) -> NDArray[np.bool_]:
-        """For each state, whether nothing ever happens in it, which is how a state with no known outcomes is kept."""
-        state = self.row // self.n_actions
-        return np.bincount(state, (self.next_state != state) | self.terminated | (self.fitness != 0)) == 0
+        """For each state, whether it is absorbing and pays nothing. A state with no known outcomes is kept so."""
+        return np.bincount(self.state, (self.next_state != self.state) | self.terminated | (self.fitness != 0)) == 0
 
     @cached_property
     def hides_state(self) -> bool:
@@ -204,16 +244,17 @@ class MDP:
 
     @cached_property
     def has_rare_outcomes(self) -> bool:
+        """Whether any outcome or start has a chance above 0 and below 2**-16."""
         return any(((chances < RARE) & (chances > 0)).any() for chances in (self.probability, self.start))
 
     @cached_property
     def possible(self) -> NDArray[np.bool_]:
         """For each outcome, whether it can ever happen."""
-        return self.reachable[self.row // self.n_actions] & (self.probability > 0)
+        return self.reachable[self.state] & (self.probability > 0)
 
 
 class RowError(InputError):
-    """A fault in one state's outcomes for one action. Whoever knows their names can raise it again with those."""
+    """A fault in the outcomes of one state and action. `tabulate.named_rows` puts their names in it."""
 
     def __init__(self, state: Any, action: Any, complaint: str) -> None:
         super().__init__(state, action, complaint)

@@ -1,15 +1,13 @@
 """The phases of a world that changes: blocks of a domain's environments, lived in one after another."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastcritic._support.errors import InputError
-
-if TYPE_CHECKING:
-    from fastcritic.domains.finite.domain import FiniteDomain
+from fastcritic.domains.finite.tables import DomainTables
 
 
 def phase_steps(changes: Sequence[int], steps: int) -> list[int]:
@@ -17,7 +15,8 @@ def phase_steps(changes: Sequence[int], steps: int) -> list[int]:
     return np.diff(np.minimum([0, *changes, steps], steps)).tolist()
 
 
-def check_changes(domain: "FiniteDomain") -> None:
+def check_changes(domain: DomainTables) -> None:
+    """Refuse changes that are out of order, or that would leave the agent in a state with no outcomes."""
     if not domain.changes:
         return
     steps, environments = [0, *domain.changes], domain.environments
@@ -29,13 +28,13 @@ def check_changes(domain: "FiniteDomain") -> None:
             raise InputError("A change must keep the time limit, and every state that was in reach: see `changing`.")
 
 
-def steps_of(domain: "FiniteDomain", born_in: int, outcomes: NDArray[np.uint32]) -> dict[str, NDArray[Any]]:
-    """A trajectory's columns. Each of its outcomes is numbered by the environment of its time."""
-    phases = [
-        (*np.divmod(mdp.row[own], mdp.n_actions), mdp.next_state[own], mdp.fitness[own], mdp.terminated[own])
-        for mdp, own in zip(
-            domain.environments[born_in :: domain.n_born], np.split(outcomes, domain.changes), strict=True
-        )
-    ]
-    columns = map(np.concatenate, zip(*phases, strict=True))
-    return dict(zip(("state", "action", "next_state", "fitness", "terminated"), columns, strict=True))
+def steps_of(domain: DomainTables, first: int, outcomes: NDArray[np.uint32]) -> dict[str, NDArray[Any]]:
+    """The columns of a trajectory, by name.
+
+    Args:
+        first: The environment in which the lifetime began.
+        outcomes: For each step, the number of its outcome in the environment of that time.
+    """
+    phases = list(zip(domain.environments[first :: domain.n_born], np.split(outcomes, domain.changes), strict=True))
+    names = "state", "action", "next_state", "fitness", "terminated"
+    return {name: np.concatenate([getattr(mdp, name)[taken] for mdp, taken in phases]) for name in names}

@@ -1,6 +1,5 @@
 """Solving a whole domain exactly."""
 
-import html
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +11,8 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from fastcritic._support import formatting
-from fastcritic._support.files import claim_folder, run_settings, saving, write_csv, write_json
+from fastcritic._support.files import run_settings
+from fastcritic._support.results import Block, Content, Saved
 from fastcritic._support.validation import Settings, Steps
 from fastcritic.domains.finite.domain import FiniteDomain
 from fastcritic.domains.finite.solvers import Values, discounted_values
@@ -23,36 +23,45 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-class _Request(Settings):
+class _SolveRequest(Settings):
     gamma: float = Field(ge=0, lt=1)
     steps: Steps
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Solution:
-    """Optimal discounted values of fitness."""
+class Solution(Saved):
+    """The optimal discounted values of fitness, and an optimal policy.
+
+    Attributes:
+        domain: The domain that was solved.
+        gamma: The discount.
+        steps: The length of the lifetime that `ceiling` is for.
+        solved: The solver's result for each environment.
+    """
 
     domain: FiniteDomain
     gamma: float
     steps: int
-    solved: Sequence[Values]  # by environment
+    solved: Sequence[Values]
 
     @cached_property
     def q(self) -> NDArray[np.float64]:
-        """(environment, state, action)."""
+        """The optimal action values, of shape (environment, state, action)."""
         return np.array([each.actions for each in self.solved])
 
     @property
     def values(self) -> NDArray[np.float64]:
+        """The optimal state values, of shape (environment, state)."""
         return self.q.max(axis=2)
 
     @property
     def policy(self) -> NDArray[np.int64]:
+        """The number of an optimal action, of shape (environment, state)."""
         return np.array([each.policy for each in self.solved])
 
     @property
     def start_value(self) -> float:
-        """The mean over start states and environments."""
+        """The mean optimal value over start states and environments."""
         starts = np.array([mdp.start for mdp in self.domain.environments])
         return float(self.domain.shares @ (starts * self.values).sum(axis=1))
 
@@ -63,9 +72,15 @@ class Solution:
 
     @property
     def inferred(self) -> dict[str, str]:
+        """What was assumed where the domain's source said nothing."""
         return {name: text for name, text in self.domain.inferred.items() if name != "tau"}
 
     def to_data(self) -> dict[str, Any]:
+        """The summary that `fastcritic solve --json` prints.
+
+        Returns:
+            The start value, the ceiling and the settings, as plain data.
+        """
         return {
             "domain": self.domain.name,
             "objective": self.domain.objective,
@@ -78,7 +93,11 @@ class Solution:
         }
 
     def table(self) -> "pd.DataFrame":
-        """The value and a best action of each state that can be reached."""
+        """The values and the policy as a table.
+
+        Returns:
+            The environment, state, value and an optimal action, with a row for each state that can be reached.
+        """
         import pandas as pd
 
         environment, state = np.nonzero([mdp.reachable for mdp in self.domain.environments])
@@ -91,13 +110,13 @@ class Solution:
             }
         )
 
-    def save(self, folder: str | os.PathLike[str]) -> None:
-        settings = run_settings("solve", self.domain, gamma=self.gamma, steps=self.steps)
-        with saving(claim_folder(folder, settings)) as path:
-            write_csv(path / "values.csv", self.table())
-            write_json(path / "solution.json", self.to_data())
+    def _settings(self) -> dict[str, Any]:
+        return run_settings("solve", self.domain, gamma=self.gamma, steps=self.steps)
 
-    def __repr__(self) -> str:
+    def _files(self) -> dict[str, Content]:
+        return {"values.csv": self.table(), "solution.json": self.to_data()}
+
+    def _blocks(self) -> list[Block]:
         ceiling = "left out, as it would be slow to find" if self.ceiling is None else formatting.number(self.ceiling)
         objective = self.domain.objective
         lifetime = f"a lifetime of {self.domain.lifetime_text(self.steps)}"
@@ -108,10 +127,7 @@ class Solution:
             f"{self.domain.ceiling_name} for {scored}: {ceiling}",
             formatting.inferences(self.inferred),
         )
-        return "\n".join(filter(None, lines))
-
-    def _repr_html_(self) -> str:
-        return f"<pre>{html.escape(repr(self))}</pre>{self.table().to_html(index=False, max_rows=20)}"
+        return ["\n".join(filter(None, lines))]
 
 
 def solve(
@@ -121,11 +137,20 @@ def solve(
     steps: int | None = None,
     out: str | os.PathLike[str] | None = None,
 ) -> Solution:
-    """What an agent that knew its environment could do. `gamma` and `steps` default to the domain's."""
+    """Solve a finite domain exactly, as an agent that knew its environment could.
+
+    Args:
+        domain: A domain, or anything that `fastcritic.domain` takes.
+        gamma: The discount, below 1. By default, that of the domain's learner.
+        steps: The length of the lifetime for the ceiling. By default, the domain's.
+        out: A folder to save the result in.
+
+    Returns:
+        The optimal values, an optimal policy and the ceiling.
+    """
     domain = load_domain(domain)
-    request = _Request(
-        gamma=domain.agent.gamma if gamma is None else gamma, steps=domain.steps if steps is None else steps
-    )
+    gamma = domain.agent.gamma if gamma is None else gamma
+    request = _SolveRequest(gamma=gamma, steps=domain.steps if steps is None else steps)
     solved = [discounted_values(mdp, request.gamma) for mdp in domain.environments]
     solution = Solution(domain, request.gamma, request.steps, solved)
     if out is not None:

@@ -1,20 +1,21 @@
-"""An environment from outcomes that are listed in any order, which every way in shares."""
+"""Building an environment from outcomes that are listed in any order, as every loader does."""
 
+import contextlib
 from collections import Counter
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastcritic._support.errors import InputError, require_memory
-from fastcritic.domains.finite.mdp import MAX_ACTIONS, MDP, RowError
+from fastcritic.domains.finite.mdp import MDP, RowError, check_actions
 
-_BYTES_AN_OUTCOME = 200  # in the tables, and in what is first derived from them
+_BYTES_PER_OUTCOME = 200  # in the tables, and in what is first derived from them
 
 
 class Listing(NamedTuple):
-    """One entry an outcome. States and actions are numbers, in range."""
+    """Outcomes as columns, in any order. States and actions are numbers, in range."""
 
     state: NDArray[np.int64]
     action: NDArray[np.int64]
@@ -25,14 +26,25 @@ class Listing(NamedTuple):
 
     @classmethod
     def of(cls, outcomes: Sequence[tuple[Any, ...]]) -> "Listing":
+        """The columns of some rows, each a tuple in the order of the fields."""
         columns = np.array(outcomes, float).reshape(-1, len(cls._fields)).T
         return cls(*map(np.ndarray.astype, columns, (np.int64, np.int64, float, np.int64, float, bool)))
 
 
 def check_size(n_states: int, n_actions: int, n_outcomes: int) -> None:
-    if not 1 <= n_actions <= MAX_ACTIONS:
-        raise InputError(f"An environment can have 1 to {MAX_ACTIONS} actions, not {n_actions:,}.")
-    require_memory(_BYTES_AN_OUTCOME * max(n_outcomes, n_states * n_actions), f"A table of {n_states:,} states")
+    """Refuse a table that has too many actions, or that would not fit in memory."""
+    check_actions(n_actions)
+    require_memory(_BYTES_PER_OUTCOME * max(n_outcomes, n_states * n_actions), f"A table of {n_states:,} states")
+
+
+@contextlib.contextmanager
+def named_rows(states: Sequence[Any], actions: Sequence[Any], where: Callable[[int, int], str]) -> Iterator[None]:
+    """Raise any `RowError` again with names in place of numbers, and with `where` the source has that row."""
+    try:
+        yield
+    except RowError as error:
+        complaint = error.complaint + where(error.state, error.action)
+        raise RowError(states[error.state], actions[error.action], complaint) from None
 
 
 def tabulate(
@@ -44,7 +56,14 @@ def tabulate(
     where: Callable[[int, int], str] = lambda state, action: "",
     **settings: Any,
 ) -> MDP:
-    """A state that cannot be reached needs no outcomes. `where` points to a state and an action in the source."""
+    """The environment with these outcomes. A state that cannot be reached needs none.
+
+    Args:
+        start: The chance of starting in each state.
+        events: For each name, a flag for each entry of `listing`.
+        where: From the numbers of a state and an action to their place in the source, for messages.
+        settings: Further arguments of `MDP`.
+    """
     n_actions, n_rows = len(actions), len(states) * len(actions)
     check_size(len(states), n_actions, len(listing.state))
     row = listing.state * n_actions + listing.action
@@ -55,7 +74,7 @@ def tabulate(
     def completed(column: NDArray[Any], staying: Any) -> NDArray[Any]:
         return np.append(column, np.broadcast_to(staying, idle.shape))[order]
 
-    try:
+    with named_rows(states, actions, where):
         mdp = MDP(
             n_actions=n_actions,
             row_start=np.append(0, np.cumsum(np.bincount(row))),
@@ -70,21 +89,18 @@ def tabulate(
         if len(missing := idle[mdp.reachable[idle // n_actions]]):
             complaint = "has no outcome, though the state can be reached by a step that is not terminal"
             raise RowError(*divmod(int(missing[0]), n_actions), complaint)
-    except RowError as error:
-        complaint = error.complaint + where(error.state, error.action)
-        raise RowError(states[error.state], actions[error.action], complaint) from None
     return mdp
 
 
 def absorbed(listing: Listing, n_states: int) -> NDArray[np.bool_]:
-    """For each outcome, whether it enters a state that is never left and pays nothing: the textbook end."""
-    lively = ((listing.next_state != listing.state) | (listing.fitness != 0)) & (listing.probability != 0)
+    """For each outcome, whether it enters an absorbing state that pays nothing, which ends a textbook episode."""
+    active = ((listing.next_state != listing.state) | (listing.fitness != 0)) & (listing.probability != 0)
     listed = np.bincount(listing.state, minlength=n_states) > 0
-    return (listed & (np.bincount(listing.state[lively], minlength=n_states) == 0))[listing.next_state]
+    return (listed & (np.bincount(listing.state[active], minlength=n_states) == 0))[listing.next_state]
 
 
 def start_chances(start: Any, states: Sequence[Hashable]) -> NDArray[np.float64]:
-    """From one state, a list of equally likely ones, or a mapping from states to their chances."""
+    """The chance of starting in each state, from one state, a list of them, or a mapping to their chances."""
     if not isinstance(start, Mapping):
         listed = list(start) if isinstance(start, list | set | range | np.ndarray) else [start]
         start = {state: count / len(listed) for state, count in Counter(listed).items()}

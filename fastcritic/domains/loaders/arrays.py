@@ -1,5 +1,6 @@
 """A domain from NumPy or SciPy arrays."""
 
+import functools
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -9,9 +10,8 @@ from numpy.typing import NDArray
 from fastcritic._support.errors import InputError
 from fastcritic.domains.finite.defaults import customise, new_domain
 from fastcritic.domains.finite.domain import FiniteDomain
-from fastcritic.domains.finite.mdp import RowError
-from fastcritic.domains.finite.tabulate import Listing, absorbed, check_size, start_chances, tabulate
-from fastcritic.domains.loaders.axes import BY_STATE, Layout, as_numbers, layout_of, layout_of_pairs, refuse_bare_pairs
+from fastcritic.domains.finite.tabulate import Listing, absorbed, check_size, named_rows, start_chances, tabulate
+from fastcritic.domains.loaders.axes import ArrayLayout, as_numbers, layout_of, refuse_bare_pairs
 from fastcritic.domains.phrases import state_names
 
 
@@ -30,7 +30,7 @@ def from_arrays(
     name: str = "arrays",
     **options: Any,
 ) -> FiniteDomain:
-    """One environment. `combine` makes a weighted list of several.
+    """A domain of one environment, from arrays. `combine` makes a weighted list of several.
 
     Args:
         transitions: Probabilities: an array of three dimensions; a list of (state, next state) matrices, one for each
@@ -38,70 +38,59 @@ def from_arrays(
         fitness: An array (state, action), or in the form of `transitions`, or one number for each row of a matrix.
         axes: "state-action-next", "action-state-next" (pymdptoolbox) or "state-next-action" (MATLAB, R). By default,
             the one order that fits. An array that fits several, as different worlds, is refused.
-        s_indices, a_indices: The state and the action of each row of a matrix, as in QuantEcon. By default a state's
-            rows are its actions in order. An action that a state lacks repeats its first one.
+        s_indices: The state of each row of a matrix, as in QuantEcon.
+        a_indices: The action of each such row. By default a state's rows are its actions in order. An action that a
+            state lacks repeats its first one.
         start: A state's number, a list of numbers, or an array of floats with a chance for each state. By default, 0.
         terminal: The states that end an episode when entered, as numbers or a mask. By default, those that are
             never left and pay nothing.
-        states, actions: Their names. By default, numbers.
+        states: The states' names. By default, numbers.
+        actions: The actions' names. By default, numbers.
         observation: For each state, the row of Q that the learner uses in it.
+        name: What results call the domain.
         options: Those that `fastcritic.domain` takes for any domain.
+
+    Returns:
+        The domain, with defaults that suit its size and its payoffs.
     """
     transitions = as_numbers("transitions", transitions, axes)
-    if s_indices is None and a_indices is None:
-        layout = layout_of(transitions, axes)
-    elif s_indices is None or axes is not None:
-        raise InputError("For a matrix of pairs, give s_indices, with or without a_indices, and no axes.")
-    else:
-        layout = layout_of_pairs(transitions, s_indices, a_indices, len(actions))
-    guessed = layout.axes if axes is None else None
-    is_bare, n_states = guessed and not len(actions), layout.n_states
-    states, actions = _names("states", states, n_states), _names("actions", actions, layout.n_actions)
-
-    def where(state: int, action: int) -> str:
-        if layout.axes is None and layout.rows is not None and layout.rows[state, action] >= 0:
-            return f" (row {layout.rows[state, action]} of the pairs)"
-        if guessed and (guessed != BY_STATE or n_states == layout.n_actions):
-            return f" (read as {guessed}; for another order, give axes)"
-        return ""
-
-    try:
+    layout = layout_of(transitions, axes, s_indices, a_indices, len(actions))
+    is_guess = axes is None and layout.axes is not None
+    has_named_actions = len(actions) > 0
+    states, actions = _names("states", states, layout.n_states), _names("actions", actions, layout.n_actions)
+    where = functools.partial(layout.where, is_guess)
+    with named_rows(states, actions, where):
         listing = _listing(layout, transitions, fitness, axes)
-    except RowError as error:
-        complaint = error.complaint + where(error.state, error.action)
-        raise RowError(states[error.state], actions[error.action], complaint) from None
-    if is_bare:
+    if is_guess and not has_named_actions:
         refuse_bare_pairs(transitions, fitness, layout)
     _refuse_names("start", start, states)
     _refuse_names("terminal", terminal, states)
-    ended = absorbed(listing, n_states) if terminal is None else _mask(terminal, n_states)[listing.next_state]
-    mdp = tabulate(
-        listing._replace(terminated=ended),
-        states,
-        actions,
-        _start(0 if start is None else start, n_states),
-        where=where,
-        observation=observation,
-        stand_ins=None if layout.stand_ins is None else layout.stand_ins.ravel(),
-    )
-    for rival in layout.rivals:
-        if not all(map(np.array_equal, listing, _listing(layout._replace(axes=rival), transitions, fitness, axes))):
-            ways = " or ".join(f"axes={order!r}" for order in (layout.axes, *layout.rivals))
-            raise InputError(f"The axes of transitions fit several orders, which are different worlds. Give {ways}.")
-    inferred = {}
-    if start is None:
-        inferred["start"] = str(states[0])
+    ended = absorbed(listing, len(states)) if terminal is None else _mask(terminal, len(states))[listing.next_state]
+    chances = _start(0 if start is None else start, len(states))
+    settings: dict[str, Any] = {"observation": observation, "stand_ins": layout.stand_ins}
+    mdp = tabulate(listing._replace(terminated=ended), states, actions, chances, where=where, **settings)
+    _refuse_other_orders(layout, listing, transitions, fitness)
+    inferred = {"start": str(states[0])} if start is None else {}
     if terminal is None:
         inferred["terminal states"] = state_names(states, listing.next_state[ended])
-    if guessed:
-        inferred["axes"] = guessed
+    if is_guess:
+        inferred["axes"] = str(layout.axes)
     if layout.stand_ins is not None:
-        inferred["missing actions"] = f"repeat the first action in {state_names(states, layout.stand_ins.nonzero()[0])}"
+        lacking = np.flatnonzero(layout.stand_ins) // len(actions)
+        inferred["missing actions"] = f"repeat the first action in {state_names(states, lacking)}"
     return customise(new_domain(name, [mdp], inferred=inferred, states=states, actions=actions), **options)
 
 
-def _listing(layout: Layout, transitions: Any, fitness: Any, axes: str | None) -> Listing:
-    """With no step marked as terminal yet."""
+def _refuse_other_orders(layout: ArrayLayout, listing: Listing, transitions: Any, fitness: Any) -> None:
+    """Refuse arrays whose order of axes was guessed, if another order fits and gives another world."""
+    for other in layout.other_orders:
+        if not all(map(np.array_equal, listing, _listing(layout._replace(axes=other), transitions, fitness, None))):
+            ways = " or ".join(f"axes={order!r}" for order in (layout.axes, *layout.other_orders))
+            raise InputError(f"The axes of transitions fit several orders, which are different worlds. Give {ways}.")
+
+
+def _listing(layout: ArrayLayout, transitions: Any, fitness: Any, axes: str | None) -> Listing:
+    """The outcomes in the arrays, with no step marked as terminal yet."""
     matrix = layout.matrix("transitions", transitions)
     check_size(layout.n_states, layout.n_actions, matrix.nnz)
     row, next_state = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr)), matrix.indices.astype(np.int64)
@@ -116,7 +105,7 @@ def _names(what: str, given: Any, count: int) -> Sequence[Any]:
 
 
 def _refuse_names(what: str, given: Any, states: Sequence[Any]) -> None:
-    """Where states are named by other numbers than their own, as from 1 on, a number may mean two of them."""
+    """Refuse a number that may mean two states, where states are named by other numbers than their own."""
     numbers = np.ravel(list(given) if isinstance(given, dict | set) else given)
     if isinstance(states, range) or numbers.dtype.kind not in "iu":
         return

@@ -21,16 +21,18 @@ _PAIRS = "If the actions differ by state, give the state of each row as s_indice
 _NEAR = 1e-3  # a sum this close to 1 speaks for an order of the axes, even if it is then refused
 
 
-class Layout(NamedTuple):
+class ArrayLayout(NamedTuple):
+    """The sizes of a user's arrays, and where they keep each state and action."""
+
     n_states: int
     n_actions: int
     axes: str | None  # None for pairs that are given by their indices
     rows: NDArray[np.int64] | None  # (state, action): its row in a matrix or a flat array, or -1; None if unknown
-    stand_ins: NDArray[np.bool_] | None = None  # (state, action)
-    rivals: tuple[str, ...] = ()  # the other orders of the axes that fit
+    stand_ins: NDArray[np.bool_] | None = None  # as in `MDP`
+    other_orders: tuple[str, ...] = ()  # the other orders of the axes that fit
 
     def matrix(self, name: str, values: Any) -> sparse.csr_array:
-        """(state * action, next state), from what `as_numbers` returns."""
+        """A matrix of shape (state * action, next state), from what `as_numbers` returns."""
         n_states, n_actions = self.n_states, self.n_actions
         if isinstance(values, list):
             if [each.shape for each in values] != [(n_states, n_states)] * n_actions:
@@ -50,12 +52,20 @@ class Layout(NamedTuple):
             return matrix
         return sparse.vstack([matrix, sparse.csr_array((1, n_states))], "csr")[rows.ravel()]  # row -1 is empty
 
+    def where(self, is_guess: bool, state: int, action: int) -> str:
+        """For a message, the row that a state and an action were read from, or the order of axes that was guessed."""
+        if self.axes is None and self.rows is not None and self.rows[state, action] >= 0:
+            return f" (row {self.rows[state, action]} of the pairs)"
+        if is_guess and (self.axes != BY_STATE or self.n_states == self.n_actions):
+            return f" (read as {self.axes}; for another order, give axes)"
+        return ""
+
     @property
     def _n_rows(self) -> int | None:
         return None if self.rows is None else int(self.rows.max()) + 1
 
     def fitness(self, given: Any, axes: str | None, row: NDArray[np.int64], ahead: NDArray[np.int64]) -> NDArray[Any]:
-        """What each outcome pays. `axes` is what the user said."""
+        """What each outcome pays, by its `row` and the state `ahead`. `given` and `axes` are the user's."""
         values = as_numbers("fitness", given, axes)
         shape = None if isinstance(values, list) else values.shape
         if self.axes == BY_ACTION and _holds_arrays(given) and shape == (self.n_actions, self.n_states):
@@ -72,7 +82,7 @@ class Layout(NamedTuple):
 
 
 def as_numbers(name: str, values: Any, axes: str | None) -> Any:
-    """An array of floats, a sparse matrix, or a list of matrices, one for each action."""
+    """A user's values as an array of floats, a sparse matrix, or a list of matrices, one for each action."""
     if sparse.issparse(values):
         return values
     if isinstance(values, list | tuple) and (
@@ -82,8 +92,17 @@ def as_numbers(name: str, values: Any, axes: str | None) -> Any:
     return _floats(name, values)
 
 
-def layout_of(values: Any, axes: str | None) -> Layout:
-    """From what `as_numbers` makes of the transitions."""
+def layout_of(values: Any, axes: str | None, s_indices: Any, a_indices: Any, n_named: int) -> ArrayLayout:
+    """The layout of transitions from `as_numbers`. The other arguments, and `n_named` actions, are `from_arrays`'s."""
+    if s_indices is None and a_indices is None:
+        return _layout_of_axes(values, axes)
+    if s_indices is None or axes is not None:
+        raise InputError("For a matrix of pairs, give s_indices, with or without a_indices, and no axes.")
+    return _layout_of_pairs(values, s_indices, a_indices, n_named)
+
+
+def _layout_of_axes(values: Any, axes: str | None) -> ArrayLayout:
+    """The layout of transitions in which every state has every action."""
     axes = None if axes is None else resolve_name("axes", axes, _TRANSPOSES)
     if isinstance(values, list):
         if axes not in (None, BY_ACTION):
@@ -100,10 +119,10 @@ def layout_of(values: Any, axes: str | None) -> Layout:
         raise InputError(f"The {n_rows:,} rows of transitions do not fit {n_states:,} states. {_PAIRS}")
     n_actions, axes = n_rows // n_states, axes or BY_STATE
     check_size(n_states, n_actions, 0)
-    return Layout(n_states, n_actions, axes, _row_numbers(n_states, n_actions, axes))
+    return ArrayLayout(n_states, n_actions, axes, _row_numbers(n_states, n_actions, axes))
 
 
-def _layout_of_cube(cube: NDArray[np.float64], axes: str | None) -> Layout:
+def _layout_of_cube(cube: NDArray[np.float64], axes: str | None) -> ArrayLayout:
     readings = {order: cube.transpose(_TRANSPOSES[order]) for order in ([axes] if axes else _TRANSPOSES)}
     sums = {order: each.sum(axis=2) for order, each in readings.items() if each.shape[0] == each.shape[2]}
     if not sums:
@@ -112,19 +131,19 @@ def _layout_of_cube(cube: NDArray[np.float64], axes: str | None) -> Layout:
     whole = {order: abs(each - 1) <= _NEAR for order, each in sums.items()}
     best = max(whole, key=lambda order: whole[order].sum())  # if none fits, a fault is named in the nearest
     # A state that cannot be reached needs no outcomes, so empty rows do not rule an order out.
-    rivals = tuple(order for order in sums if order != best and (whole[order] | (sums[order] == 0)).all())
+    other_orders = tuple(order for order in sums if order != best and (whole[order] | (sums[order] == 0)).all())
     n_states, n_actions = sums[best].shape
-    return _of_cube(n_states, n_actions, best)._replace(rivals=rivals)
+    return _of_cube(n_states, n_actions, best)._replace(other_orders=other_orders)
 
 
-def _of_cube(n_states: int, n_actions: int, axes: str) -> Layout:
-    """In other orders than the usual, a flat array beside it might run by state or by action."""
+def _of_cube(n_states: int, n_actions: int, axes: str) -> ArrayLayout:
+    """The layout of three axes. In an unusual order it has no `rows`, as a flat array might run either way."""
     check_size(n_states, n_actions, 0)
     is_plain = axes == BY_STATE or 1 in (n_states, n_actions)
-    return Layout(n_states, n_actions, axes, _row_numbers(n_states, n_actions, BY_STATE) if is_plain else None)
+    return ArrayLayout(n_states, n_actions, axes, _row_numbers(n_states, n_actions, BY_STATE) if is_plain else None)
 
 
-def layout_of_pairs(values: Any, s_indices: Any, a_indices: Any, n_named: int) -> Layout:
+def _layout_of_pairs(values: Any, s_indices: Any, a_indices: Any, n_named: int) -> ArrayLayout:
     """A matrix with a row for each pair of a state and an action that it has. `n_named` actions have names."""
     if isinstance(values, list) or values.ndim != 2 or 0 in values.shape:
         raise InputError("With s_indices, transitions should be a matrix of shape (pair, next state).")
@@ -143,11 +162,12 @@ def layout_of_pairs(values: Any, s_indices: Any, a_indices: Any, n_named: int) -
         raise InputError(f"s_indices and a_indices give state {state[twice[0]]}, action {action[twice[0]]} twice.")
     first = np.take_along_axis(rows, (rows >= 0).argmax(axis=1, keepdims=True), axis=1)
     stand_ins = (rows < 0) & (first >= 0)
-    return Layout(n_states, n_actions, None, np.where(stand_ins, first, rows), stand_ins if stand_ins.any() else None)
+    rows = np.where(stand_ins, first, rows)
+    return ArrayLayout(n_states, n_actions, None, rows, stand_ins.ravel() if stand_ins.any() else None)
 
 
-def refuse_bare_pairs(transitions: Any, fitness: Any, layout: Layout) -> None:
-    """With flat fitness, nothing shows that every state has as many rows of a matrix."""
+def refuse_bare_pairs(transitions: Any, fitness: Any, layout: ArrayLayout) -> None:
+    """Refuse a matrix with flat fitness, in which nothing shows that every state has the same number of rows."""
     dimensions = [getattr(each, "ndim", None) for each in (transitions, as_numbers("fitness", fitness, None))]
     if dimensions == [2, 1] and layout.n_actions > 1:
         raise InputError(

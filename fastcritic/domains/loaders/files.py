@@ -29,7 +29,7 @@ Separator = Annotated[str, Field(min_length=1, max_length=1)]
 
 @contextlib.contextmanager
 def reading(path: Path) -> Iterator[None]:
-    """Whatever is wrong with a file is one message that names it."""
+    """Turn whatever goes wrong in reading a file into one `InputError` that names it."""
     try:
         yield
     except OSError as error:
@@ -41,8 +41,10 @@ def reading(path: Path) -> Iterator[None]:
 
 
 def read_arrays(path: Path, axes: str | None = None) -> FiniteDomain:
-    """Either the arguments of `from_arrays`, perhaps with environments along a first axis, or a table's columns.
-    `axes` replaces the file's."""
+    """The domain in an .npz file. `axes` replaces the file's.
+
+    It holds the arguments of `from_arrays`, perhaps with environments along a first axis, or the columns of a table.
+    """
     with zipfile.ZipFile(path) as archive:
         require_memory(sum(member.file_size for member in archive.infolist()), "Unpacking the arrays")
     with np.load(path, allow_pickle=False) as stored:
@@ -91,13 +93,14 @@ def _from_dense(stored: dict[str, Any], axes: str | None) -> FiniteDomain:
 
 
 def read_table(path: Path, start: str | int | None = None, separator: Separator | None = None) -> FiniteDomain:
+    """The domain in a .csv, .tsv or .parquet file, whose columns `from_table` describes."""
     from fastcritic.domains.loaders.table import from_table
 
     return from_table(read_frame(path, separator), start=start)
 
 
 def read_frame(path: Path, separator: str | None) -> "pd.DataFrame":
-    """From text, the cells are strings or None, and the index is the line."""
+    """The table in a file. From text, the cells are strings or None, and the index is the line number."""
     import pandas as pd
 
     if path.suffix.lower() == ".parquet":
@@ -119,6 +122,7 @@ def read_frame(path: Path, separator: str | None) -> "pd.DataFrame":
     return cells.iloc[1:].set_axis(list(cells.iloc[:1].to_numpy().ravel()), axis=1)
 
 
+# A reader's arguments after the path become the domain's parameters.
 READERS: dict[str, Callable[..., FiniteDomain]] = {
     ".toml": read_map,
     ".npz": read_arrays,

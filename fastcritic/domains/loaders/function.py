@@ -13,7 +13,14 @@ MAX_STATES = 100_000  # by default, so that a state space without end is told in
 
 
 class Outcome(NamedTuple):
-    """A `next_state` of None jumps to a start state. Unless `terminated`, learning bootstraps through the jump."""
+    """One way in which a step may go.
+
+    Attributes:
+        probability: Its chance.
+        next_state: Where it leads. None jumps to a start state, and the learner bootstraps through the jump.
+        fitness: What it pays.
+        terminated: Whether it ends the episode, and with it bootstrapping.
+    """
 
     probability: float
     next_state: Any
@@ -38,15 +45,23 @@ def from_function(
     name: str = "function",
     **options: Any,
 ) -> FiniteDomain:
-    """`dynamics(state, action)` gives the outcomes of a step, each an `Outcome` or a tuple in its order.
+    """A domain from a function, which is followed out from the start states.
 
     Args:
-        dynamics: A function, or one for each environment, with their `weights`. Those of `test` are held out.
+        dynamics: A function from a state and an action to their outcomes, each an `Outcome` or a tuple in its order.
+            Or a list of such functions, one for each environment.
+        actions: The actions, as the function takes them.
         starts: A list of equally likely start states, or a mapping from them to their chances.
-        states: Fixes the first states' numbers. States are any hashable values.
+        weights: How often each environment is dealt. By default, equally often.
+        test: The functions of environments that are held out.
+        states: The first states, in order. States are any hashable values.
         observation: From a state to what the learner sees of it, any hashable value. By default, the whole state.
         max_states: More than this many are taken for a state space without end.
+        name: What results call the domain.
         options: Those that `fastcritic.domain` takes for any domain, such as `features` and `events`.
+
+    Returns:
+        The domain, with defaults that suit its size and its payoffs.
     """
     training = [dynamics] if callable(dynamics) else list(dynamics)
     if not training or not all(map(callable, [*training, *test])):
@@ -55,17 +70,13 @@ def from_function(
     if observation is not None:
         rows = _rows_of_q(observation, found)
         mdps = [mdp.replace(observation=rows) for mdp in mdps]
-    fields: dict[str, Any] = {
-        "states": found,
-        "actions": list(actions),
-        "weights": weights,
-        "held_out": mdps[len(training) :],
-    }
-    return customise(new_domain(name, mdps[: len(training)], **fields), **options)
+    trained_on, held_out = mdps[: len(training)], mdps[len(training) :]
+    domain = new_domain(name, trained_on, states=found, actions=list(actions), weights=weights, held_out=held_out)
+    return customise(domain, **options)
 
 
 def _rows_of_q(observation: Callable[[Any], Hashable], states: Sequence[Hashable]) -> list[int]:
-    """Observations are numbered as they first appear among the states."""
+    """For each state, the number of its observation, in order of first appearance."""
     number: dict[Hashable, int] = {}
     rows = []
     for state in states:
@@ -103,7 +114,7 @@ def explore(
 def _follow(
     function: Dynamics, actions: Sequence[Any], starts: Starts, number: dict[Hashable, int], max_states: int
 ) -> Listing:
-    """New states are added to `number`."""
+    """Every outcome that can be reached from the starts, breadth first. New states are added to `number`."""
     queue, found = list(dict.fromkeys(starts)), list[tuple[Any, ...]]()
     queued = set(queue)
     for state in queue:

@@ -17,7 +17,7 @@ def layers_of(env: Any) -> list[Any]:
 
 
 def silent_copy(env: Any, wanted: Callable[[Any], bool] = lambda wrapper: True) -> Any:
-    """With the `wanted` wrappers, but for those that only draw or reset."""
+    """A copy of `env` that does not render, with the `wanted` wrappers except those that only draw or reset."""
     from gymnasium import wrappers
 
     idle = wrappers.Autoreset, wrappers.HumanRendering, wrappers.RecordVideo, wrappers.RenderCollection
@@ -35,7 +35,7 @@ def silent_copy(env: Any, wanted: Callable[[Any], bool] = lambda wrapper: True) 
 
 
 def _copied(value: Any, copies: dict[int, Any]) -> Any:
-    """What reaches outside, as a file, a window or a logger does, becomes an object that ignores every call."""
+    """A deep copy. What reaches outside, such as a file, a window or a logger, becomes a mock."""
     if isinstance(value, logging.Logger | logging.LoggerAdapter):  # whose copy would be the same logger
         return MagicMock()
     sound = len(copies)
@@ -49,7 +49,7 @@ def _copied(value: Any, copies: dict[int, Any]) -> Any:
 
 @contextlib.contextmanager
 def global_random_state_kept() -> Iterator[None]:
-    """An environment may draw from the generators that the whole program shares, or seed them."""
+    """Restore Python's and NumPy's global generators afterwards, as an environment may draw from or seed them."""
     python, numpy = random.getstate(), np.random.get_state()  # noqa: NPY002
     try:
         yield

@@ -17,13 +17,14 @@ from fastcritic.domains.finite.mdp import MDP, RowError
 from fastcritic.domains.finite.solvers import QUICK, discounted_values
 from fastcritic.domains.finite.tabulate import Listing, start_chances, tabulate
 from fastcritic.domains.loaders import toy_text
-from fastcritic.domains.loaders.gym_copy import global_random_state_kept, silent_copy
+from fastcritic.domains.loaders.gym_copy import global_random_state_kept, layers_of, silent_copy
 
 CHECKED_STEPS, _LONGEST_EPISODE, _RESETS = 6_000, 300, 200
 _IMPLAUSIBLE = 1e-12  # the chance of a sample so far from the table, below which the table is not believed
 
 
 def import_gymnasium() -> Any:
+    """The `gymnasium` module, or an error that says how to install it."""
     try:
         import gymnasium
     except ImportError:
@@ -32,6 +33,7 @@ def import_gymnasium() -> Any:
 
 
 def make_environment(identifier: str, **arguments: Any) -> Any:
+    """The result of `gymnasium.make`, with its failures as `InputError`s. It never imports a module by name."""
     gymnasium = import_gymnasium()
     if ":" in identifier:  # Gymnasium would import the module, and the name may have come from a file
         raise InputError(f"Import {identifier.partition(':')[0]} yourself, and then name its environment as gym:ID.")
@@ -42,11 +44,19 @@ def make_environment(identifier: str, **arguments: Any) -> Any:
 
 
 def from_gymnasium(env: Any, *, start: Any = None, name: str | None = None, **options: Any) -> FiniteDomain:
-    """`env.unwrapped.P[state][action]` lists (probability, next state, reward, terminated). The reward becomes
-    fitness, and a `TimeLimit` the time limit. A copy of `env` is tried out, and refused if it strays from its table.
+    """A domain from a Gymnasium environment's table. Its reward becomes fitness, and its `TimeLimit` the time limit.
 
-    `start` is a state, a list of them or a mapping to chances; by default, `initial_state_distrib` or the one state
-    that `reset` gives. `options` are those that `fastcritic.domain` takes for any domain.
+    A copy of the environment is run for some steps, and refused if it does not follow its table.
+
+    Args:
+        env: One whose `unwrapped.P[state][action]` lists (probability, next state, reward, terminated).
+        start: A state, a list of them or a mapping to chances. By default, `initial_state_distrib` or the one state
+            that `reset` gives.
+        name: What results call the domain. By default, `gym:ID`.
+        options: Those that `fastcritic.domain` takes for any domain.
+
+    Returns:
+        The domain, with defaults that suit its size and its payoffs.
     """
     gymnasium, inner = import_gymnasium(), env.unwrapped
     name = name or (f"gym:{env.spec.id}" if env.spec else type(inner).__name__)
@@ -57,13 +67,13 @@ def from_gymnasium(env: Any, *, start: Any = None, name: str | None = None, **op
         )
     states, moves = (range(int(space.start), int(space.start + space.n)) for space in spaces)
     listing, trial = _listing(inner.P, states, moves), silent_copy(env)
-    looks = toy_text.looks_of(inner, listing)
-    actions = looks.actions or moves
+    info = toy_text.describe(inner, listing)
+    actions = info.actions or moves
     chances = _start(trial, states, name) if start is None else start_chances(start, states)
-    mdp = tabulate(listing, states, actions, chances, looks.events, time_limit=_time_limit(env, gymnasium))
-    if complaint := _try_out(trial, mdp, states, moves):
+    mdp = tabulate(listing, states, actions, chances, info.events, time_limit=_time_limit(env, gymnasium))
+    if complaint := _find_mismatch(trial, mdp, states, moves):
         raise InputError(f"{name} does more than its table P says, so it cannot be simulated from P: {complaint}.")
-    return customise(new_domain(name, [mdp], states=states, actions=actions, grid=looks.grid), **options)
+    return customise(new_domain(name, [mdp], states=states, actions=actions, grid=info.grid), **options)
 
 
 def _listing(table: Any, states: range, actions: range) -> Listing:
@@ -85,10 +95,7 @@ def _listing(table: Any, states: range, actions: range) -> Listing:
 
 
 def _time_limit(env: Any, gymnasium: Any) -> int | None:
-    limits = []
-    while isinstance(env, gymnasium.Wrapper):
-        limits += [env._max_episode_steps] if isinstance(env, gymnasium.wrappers.TimeLimit) else []
-        env = env.env
+    limits = [layer._max_episode_steps for layer in layers_of(env) if isinstance(layer, gymnasium.wrappers.TimeLimit)]
     return min(limits, default=None)
 
 
@@ -103,27 +110,32 @@ def _start(env: Any, states: range, name: str) -> NDArray[np.float64]:
 
 
 @global_random_state_kept()
-def _try_out(env: Any, mdp: MDP, states: range, actions: range) -> str | None:
-    """What `env` does that `mdp` would not. Episodes go from random to optimal, so that late stages are met too."""
-    random, seen, left = np.random.default_rng(0), Counter[tuple[int, Any]](), CHECKED_STEPS
+def _find_mismatch(env: Any, mdp: MDP, states: range, actions: range) -> str | None:
+    """Something that `env` does and `mdp` would not, or None.
+
+    Episodes range from random to nearly optimal, so that the late stages of a task are met too.
+    """
+    random = np.random.default_rng(0)
+    seen = Counter[tuple[int, Any]]()
+    left = CHECKED_STEPS
     small = len(mdp.probability) * 1000 <= QUICK
     best = discounted_values(mdp, 0.99).actions.argmax(axis=1) if small else None
     chances: dict[int, Counter[Any]] = {-1: Counter(dict(zip(states, mdp.start.tolist(), strict=True)))}
     env.reset(seed=0)
     while left > 0:
-        state, straying = int(env.reset()[0]), 1.0 if best is None else random.choice([0.1, 0.5, 1.0])
+        state, epsilon = int(env.reset()[0]), 1.0 if best is None else random.choice([0.1, 0.5, 1.0])
         if not chances[-1][state]:
             return f"reset gave state {state}, which is not a start"
         seen[-1, state] += 1
         for age in range(1, (mdp.time_limit or _LONGEST_EPISODE) + 1):
             at, left = state - states.start, left - 1
-            action = int(random.integers(len(actions)) if best is None or random.random() < straying else best[at])
+            action = int(random.integers(len(actions)) if best is None or random.random() < epsilon else best[at])
             ahead, reward, terminated, truncated, _ = env.step(actions[action])
             row, outcome = at * len(actions) + action, _key(ahead, reward, terminated)
             if row not in chances:
                 chances[row] = _row_chances(mdp, row, states)
             if not chances[row][outcome]:
-                step = f"state {ahead} with reward {float(reward):g}{' and ended the episode' * bool(terminated)}"
+                step = f"state {ahead} with reward {float(reward):g}{' and ended the episode' if terminated else ''}"
                 return f"in state {state}, action {actions[action]} led to {step}, which P does not list"
             if not terminated and bool(truncated) != (age == mdp.time_limit):
                 return f"it cut an episode short after {age} steps by a rule of its own, where a TimeLimit is needed"
@@ -136,7 +148,10 @@ def _try_out(env: Any, mdp: MDP, states: range, actions: range) -> str | None:
 
 def plausible(steps: Iterable[Transition], mdp: MDP, states: Sequence[Any]) -> bool:
     """Whether steps, with their actions by number, come about as often as `mdp` says."""
-    seen = Counter((states.index(state) * mdp.n_actions + action, _key(*outcome)) for state, action, *outcome in steps)
+    seen = Counter(
+        (states.index(step.state) * mdp.n_actions + step.action, _key(step.next_state, step.fitness, step.terminated))
+        for step in steps
+    )
     chances = {row: _row_chances(mdp, row, states) for row, _ in seen}
     listed = Counter({(row, key): count for (row, key), count in seen.items() if chances[row][key]})
     return _p_value(listed, chances) >= _IMPLAUSIBLE

@@ -13,25 +13,19 @@ _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _DIGITS = re.compile(r"[0-9]+")
 
 
-def _padded(digits: re.Match[str]) -> str:
-    return digits[0].zfill(20)
-
-
 def _natural(label: Any) -> tuple[Any, ...]:
-    """Numbers by value, then text, with s2 before s10. The last two entries part labels that would tie."""
+    """A sort key: numbers by value, then text, with s2 before s10. The last two entries break ties."""
     text = str(label)
     if _NUMBER.fullmatch(text):
         return "", float(text), text, type(label).__name__
-    return _DIGITS.sub(_padded, text.casefold()), np.inf, text, type(label).__name__
+    return _DIGITS.sub(lambda digits: digits[0].zfill(20), text.casefold()), np.inf, text, type(label).__name__
 
 
 def sorted_labels(labels: Sequence[Any]) -> tuple[list[Any], NDArray[np.int64]]:
     """Distinct labels in natural order, and the place that each has there."""
     keys = list(map(_natural, labels))
     order = sorted(range(len(keys)), key=keys.__getitem__)
-    place = np.empty(len(order), np.int64)
-    place[order] = np.arange(len(order))
-    return [labels[index] for index in order], place
+    return [labels[index] for index in order], np.argsort(order)
 
 
 def sorted_rows(listing: Listing, event: NDArray[np.int64], rows: NDArray[np.int64]) -> NDArray[np.int64]:

@@ -1,5 +1,6 @@
 """A domain from a table with one row for each outcome."""
 
+import functools
 from collections.abc import Callable, Sequence
 from numbers import Real
 from typing import Any, NamedTuple
@@ -24,25 +25,34 @@ _TRUTHS = {"true": True, "yes": True, "1": True, "1.0": True, "false": False, "n
 
 
 def from_table(table: pd.DataFrame, *, start: Any = None, name: str = "table", **options: Any) -> FiniteDomain:
-    """The columns are state, action, next_state and fitness (or reward), and if needed:
+    """A domain from a table with one row for each outcome, in any order.
 
-    probability: By default 1.
-    terminated: Whether the step ends an episode. By default, if it enters a state that is never left and pays nothing.
-    event: A name under which the outcome is counted.
-    start: The weight of the row's state as a start. `start` itself may instead be a state, a list of them or a
-        mapping to chances. By default life starts in the state called start, initial or 0, or else in the first one
-        that no other part of the world leads to.
-    environment, weight, test: Which of several environments the row is of, its weight, and whether it is held out.
-    note: Ignored. Any other column is refused, as it may be a misspelling.
+    The columns are state, action, next_state and fitness (or reward), and if needed:
 
-    The order of the rows changes nothing. `options` are those that `fastcritic.domain` takes for any domain.
+    - `probability`, by default 1.
+    - `terminated`: whether the step ends an episode. By default, if it enters an absorbing state that pays nothing.
+    - `event`: a name under which the outcome is counted.
+    - `start`: the weight of the row's state as a start.
+    - `environment`, `weight` and `test`: which environment the row is of, its weight, and whether it is held out.
+    - `note`, which is ignored. Any other column is refused, as it may be a misspelling.
+
+    Args:
+        table: The rows.
+        start: A state, a list of them or a mapping to chances, in place of the column. With neither, lifetimes start in
+            the state called start, initial or 0, or else in the first one that no other part of the world leads to.
+        name: What results call the domain.
+        options: Those that `fastcritic.domain` takes for any domain.
+
+    Returns:
+        The domain, with defaults that suit its size and its payoffs.
     """
     rows = _Rows(table)
-    states, (state, next_state), listed_states = rows.labels("state", "next_state")
-    actions, [action], listed_actions = rows.labels("action")
+    state_labels, action_labels = rows.labels("state", "next_state"), rows.labels("action")
+    states, actions = state_labels.names, action_labels.names
+    state, next_state = state_labels.columns
+    [action] = action_labels.columns
     probability = rows.numbers("probability") if "probability" in rows else np.ones(len(state))
-    ended = rows.truths("terminated")
-    whole = Listing(state, action, probability, next_state, rows.numbers("fitness"), ended)
+    whole = Listing(state, action, probability, next_state, rows.numbers("fitness"), rows.truths("terminated"))
     event, events = rows.events()
     starts = rows.numbers("start", blank=0.0) if "start" in rows else None
     named = named_starts(states) if start is None and starts is None else []
@@ -53,12 +63,6 @@ def from_table(table: pd.DataFrame, *, start: Any = None, name: str = "table", *
         if "terminated" not in rows:
             listing = listing._replace(terminated=absorbed(listing, len(states)))
             inferred["terminal states"] = state_names(states, listing.next_state[listing.terminated])
-
-        def where(state: int, action: int) -> str:
-            lines = np.sort(own[(listing.state == state) & (listing.action == action)])
-            lines = lines if len(lines) else np.sort(own[listing.next_state == state])[:1]
-            return f" ({rows.places(lines)})" if len(lines) else ""
-
         if start is not None:
             chances = _given_start(start, states)
         elif starts is not None:
@@ -67,16 +71,14 @@ def from_table(table: pd.DataFrame, *, start: Any = None, name: str = "table", *
             first = states[default_start(listing, len(states), named)]
             chances, inferred = start_chances([first], states), {"start": str(first)} | inferred
         flags = {name: event[own] == code for name, code in events.items()}
+        where = functools.partial(_where, rows, own, listing)
         return tabulate(listing, states, actions, chances, flags, where), inferred
 
     groups = rows.environments()
     weights = rows.by_environment("weight", rows.numbers("weight", blank=np.nan), groups, np.nan)
-    tested = rows.by_environment("test", rows.truths("test").astype(float), groups, 0.0) > 0
-    if tested.all():
-        raise InputError("Every environment is marked as a test: some must be left for training.")
+    tested = _tested(rows, groups)
     made, inferred = zip(*map(environment, groups), strict=True)
     mdps = np.array(made, object)
-    is_sorted = all((np.diff(listed) > 0).all() for listed in (listed_states, listed_actions))
     domain = new_domain(
         name,
         list(mdps[~tested]),
@@ -86,9 +88,30 @@ def from_table(table: pd.DataFrame, *, start: Any = None, name: str = "table", *
         weights=_weights(weights[~tested]),
         held_out=mdps[tested],
         held_out_weights=_weights(weights[tested]),
-        listed_order=None if is_sorted else (listed_states.tolist(), listed_actions.tolist()),
+        listed_order=_listed_order(state_labels, action_labels),
     )
     return customise(domain, **options)
+
+
+def _where(rows: "_Rows", own: NDArray[np.int64], listing: Listing, state: int, action: int) -> str:
+    """For a message, the rows of a state and an action, or else the first that leads to the state."""
+    lines = np.sort(own[(listing.state == state) & (listing.action == action)])
+    lines = lines if len(lines) else np.sort(own[listing.next_state == state])[:1]
+    return f" ({rows.places(lines)})" if len(lines) else ""
+
+
+def _tested(rows: "_Rows", groups: list[NDArray[np.int64]]) -> NDArray[np.bool_]:
+    """For each environment, whether it is held out."""
+    tested = rows.by_environment("test", rows.truths("test").astype(float), groups, 0.0) > 0
+    if tested.all():
+        raise InputError("Every environment is marked as a test: some must be left for training.")
+    return tested
+
+
+def _listed_order(states: "_Labels", actions: "_Labels") -> tuple[list[int], list[int]] | None:
+    """None if the table lists both in sorted order."""
+    is_sorted = all((np.diff(labels.listed) > 0).all() for labels in (states, actions))
+    return None if is_sorted else (states.listed.tolist(), actions.listed.tolist())
 
 
 def _weights(given: NDArray[np.float64]) -> list[float]:
@@ -142,6 +165,7 @@ class _Rows:
         return name in self.table
 
     def places(self, positions: NDArray[np.int64]) -> str:
+        """The labels of the rows at some positions, for a message."""
         listed = ", ".join(map(str, self.table.index[positions[:6]])) + (", ..." if len(positions) > 6 else "")
         return f"{self.table.index.name or 'row'}{'s' if len(positions) > 1 else ''} {listed}"
 
@@ -181,9 +205,11 @@ class _Rows:
         return np.where(empty, blank or 0.0, values) + 0.0  # -0.0 would tie with 0.0, yet change the fingerprint
 
     def numbers(self, name: str, blank: float | None = None) -> NDArray[np.float64]:
+        """A column of finite numbers. An empty cell becomes `blank`, or is refused if that is None."""
         return self._converted(name, lambda column: pd.to_numeric(column, errors="coerce"), blank)
 
     def truths(self, name: str) -> NDArray[np.bool_]:
+        """A column of booleans, which are false where empty or absent."""
         return self._converted(name, _truth, 0.0) > 0
 
     def events(self) -> tuple[NDArray[np.int64], dict[str, int]]:
@@ -195,7 +221,7 @@ class _Rows:
         return np.append(place, -1)[codes], {str(name): code for code, name in enumerate(names) if name != ""}
 
     def environments(self) -> list[NDArray[np.int64]]:
-        """The positions of each one's rows."""
+        """For each environment, the positions of its rows."""
         if "environment" not in self:
             return [np.arange(len(self.table))]
         [codes] = self.labels("environment").columns

@@ -18,7 +18,7 @@ from fastcritic.domains.finite.defaults import customise, new_domain
 from fastcritic.domains.finite.domain import FiniteDomain
 from fastcritic.domains.finite.mdp import MDP
 from fastcritic.domains.finite.tabulate import Listing, check_size, tabulate
-from fastcritic.domains.grid import MOVES, Cell, Grid, GridMap
+from fastcritic.domains.grid import MOVES, Cell, Drawing, Grid, GridMap
 
 WALL, FLOOR, START, GOAL, HAZARD, MAYBE_GOAL, TEST_GOAL = "#.SGH?!"
 FORMAT_VERSION = 1
@@ -36,7 +36,7 @@ class Symbol(Settings):
     ends: bool = False
 
 
-class _Rules(Settings):
+class _MapRules(Settings):
     slip: float = Field(ge=0, lt=1)
     veer: float = Field(ge=0, le=1)
     step_fitness: _Number
@@ -56,23 +56,30 @@ def from_map(
     first_line: int = 1,
     **options: Any,
 ) -> FiniteDomain:
-    """`#` is a wall, `.` floor, `S` a start, `G` a goal and `H` a hazard. With no `S`, life starts on any floor.
+    """A gridworld from a text map.
+
+    `#` is a wall, `.` floor, `S` a start, `G` a goal and `H` a hazard. With no `S`, lifetimes start on any floor.
     In each lifetime one `?` is a goal and the others are floor; in each test lifetime, one `!` is.
 
     Args:
+        text: The map, with a line for each row of cells.
         slip: The chance that a move fails, and the agent stays.
         veer: The chance that a move that does not fail goes to one side instead.
         step_fitness: What a step pays unless it ends on a symbol with a fitness of its own.
         symbols: For `G`, `H` or any new character, its `name`, its `fitness` and whether it `ends` the episode.
+        name: What results call the domain.
+        first_line: The number that messages give to the first line of `text`.
         options: Those that `fastcritic.domain` takes for any domain.
+
+    Returns:
+        The domain, with defaults that suit its size and its payoffs.
     """
-    rules = _Rules(slip=slip, veer=veer, step_fitness=step_fitness)
+    rules = _MapRules(slip=slip, veer=veer, step_fitness=step_fitness)
     legend = _legend({} if symbols is None else symbols, rules)
-    rows = _rows(text, [WALL, FLOOR, START, MAYBE_GOAL, TEST_GOAL, *legend], first_line)
-    drawn = {Cell(row, column): symbol for row, line in enumerate(rows) for column, symbol in enumerate(line)}
-    grid = Grid((len(rows), len(rows[0])), frozenset(cell for cell, symbol in drawn.items() if symbol == WALL))
+    drawing = Drawing(_rows(text, [WALL, FLOOR, START, MAYBE_GOAL, TEST_GOAL, *legend], first_line))
+    grid = drawing.grid
     cells = grid.cells
-    symbol = np.array([drawn[cell] for cell in cells], "U1")
+    symbol = np.array([drawing.symbols[cell] for cell in cells], "U1")
     starts = symbol == (START if START in symbol else FLOOR)
     if not starts.any():
         raise InputError(f"The map has no start: it needs an {START}, or a {FLOOR} to begin on.")
@@ -101,7 +108,7 @@ def from_map(
     return customise(new_domain(name, mdps[:n_training], inferred, held_out=mdps[n_training:], **fields), **options)
 
 
-def _legend(symbols: Any, rules: _Rules) -> dict[str, Symbol]:
+def _legend(symbols: Any, rules: _MapRules) -> dict[str, Symbol]:
     if not isinstance(symbols, Mapping) or not all(isinstance(each, Mapping) for each in symbols.values()):
         raise InputError('symbols should give each character its settings, such as M = { name = "mud", fitness = -1 }.')
     legend = dict(_USUAL)
@@ -134,7 +141,7 @@ def _rows(text: Any, known: Sequence[str], first_line: int) -> list[str]:
     return [line for _, line in lines]
 
 
-def _moves(grid: Grid, cells: Sequence[Cell], rules: _Rules) -> Listing:
+def _moves(grid: Grid, cells: Sequence[Cell], rules: _MapRules) -> Listing:
     """Where each move may end, with nothing paid yet."""
     number = {cell: index for index, cell in enumerate(cells)}
     target = {move: np.array([number[grid.neighbour(cell, move)] for cell in cells]) for move in MOVES}
@@ -149,7 +156,7 @@ def _moves(grid: Grid, cells: Sequence[Cell], rules: _Rules) -> Listing:
 def read_map(
     path: Path, slip: float | None = None, veer: float | None = None, step_fitness: float | None = None
 ) -> FiniteDomain:
-    """The keys are `map` and the arguments of `from_map`. The arguments here replace the file's."""
+    """The domain in a .toml file, whose keys are `map` and arguments of `from_map`. Those given here replace them."""
     text = path.read_text(encoding="utf-8-sig")
     known = ["map", "version", "slip", "veer", "step_fitness", "symbols", *inspect.signature(customise).parameters]
     known = [key for key in known if key not in ("domain", "events")]
@@ -161,6 +168,5 @@ def read_map(
     given = {"slip": slip, "veer": veer, "step_fitness": step_fitness}
     settings |= {key: value for key, value in given.items() if value is not None}
     opening = re.search(r"""^\s*["']?map["']?\s*=\s*["']+\n?""", text, re.MULTILINE | re.IGNORECASE)
-    return from_map(
-        settings.pop("map"), first_line=text.count("\n", 0, opening.end() if opening else 0) + 1, **settings
-    )
+    first_line = text.count("\n", 0, opening.end() if opening else 0) + 1
+    return from_map(settings.pop("map"), first_line=first_line, **settings)

@@ -10,16 +10,8 @@ from numpy.typing import NDArray
 
 from fastcritic._support.errors import InputError
 from fastcritic.domains.finite.mdp import MDP
-from fastcritic.domains.finite.solvers.models import (
-    QUICK,
-    at_actions,
-    blank_values,
-    head_for,
-    look_ahead,
-    model_of,
-    passes_at_once,
-    term_sizes,
-)
+from fastcritic.domains.finite.solvers import models
+from fastcritic.domains.finite.solvers.models import QUICK, at_actions, term_sizes
 from fastcritic.kernels.bellman import ROUNDING, SMALLEST, Backup, Model, back_up, relax
 
 _TOLERANCE = 1e-12  # of a value, relative to the size of its terms
@@ -29,7 +21,7 @@ _FIRST_PASSES = 200
 
 @dataclass(frozen=True, eq=False)
 class Values:
-    """Optimal values."""
+    """The optimal state values and action values of one environment."""
 
     states: NDArray[np.float64]
     actions: NDArray[np.float64]  # (state, action)
@@ -46,25 +38,28 @@ class Values:
 
     @cached_property
     def policy(self) -> NDArray[np.int64]:
-        """A best action for each state. Far from every payoff, floats cannot tell a step towards it from a step into
-        a wall, so among ties it makes for the states where the choice shows."""
+        """An optimal action for each state.
+
+        Far from every payoff, floats cannot tell a step towards it from a step into a wall. So ties are broken
+        towards the states that have one best action.
+        """
         real = np.ones_like(self.best) if self.mdp.stand_ins is None else ~self.mdp.stand_ins.reshape(self.best.shape)
         allowed = self.best & real
         if (alone := allowed.sum(axis=1) == 1).all():
             return allowed.argmax(axis=1)
         decisive = alone & (real.sum(axis=1) > 1)
-        return head_for(self.model, allowed & decisive[:, None], allowed)
+        return models.head_for(self.model, allowed & decisive[:, None], allowed)
 
 
 def discounted_values(mdp: MDP, gamma: float, payoffs: NDArray[np.float64] | None = None) -> Values:
     """Optimal values for fitness, or for a payoff given for each outcome."""
-    model = model_of(mdp, payoffs)
-    q = look_ahead(model, _discounted(gamma), _solve(model, gamma))
+    model = models.model_of(mdp, payoffs)
+    q = models.look_ahead(model, _discounted(gamma), _solve(model, gamma))
     return Values(q.max(axis=1), q, mdp, model, gamma)
 
 
 def greedy_policy(q: NDArray[Any]) -> NDArray[np.float64]:
-    """The chance of each action, along the last axis. Tied actions share it equally."""
+    """The chance of each action under the greedy policy of `q`, whose last axis is actions. Ties share equally."""
     best = q == q.max(axis=-1, keepdims=True)
     return best / best.sum(axis=-1, keepdims=True)
 
@@ -97,13 +92,16 @@ def _discounted(gamma: float, inertia: float = 0.0) -> Backup:
 
 
 def _solve(model: Model, gamma: float) -> NDArray[np.float64]:
-    """Iteration is quick where states mix fast, and elimination where they form long chains. So iterate for about as
-    long as elimination would take, and then eliminate."""
+    """The optimal state values.
+
+    Iteration is quick where states mix fast, and elimination where they form long chains. So this iterates for about as
+    long as elimination would take, and then eliminates.
+    """
     if not 0 <= gamma < 1:
         raise InputError(f"gamma should be in [0, 1) for discounted values, not {gamma}.")
     if (largest := abs(model.payoff).max()) > 1e300 * (1 - gamma):
         raise InputError(f"Payoffs as large as {largest:g} have discounted values beyond the range of a float.")
-    values, size = blank_values(model)[0], len(model.probability)
+    values, size = models.blank_values(model)[0], len(model.probability)
     tolerance = max(_TOLERANCE * (1 - gamma), ROUNDING)
     if (passes := int(_FIRST_EFFORT / size)) >= _FIRST_PASSES:
         settled = relax(model, float(gamma), np.arange(len(model.start))[::-1].copy(), passes, tolerance, values)
@@ -120,11 +118,13 @@ def _solve(model: Model, gamma: float) -> NDArray[np.float64]:
 
 def _value_iteration(model: Model, gamma: float, passes: float, tolerance: float, values: NDArray[np.float64]) -> bool:
     """Whether `values` settle within so many passes."""
-    backup, stride, q = _discounted(gamma), max(passes_at_once(model), 20), blank_values(model)[1]
+    backup = _discounted(gamma)
+    stride = max(models.passes_at_once(model), 20)
+    _, q = models.blank_values(model)
     ends = (model.successor == len(q) + 1).any()
     for _ in range(int(passes / stride)):
         back_up(model, _discounted(gamma, inertia=0.25), stride, values, q)
-        q = look_ahead(model, backup, values[:-2])
+        q = models.look_ahead(model, backup, values[:-2])
         change = q.max(axis=1) - values[:-2]
         allowed = tolerance * at_actions(term_sizes(model, backup, values[:-2]), q.argmax(axis=1)) + SMALLEST
         if (abs(change) <= allowed).all():

@@ -11,14 +11,15 @@ from scipy.sparse.linalg import splu
 from fastcritic.domains.finite.solvers.models import at_actions, head_for, look_ahead, mean_ahead, moves, term_sizes
 from fastcritic.kernels.bellman import ROUNDING, SMALLEST, Backup, Model, relax
 
-_PRIZES = 4  # the highest payoffs, each of which gets a first policy that makes for it
+_TOP_PAYOFFS = 4  # the highest payoffs, each of which gets a first policy that makes for it
 _PASSES = 8  # of Gauss-Seidel after each evaluation
 
 
 def elimination_effort(model: Model) -> float:
     """About how many outcomes could be backed up in the time of `policy_iteration`: the cube of the number of states
     that separate the others. A state that very many lead to, as a fall back to the start does, counts only once."""
-    (source, target), n_nodes = moves(model), len(model.start) + 2
+    source, target = moves(model)
+    n_nodes = len(model.start) + 2
     links = sparse.csr_array((np.ones(len(source), bool), (source, target)), shape=(n_nodes, n_nodes))
     links = links + links.T
     ordinary = np.diff(links.indptr) <= max(10 * np.sqrt(n_nodes), 16)
@@ -48,13 +49,16 @@ def policy_iteration(model: Model, backup: Backup, tolerance: float, values: NDA
 
 
 def _first_policies(model: Model, backup: Backup, guess: NDArray[np.float64]) -> Iterator[NDArray[np.int64]]:
-    """An improvement carries news of a payoff only a few states on. These carry it along a whole chain at once."""
+    """Policies to start from: the greedy one, and those that head for an ending or a high payoff.
+
+    An improvement step carries a payoff only a few states back. These carry it along a whole chain at once.
+    """
     yield look_ahead(model, backup, guess).argmax(axis=1)
     if model.payoff.shape[1] == 1:
         return
     ending = mean_ahead(model, backup._replace(discount=1.0), np.ones(len(guess))) < 1 - 1e-9
-    prizes = (model.payoff == payoff for payoff in np.unique(model.payoff)[::-1][:_PRIZES])
-    for goals in (ending, *prizes):
+    top_payoffs = (model.payoff == payoff for payoff in np.unique(model.payoff)[::-1][:_TOP_PAYOFFS])
+    for goals in (ending, *top_payoffs):
         if goals.any() and not goals.any(axis=1).all():
             yield head_for(model, goals, np.ones_like(goals))
 

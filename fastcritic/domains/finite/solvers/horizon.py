@@ -25,7 +25,8 @@ def best_return(mdp: MDP, steps: int, effort: float = QUICK) -> float | None:
 def best_total(phases: Sequence[tuple[MDP, int]], effort: float = QUICK) -> float | None:
     """The best mean fitness of a life that spends so many steps in each environment in turn.
     None if `effort` backups of an outcome do not find it."""
-    (first, _), effort = phases[0], effort / len(phases)
+    first, _ = phases[0]
+    effort /= len(phases)
     if first.time_limit and first.time_limit < sum(steps for _, steps in phases):
         parts = [_total_of_episodes(mdp, steps, at > 0, effort) for at, (mdp, steps) in enumerate(phases)]
         return None if None in parts else float(sum(filter(None, parts)))
@@ -42,11 +43,14 @@ def _induct(mdp: MDP, backup: Backup, steps: int, values: NDArray[np.float64], e
     passes = int(effort / len(mdp.probability))
     if min(steps, 2 * mdp.distance.max()) > passes:
         return False
-    q, rises, block = blank_values(mdp.model)[1], np.full((2, mdp.n_states), np.inf), 1
+    _, q = blank_values(mdp.model)
+    rises, block = np.full((2, mdp.n_states), np.inf), 1
     while steps:
         before = values[:-2].copy()
         made, repeats = back_up_until_repeat(mdp.model, backup, min(block, steps), values, q, rises, mdp.reachable)
-        rises[0], steps, passes, block = rises[1], steps - made, passes - made, 2 * made if made == block else block
+        rises[0] = rises[1]
+        steps, passes = steps - made, passes - made
+        block = 2 * made if made == block else block
         last_try = steps > passes and block > passes
         if steps >= made and (repeats or last_try):
             rise, blocks = values[:-2] - before, steps // made
@@ -61,7 +65,8 @@ def _induct(mdp: MDP, backup: Backup, steps: int, values: NDArray[np.float64], e
         if repeats and steps:  # a better policy has yet to show, so do not stop at each step to ask again
             ahead = min(block, steps)
             back_up(mdp.model, backup, ahead, values, q)
-            steps, passes, block = steps - ahead, passes - ahead, 2 * block
+            steps, passes = steps - ahead, passes - ahead
+            block *= 2
     return True
 
 
@@ -77,8 +82,12 @@ def _further_rise(
 
 
 def _total_of_episodes(mdp: MDP, steps: int, from_anywhere: bool, effort: float) -> float | None:
-    """Under a time limit. No whole episode earns more than the best rate, so only those at the ends of life can."""
-    limit, (values, q) = mdp.time_limit or steps, blank_values(mdp.model)
+    """A bound on the total under a time limit.
+
+    No whole episode earns more than the best rate, so only the partial ones at either end of a lifetime add to that.
+    """
+    limit = mdp.time_limit or steps
+    values, q = blank_values(mdp.model)
     if not from_anywhere and steps <= _FEW_EPISODES * limit and steps * limit * len(mdp.probability) <= effort:
         totals = np.empty(steps + 1)
         renew(mdp.model, limit, totals, values, q)
@@ -86,7 +95,8 @@ def _total_of_episodes(mdp: MDP, steps: int, from_anywhere: bool, effort: float)
     if (rate := best_rate(mdp, effort)) is None:
         return None
     priced = mdp.model._replace(payoff=mdp.model.payoff - rate)
-    lasts, firsts, first, last = values, values.copy(), 0.0, 0.0
+    lasts, firsts = values, values.copy()
+    first = last = 0.0
     for _ in range(min(limit, steps)):
         back_up(priced, LIFE, 1, lasts, q)
         last = max(last, float(mdp.start @ lasts[:-2]))

@@ -14,22 +14,22 @@ LIFE = Backup(discount=1.0, restarts=1.0, jumps=1.0, inertia=0.0)
 
 
 def model_of(mdp: MDP, payoffs: NDArray[np.float64] | None) -> Model:
-    """Paying `payoffs`, which are given by outcome, or else fitness."""
+    """The model of `mdp`, paying `payoffs` for each outcome if they are given, and otherwise fitness."""
     return mdp.model if payoffs is None else mdp.model._replace(payoff=mdp.expected(payoffs))
 
 
 def blank_values(model: Model) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Room for the values of states, and of actions, as the kernels take them."""
+    """Zeroed state values and action values. The kernels keep two more state values: of a jump, and of an ending."""
     return np.zeros(len(model.start) + 2), np.zeros(model.payoff.shape)
 
 
 def passes_at_once(model: Model, most: int = 50) -> int:
-    """Between tests for convergence, which are also the chances for Ctrl-C."""
+    """How many passes to make between tests for convergence, which are also the chances for Ctrl-C."""
     return int(np.clip(1e7 / len(model.probability), 1, most))
 
 
 def look_ahead(model: Model, backup: Backup, values: NDArray[np.float64]) -> NDArray[np.float64]:
-    """(state, action): the payoff and the value that follows it."""
+    """The action values, of shape (state, action), after one Bellman backup of the state `values`."""
     scratch, q = blank_values(model)
     scratch[:-2] = values
     back_up(model, backup, 1, scratch, q)
@@ -63,7 +63,8 @@ def moves(model: Model) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
 
 def steps_to(model: Model, targets: NDArray[np.bool_], allowed: NDArray[np.bool_] | None = None) -> NDArray[np.int64]:
     """For each state, the fewest steps to one of `targets`, or -1. `allowed` flags the (state, action) pairs to use."""
-    (source, target), n_nodes = moves(model), len(model.start) + 2
+    source, target = moves(model)
+    n_nodes = len(model.start) + 2
     chance = model.probability if allowed is None else model.probability * np.repeat(allowed, np.diff(model.row_start))
     order = np.argsort(target, kind="stable")
     backwards = Model(
