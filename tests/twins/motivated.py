@@ -52,7 +52,7 @@ def run_in_numpy(monkeypatch):
         ("engine.simulate", "step_loop"),
         ("engine.tape", "step_loop"),
         ("engine.tape", "backward_loop"),
-        ("meter", "replay_loop"),
+        ("engine.meter", "replay_loop"),
     ):
         home = importlib.import_module(f"fastcritic.{module}")
         monkeypatch.setattr(home, name, functools.partial(_uncompiled, getattr(home, name)))

@@ -235,7 +235,8 @@ class MDP:
     @property
     def idle(self) -> NDArray[np.bool_]:
         """For each state, whether it is absorbing and pays nothing. A state with no known outcomes is kept so."""
-        return np.bincount(self.state, (self.next_state != self.state) | self.terminated | (self.fitness != 0)) == 0
+        state = self.state
+        return np.bincount(state, (self.next_state != state) | self.terminated | (self.fitness != 0)) == 0
 
     @cached_property
     def hides_state(self) -> bool:

@@ -35,6 +35,10 @@ def steps_of(domain: DomainTables, first: int, outcomes: NDArray[np.uint32]) -> 
         first: The environment in which the lifetime began.
         outcomes: For each step, the number of its outcome in the environment of that time.
     """
-    phases = list(zip(domain.environments[first :: domain.n_born], np.split(outcomes, domain.changes), strict=True))
-    names = "state", "action", "next_state", "fitness", "terminated"
-    return {name: np.concatenate([getattr(mdp, name)[taken] for mdp, taken in phases]) for name in names}
+    phases = zip(domain.environments[first :: domain.n_born], np.split(outcomes, domain.changes), strict=True)
+    parts = [
+        (*np.divmod(mdp.row[taken], mdp.n_actions), mdp.next_state[taken], mdp.fitness[taken], mdp.terminated[taken])
+        for mdp, taken in phases
+    ]
+    columns = map(np.concatenate, zip(*parts, strict=True))
+    return dict(zip(("state", "action", "next_state", "fitness", "terminated"), columns, strict=True))
