@@ -20,7 +20,8 @@ from fastcritic.kernels.elementary import exp, log, log1p, one_where, power, tow
 from fastcritic.kernels.policy import choose, epsilon_greedy, expectation, greatest, softmax
 from fastcritic.kernels.signals.counts import arrivals, belief, tries
 from fastcritic.kernels.signals.prediction import error, recent_error
-from fastcritic.kernels.simd import any_lane, convert, full, maximum, minimum, new_row, sqrt, where
+from fastcritic.kernels.simd.arithmetic import any_lane, convert, full, maximum, minimum, sqrt, where
+from fastcritic.kernels.simd.memory import new_row
 from fastcritic.kernels.tables import draw, get, get_row, put, put_row
 
 __all__ = [

@@ -30,7 +30,7 @@ ENTRIES = [
 
 def definition(name):
     """What a name in the package stands for, through any imports."""
-    found = PACKAGE["load_domain" if name == "domain" else name]  # griffe does not follow an assignment
+    found = PACKAGE["domains.loading.load_domain" if name == "domain" else name]  # griffe does not follow an assignment
     return found.final_target if found.is_alias else found
 
 

@@ -1,6 +1,6 @@
 """What each extension gains or loses.
 
-Each is run 16 times at the report's budget, and each run's critic is scored on 24 fresh lifetimes of its own, which
+Each is run 16 times at the paper's budget, and each run's critic is scored on 24 fresh lifetimes of its own, which
 are the same for that run of every variant.
 """
 

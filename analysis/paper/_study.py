@@ -16,12 +16,12 @@ from fastcritic.evaluation.report import Result
 DOMAINS = {"three_rooms": "three-rooms", "hunger_thirst": "hunger-thirst", "boxes": "boxes"}  # by module
 CURVE_POINTS, WINDOW_POINTS = 100, 4
 _SEEDS, _SCORING_LIFETIMES = 10, 120
-_AUTO_STEPS = 15 * 10**8  # a fraction of its default, which leaves time for the report's own searches
+_AUTO_STEPS = 15 * 10**8  # a fraction of its default, which leaves time for the paper's own searches
 _QUICK_STEPS, _QUICK_BUDGET = 1000, 64
 
 
 class Study:
-    """The figures show the searches of seed 0. `scores` repeats the report's method with every seed."""
+    """The figures show the searches of seed 0. `scores` repeats the paper's method with every seed."""
 
     def __init__(self, name: str, quick: bool) -> None:
         self.domain, self.quick = fc.domain(name), quick

@@ -87,11 +87,11 @@ def rates(tables: Tables, figure: Figure) -> None:
 
 
 def by_distance(tables: Tables) -> pd.DataFrame:
-    """The report's chance that camping is the better policy, and fitness a step: exact, and in brackets simulated."""
+    """The paper's chance that camping is the better policy, and fitness a step: exact, and in brackets simulated."""
 
     def row(label: object, table: pd.DataFrame) -> dict[str, object]:
         cells = {"distance": label, "environments": table["environment"].nunique()}
-        cells["report's formula"] = f"{table['formula'].mean():.4f}"
+        cells["paper's formula"] = f"{table['formula'].mean():.4f}"
         for policy in _POLICIES:
             own = table[table["policy"] == policy]
             margin = np.linalg.norm(own["ci_high"] - own["mean"]) / len(own)

@@ -1,4 +1,4 @@
-"""The report's claims.
+"""The paper's claims.
 
 Brackets hold 95% intervals over seeds 0 to 9. Each seed has its own gradient ascent and 120 fresh lifetimes, which all
 critics share. "Competitive" is taken to mean at most 5% behind. A claim is unclear if its interval spans the line.

@@ -1,6 +1,6 @@
 """Hunger-thirst (section 5.2).
 
-Curves are means over the same 120 lifetimes, ten in each environment, with 95% intervals. The report's "exhaustive
+Curves are means over the same 120 lifetimes, ten in each environment, with 95% intervals. The paper's "exhaustive
 best" is `singh`, the published reward. `exhaustive` is our own search of as many rewards, which shows what one costs.
 """
 

@@ -1,7 +1,7 @@
 """Three rooms (section 5.1).
 
 Curves are means over 30 lifetimes, with 95% intervals. `delta-v` and `optimal-value` are built on the Q* that
-200,000 steps of Q-learning find, as in the report.
+200,000 steps of Q-learning find, as in the paper.
 """
 
 import numpy as np
@@ -16,7 +16,7 @@ from fastcritic import plot
 from fastcritic.optimizers.differentiable import transitions
 
 _NAME, _LIFETIMES = "three-rooms", 30
-_EPSILONS = (1.0, 0.1)  # the report gives none; the critics use the first, which samples every pair
+_EPSILONS = (1.0, 0.1)  # the paper gives none; the critics use the first, which samples every pair
 
 
 def _learned_q(domain: fc.FiniteDomain, epsilon: float, quick: bool) -> NDArray[np.float64]:

@@ -21,7 +21,7 @@ def suggest(name: str, known: Collection[str]) -> str:
     return f"Choose from: {', '.join(list(known)[:_LISTED_NAMES])}{more}."
 
 
-def plain(name: str) -> str:
+def canonical(name: str) -> str:
     """The name in lower case, with its words joined by hyphens."""
     return "-".join(name.lower().replace("_", " ").split())
 
@@ -37,9 +37,9 @@ def resolve_name(what: str, name: str, known: Collection[str]) -> str:
     if name in known:
         return name
     for candidate in known:
-        if plain(candidate) == plain(str(name)):
+        if canonical(candidate) == canonical(str(name)):
             return candidate
-    raise InputError(f"Unknown {what} {name!r}. {suggest(plain(str(name)), known)}")
+    raise InputError(f"Unknown {what} {name!r}. {suggest(canonical(str(name)), known)}")
 
 
 def require_memory(needed: float, purpose: str) -> None:

@@ -8,9 +8,9 @@ import os
 import re
 import tempfile
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fastcritic import __version__
 from fastcritic._support.errors import InputError
@@ -61,30 +61,6 @@ def write_csv(path: Path, table: "pd.DataFrame") -> None:
 def file_stem(label: str) -> str:
     """The label as a safe file name, without an ending."""
     return re.sub(r"[^\w-]+", "-", label).strip("-")[:80] or "unnamed"
-
-
-class _RecordedDomain(Protocol):
-    """What a results folder records of a domain."""
-
-    @property
-    def name(self) -> str: ...
-    @property
-    def fingerprint(self) -> str: ...
-    @property
-    def parameters(self) -> Mapping[str, Any]: ...
-    @property
-    def inferred(self) -> Mapping[str, str]: ...
-
-
-def run_settings(command: str, domain: _RecordedDomain, **arguments: Any) -> dict[str, Any]:
-    """The content of a folder's settings.json. Calling `command` with `arguments` repeats the run."""
-    return {
-        "command": command,
-        "version": __version__,
-        "domain_fingerprint": domain.fingerprint,
-        "inferred": dict(domain.inferred),
-        "arguments": {"domain": {"name": domain.name, **domain.parameters}, **arguments},
-    }
 
 
 class Numbered(NamedTuple):
@@ -186,11 +162,12 @@ def saving(folder: Path) -> Iterator[Path]:
 
 
 @contextlib.contextmanager
-def freed_if_refused(folder: Path | None) -> Iterator[None]:
-    """Release a claimed folder if the block raises `InputError` before it has results, for the corrected run."""
+def claimed(folder: str | os.PathLike[str] | Numbered | None, settings: Any) -> Iterator[Path | None]:
+    """Around a run: claim its folder, if it has one. A run that is refused frees it again, for the corrected run."""
+    path = None if folder is None else claim_folder(folder, settings)
     try:
-        yield
+        yield path
     except InputError:
-        if folder and not _result_files(folder) and not any(folder.glob("*.sqlite")):
-            (folder / SETTINGS_FILE).unlink(missing_ok=True)
+        if path and not _result_files(path) and not any(path.glob("*.sqlite")):
+            (path / SETTINGS_FILE).unlink(missing_ok=True)
         raise

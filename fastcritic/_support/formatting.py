@@ -2,19 +2,11 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Protocol
 
 from tabulate import tabulate
 
 ROUGH = "*"
 ROUGH_NOTE = "* A few lifetimes carry this mean, so its interval is rough: run more."
-
-
-class _Interval(Protocol):
-    @property
-    def ci_low(self) -> float: ...
-    @property
-    def ci_high(self) -> float: ...
 
 
 def number(value: float, beside: float | None = None, sign: str = "-") -> str:
@@ -34,11 +26,9 @@ def number(value: float, beside: float | None = None, sign: str = "-") -> str:
     return f"{value:{sign}z,.{decimals}f}"
 
 
-def interval(found: _Interval, beside: float | None = None, sign: str = "-") -> str:
+def interval(low: float, high: float, beside: float | None = None, sign: str = "-") -> str:
     """A confidence interval as "LOW to HIGH". `beside` and `sign` are as for `number`."""
-    if math.isnan(found.ci_low):
-        return "n/a"
-    return f"{number(found.ci_low, beside, sign)} to {number(found.ci_high, beside, sign)}"
+    return "n/a" if math.isnan(low) else f"{number(low, beside, sign)} to {number(high, beside, sign)}"
 
 
 def inferences(inferred: Mapping[str, str]) -> str:

@@ -24,6 +24,11 @@ def data_frame(data: Any, columns: list[str] | None = None) -> "pd.DataFrame":
     return pd.DataFrame(data, columns=columns)
 
 
+def plain_text(blocks: Iterable[Block]) -> str:
+    """Paragraphs and tables for a terminal. Empty ones are left out."""
+    return "\n\n".join(block if isinstance(block, str) else formatting.table(block) for block in blocks if block)
+
+
 class Displayed(ABC):
     """A result that prints as paragraphs and tables. Users' text in them stays text."""
 
@@ -32,8 +37,7 @@ class Displayed(ABC):
         """What to show, in order. Empty blocks are left out."""
 
     def __repr__(self) -> str:
-        blocks = filter(None, self._blocks())
-        return "\n\n".join(block if isinstance(block, str) else formatting.table(block) for block in blocks)
+        return plain_text(self._blocks())
 
     def _repr_html_(self) -> str:
         return "".join(
@@ -49,9 +53,7 @@ class Saved(Displayed):
 
     folder: Path | None = None  # where it was last saved
 
-    @abstractmethod
-    def _settings(self) -> dict[str, Any]:
-        """What identifies the run, as `run_settings` gives it."""
+    settings: dict[str, Any]  # what repeats the run, as settings.json holds it
 
     @abstractmethod
     def _files(self) -> Mapping[str, Content]:
@@ -63,8 +65,8 @@ class Saved(Displayed):
         Args:
             folder: Where to write them. One that holds another run, or a file that was edited, is refused.
         """
-        vars(self)["folder"] = claimed = claim_folder(folder, self._settings())  # a subclass may be frozen
-        with saving(claimed) as scratch:
+        vars(self)["folder"] = path = claim_folder(folder, self.settings)  # a subclass may be frozen
+        with saving(path) as scratch:
             for name, content in self._files().items():
                 if callable(content):
                     content(scratch / name)

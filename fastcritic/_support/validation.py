@@ -30,7 +30,7 @@ Steps = Annotated[Whole, Field(ge=1, le=MAX_STEPS)]
 Seed = Annotated[Whole, Field(ge=0, lt=2**64)]
 
 
-def explain(error: pydantic.ValidationError, fields: Any = ()) -> str:
+def error_message(error: pydantic.ValidationError, fields: Any = ()) -> str:
     """The first problem that pydantic found, as one sentence. `fields` are the names to suggest for an unknown one."""
     problem = error.errors()[0]
     where = ".".join(str(part) for part in problem["loc"])
@@ -53,7 +53,7 @@ class Settings(pydantic.BaseModel):
         try:
             super().__init__(**values)
         except pydantic.ValidationError as error:
-            raise InputError(explain(error, type(self).model_fields)) from None
+            raise InputError(error_message(error, type(self).model_fields)) from None
 
     def replace(self, **changes: Any) -> Self:
         """A validated copy with some settings changed.

@@ -14,21 +14,5 @@ from fastcritic.agents.q_learning import QLearning
 from fastcritic.agents.schedules import Decay, ends
 from fastcritic.agents.td_delta_pi import TDDeltaPi
 
-__all__ = [
-    "AGENTS",
-    "Agent",
-    "AgentLike",
-    "Decay",
-    "DynaQ",
-    "DynaQPlus",
-    "EntropyBalance",
-    "ExpectedSarsa",
-    "QLearning",
-    "TDDeltaPi",
-    "agent_from",
-    "ends",
-    "resolve_agent",
-]
-
 for _module in pkgutil.iter_modules(__path__):
     importlib.import_module(f"{__name__}.{_module.name}")

@@ -1,6 +1,6 @@
 """Dyna-Q and Dyna-Q+ (Sutton 1990): after each real step, Q learns from steps replayed out of a model."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import Field
 
@@ -9,7 +9,9 @@ from fastcritic.agents.q_learning import QLearning, greedy_value
 from fastcritic.kernels.codegen.parts import Kept, Lesson, learner
 from fastcritic.kernels.compiler import inline
 from fastcritic.kernels.policy import epsilon_greedy, greatest
-from fastcritic.kernels.simd import Ints, Mask, Reals, Row, any_lane, convert, new_row, sqrt, where
+from fastcritic.kernels.simd.arithmetic import any_lane, convert, sqrt, where
+from fastcritic.kernels.simd.memory import new_row
+from fastcritic.kernels.simd.types import Ints, Mask, Reals, Row
 from fastcritic.kernels.tables import Table, draw, get, get_row, put, put_row, td_error, td_update
 
 # A pair's record. Its transitions form a chain, from the one that it was last seen to have for the first time.
@@ -33,6 +35,7 @@ class DynaQ(QLearning):
     gamma: float = Field(default=0.95, ge=0, le=1)
     planning_steps: Whole = Field(default=5, ge=0, le=MAX_PLANNING_STEPS)
     outcomes: Literal["latest", "counts"] = "latest"
+    plans_untried: ClassVar[bool] = False  # whether replays take in actions that were never tried
 
     @property
     def updates(self) -> int:
@@ -48,11 +51,6 @@ class DynaQ(QLearning):
         """What a replay pays for each square root of a step since its pair was tried."""
         return 0.0
 
-    @property
-    def plans_untried(self) -> bool:
-        """Whether replays take in actions that were never tried."""
-        return False
-
 
 class DynaQPlus(DynaQ):
     """Dyna-Q whose plans pay `kappa` * sqrt(steps since the pair was really tried), and take in untried actions.
@@ -63,14 +61,11 @@ class DynaQPlus(DynaQ):
 
     name: str = "dyna-q+"
     kappa: float = Field(default=1e-3, ge=0)
+    plans_untried: ClassVar[bool] = True
 
     @property
     def staleness_bonus(self) -> float:
         return self.kappa
-
-    @property
-    def plans_untried(self) -> bool:
-        return True
 
 
 @inline

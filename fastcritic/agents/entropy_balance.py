@@ -12,7 +12,9 @@ from fastcritic.kernels.compiler import inline
 from fastcritic.kernels.elementary import exp, log, towards
 from fastcritic.kernels.numerics import LOG2_E, flush
 from fastcritic.kernels.policy import expectation, greatest, softmax
-from fastcritic.kernels.simd import Ints, Reals, Row, full, maximum, minimum, multiply_add, new_row, where
+from fastcritic.kernels.simd.arithmetic import full, maximum, minimum, multiply_add, where
+from fastcritic.kernels.simd.memory import new_row
+from fastcritic.kernels.simd.types import Ints, Reals, Row
 from fastcritic.kernels.tables import Table, get_row, put_row
 
 _LOG_COLDEST, _LOG_HOTTEST = math.log(1e-3), math.log(5.0)
@@ -69,12 +71,7 @@ def actors_value(q: Row, weights: Row, ahead: Ints, logits: Table) -> tuple[Real
     return mass, expectation(weights, mass, q)
 
 
-@learner(
-    "entropy-balance",
-    appraise=actors_value,
-    logits=_LOGITS,
-    state=Kept("life", _WORDS),
-)
+@learner("entropy-balance", appraise=actors_value, logits=_LOGITS, state=Kept("life", _WORDS))
 def keep_balance(
     lesson: Lesson,
     table: Table,

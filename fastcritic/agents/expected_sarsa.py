@@ -16,7 +16,7 @@ from fastcritic.agents.base import Agent
 from fastcritic.agents.schedules import Decay, Tau
 from fastcritic.kernels.codegen.parts import appraisal, learner
 from fastcritic.kernels.policy import mean_value, measure_gaps, softmax, weigh_gaps
-from fastcritic.kernels.simd import Reals, Row
+from fastcritic.kernels.simd.types import Reals, Row
 from fastcritic.kernels.tables import td_error
 
 MAX_TRACE_DEPTH = 4096

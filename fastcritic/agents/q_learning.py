@@ -4,7 +4,8 @@ from fastcritic.agents.base import Agent
 from fastcritic.agents.schedules import Epsilon
 from fastcritic.kernels.codegen.parts import appraisal, learner
 from fastcritic.kernels.policy import epsilon_greedy, greatest
-from fastcritic.kernels.simd import Ints, Reals, Row, where
+from fastcritic.kernels.simd.arithmetic import where
+from fastcritic.kernels.simd.types import Ints, Reals, Row
 
 
 class QLearning(Agent):

@@ -10,7 +10,9 @@ from fastcritic.kernels.codegen.parts import Kept, Lesson, learner
 from fastcritic.kernels.compiler import inline
 from fastcritic.kernels.elementary import exp, one_where
 from fastcritic.kernels.policy import epsilon_greedy, greatest, sample
-from fastcritic.kernels.simd import Mask, Reals, Row, full, new_row, where
+from fastcritic.kernels.simd.arithmetic import full, where
+from fastcritic.kernels.simd.memory import new_row
+from fastcritic.kernels.simd.types import Mask, Reals, Row
 from fastcritic.kernels.tables import Table, draw, get, get_row, put, td_error, td_update
 
 
@@ -57,13 +59,7 @@ def crossing_reward(
     return where(~parallel & ~stale & (abs(updates) < horizon), exp(-updates * updates / sigma), -penalty)
 
 
-@learner(
-    "td-delta-pi",
-    appraise=greedy_value,
-    interest=Kept("pair"),
-    slopes=Kept("pair"),
-    tried=Kept("pair"),
-)
+@learner("td-delta-pi", appraise=greedy_value, interest=Kept("pair"), slopes=Kept("pair"), tried=Kept("pair"))
 def explore_crossings(
     lesson: Lesson,
     table: Table,

@@ -9,7 +9,7 @@ from fastcritic.cli import options
 from fastcritic.cli.output import show
 
 if TYPE_CHECKING:
-    from fastcritic.domains.finite.domain import FiniteDomain
+    from fastcritic.domains import FiniteDomain
 
 
 @click.command()
@@ -36,8 +36,8 @@ def evaluate(critics: tuple[str, ...], signals: tuple[str, ...], as_json: bool, 
 
 def _with_signals(domain: "FiniteDomain", critics: tuple[str, ...], texts: tuple[str, ...]) -> dict[str, Any]:
     """Each critic as it is, and then with the signals, whose weights replace any that it has for them."""
-    from fastcritic.critics.signals import in_order
-    from fastcritic.domains.critics import baselines, load_critic
+    from fastcritic.critics import in_order
+    from fastcritic.domains import baselines, load_critic
 
     try:
         pairs = [(name, float(weight)) for name, _, weight in (text.rpartition("=") for text in texts)]

@@ -7,7 +7,7 @@ import click
 
 from fastcritic.cli import options
 from fastcritic.cli.output import show
-from fastcritic.experiments import EXPERIMENTS, LIFETIMES, experiment, experiment_type
+from fastcritic.experiments import EXPERIMENTS, LIFETIMES, experiment_type
 
 
 def _option(name: str, field: Any) -> click.Option:
@@ -42,6 +42,8 @@ def _command(name: str) -> click.Command:
     @click.option("--baselines/--no-baselines", default=True, help="Also run the variants that it is compared with.")
     @options.together(options.seed, options.jobs, options.out, options.as_json, options.quiet)
     def run(as_json: bool, quiet: bool, **given: Any) -> None:
+        from fastcritic.experiments.findings import experiment
+
         findings = experiment(name, progress=not quiet, **options.typed(given))
         show(findings, lambda: _as_data(name, findings), as_json, given["out"])
 

@@ -22,7 +22,7 @@ def explain(critics: tuple[str, ...], out: str | None, as_json: bool, quiet: boo
     """
     from fastcritic import explanation
     from fastcritic._support.files import Numbered
-    from fastcritic.domains.critics import fixed_critic
+    from fastcritic.domains import fixed_critic
 
     domain, agent = options.take_domain(given), options.take_learner(given)
     chosen = {text: fixed_critic(domain, text) for text in critics}  # all are checked before any is run

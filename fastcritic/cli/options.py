@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from fastcritic._support.errors import InputError, plain
+from fastcritic._support.errors import InputError, canonical
 
 if TYPE_CHECKING:
-    from fastcritic.domains.finite.domain import FiniteDomain
+    from fastcritic.domains import FiniteDomain
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -99,13 +99,14 @@ def keywords(texts: Iterable[str], option: str) -> dict[str, Any]:
 
 def take_domain(given: dict[str, Any]) -> "FiniteDomain":
     """The domain that the options describe. Those options are removed from `given`."""
-    from fastcritic.domains.loading import COMMON_PARAMETERS, GYM_PREFIX, load_domain
+    from fastcritic.domains import GYM_PREFIX, load_domain
+    from fastcritic.domains.loading import COMMON_PARAMETERS
 
     name, chosen = given.pop("domain"), assignments(given.pop("parameters"), "--param")
     # A parameter may come again in another spelling, or as an option. Gymnasium's own have just one spelling.
-    ours = set(map(plain, COMMON_PARAMETERS if name.startswith(GYM_PREFIX) else chosen))
-    spelt = [(plain(key), value) for key, value in chosen.items() if plain(key) in ours]
-    once([*spelt, *((plain(key), given[key]) for key in COMMON_PARAMETERS if given.get(key))])
+    ours = set(map(canonical, COMMON_PARAMETERS if name.startswith(GYM_PREFIX) else chosen))
+    spelt = [(canonical(key), value) for key, value in chosen.items() if canonical(key) in ours]
+    once([*spelt, *((canonical(key), given[key]) for key in COMMON_PARAMETERS if given.get(key))])
     if given.get("steps") and given.get("episodes"):
         raise InputError("A lifetime is counted in steps or in episodes: give only one of them.")
     chosen |= {key: value for key in ("objective", "episodes") if (value := given.pop(key, None))}

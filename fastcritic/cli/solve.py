@@ -13,7 +13,7 @@ from fastcritic.cli.output import show
 @options.together(options.domain, options.steps, options.out, options.as_json)
 def solve(as_json: bool, **given: Any) -> None:
     """Give the optimal start value and the ceiling of DOMAIN."""
-    from fastcritic.domains.finite import solution
+    from fastcritic.domains import solution
 
     solved = solution.solve(options.take_domain(given), **given)
     show(solved, solved.to_data, as_json, given["out"])
@@ -27,7 +27,7 @@ def describe(**given: Any) -> None:
 
     DOMAIN is a built-in name, gym:ID, a map (.toml), arrays (.npz) or a table (.csv, .tsv or .parquet).
     """
-    from fastcritic.domains.loading import BUILT_IN
+    from fastcritic.domains import BUILT_IN
 
     names = [given["domain"]] if given["domain"] else BUILT_IN
     click.echo("\n\n".join(options.take_domain(given | {"domain": name}).description() for name in names))

@@ -4,3 +4,14 @@ finite/   domains whose environments are tables, and their exact solvers
 builtin/  one file for each built-in world, or family of worlds
 loaders/  one file for each way to bring in a world of one's own
 """
+
+from fastcritic.domains.builtin import BUILT_IN
+from fastcritic.domains.critics import CriticLike, baselines, critic_rewards, fixed_critic, load_critic
+from fastcritic.domains.domain import Domain, named_critics, run_settings
+from fastcritic.domains.finite.ceilings import lifetimes_needed
+from fastcritic.domains.finite.domain import FiniteDomain
+from fastcritic.domains.finite.features import FeatureSet, Transition
+from fastcritic.domains.finite.mdp import MDP, RESTART
+from fastcritic.domains.finite.tables import distinct_rows
+from fastcritic.domains.loading import GYM_PREFIX, DomainLike, load_domain
+from fastcritic.domains.objectives import EPISODE_RETURN, POLICY_VALUE, SCORE_NAMES, TOTAL

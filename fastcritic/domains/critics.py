@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastcritic._support.errors import InputError, resolve_name
-from fastcritic.critics.critic import Critic, RandomCritic, critic_from
+from fastcritic.critics import Critic, RandomCritic, critic_from
 from fastcritic.domains.domain import Domain, named_critics
 from fastcritic.domains.finite.domain import FiniteDomain
 from fastcritic.domains.finite.features import FeatureSet

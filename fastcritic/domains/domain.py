@@ -10,9 +10,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from fastcritic import __version__
 from fastcritic._support.errors import resolve_name
 from fastcritic.agents import Agent, ExpectedSarsa
-from fastcritic.critics.critic import Critic, RandomCritic
+from fastcritic.critics import Critic, RandomCritic
 from fastcritic.domains.objectives import MEANINGS, TOTAL
 
 
@@ -211,6 +212,17 @@ def named_critics(domain: Domain) -> dict[str, Critic | RandomCritic]:
         standard["delta-v"] = Critic({"fitness": 1.0, "value": -1.0, "next value": gamma}, features=features)
         standard["optimal-value"] = Critic({"fitness": 0.0, "value": 0.0, "next value": 1.0}, features=features)
     return {**standard, **domain.hand_made}
+
+
+def run_settings(command: str, domain: Domain, **arguments: Any) -> dict[str, Any]:
+    """The content of a folder's settings.json. Calling `command` with `arguments` repeats the run."""
+    return {
+        "command": command,
+        "version": __version__,
+        "domain_fingerprint": domain.fingerprint,
+        "inferred": dict(domain.inferred),
+        "arguments": {"domain": {"name": domain.name, **domain.parameters}, **arguments},
+    }
 
 
 def _tau(agent: Agent) -> Any:

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 import pydantic
 
 from fastcritic._support.errors import InputError, resolve_name
-from fastcritic._support.validation import explain
+from fastcritic._support.validation import error_message
 from fastcritic.domains.builtin import BUILT_IN
 from fastcritic.domains.finite.defaults import customise, new_domain
 from fastcritic.domains.finite.domain import FiniteDomain
@@ -60,6 +60,9 @@ def load_domain(source: DomainLike | Any, /, **parameters: Any) -> FiniteDomain:
     return domain.test
 
 
+domain = load_domain  # its public name
+
+
 def _from_object(source: Any, parameters: dict[str, Any]) -> FiniteDomain:
     if "pandas" in sys.modules and isinstance(source, sys.modules["pandas"].DataFrame):
         from fastcritic.domains.loaders.table import from_table
@@ -104,7 +107,7 @@ def _checked(name: str, make: Callable[..., FiniteDomain], parameters: dict[str,
         try:
             checked[key] = pydantic.TypeAdapter(own[key].annotation).validate_python(value)
         except pydantic.ValidationError as error:
-            raise InputError(f"{key} {explain(error)}, not {value!r}.") from None
+            raise InputError(f"{key} {error_message(error)}, not {value!r}.") from None
     return checked
 
 

@@ -4,22 +4,8 @@ A lifetime is a pure function of its environment, agent, rewards, seed and index
 and the number of workers change no bit of it.
 """
 
-from fastcritic.engine.cohort import Cohort, deal_environments
-from fastcritic.engine.gradient import BackwardOptions, Gradients, differentiate
-from fastcritic.engine.simulate import Lifetimes, Recording, curve_steps, kept_bytes, simulate
-from fastcritic.engine.workers import Progress, worker_count
-
-__all__ = [
-    "BackwardOptions",
-    "Cohort",
-    "Gradients",
-    "Lifetimes",
-    "Progress",
-    "Recording",
-    "curve_steps",
-    "deal_environments",
-    "differentiate",
-    "kept_bytes",
-    "simulate",
-    "worker_count",
-]
+from fastcritic.engine.cohort import LIFETIMES, Cohort, cohorts_of, deal_environments, learner_of
+from fastcritic.engine.gradient import BackwardOptions, Gradients, Stretch, differentiate
+from fastcritic.engine.simulation import Lifetimes, Recording, curve_steps, kept_bytes, simulate
+from fastcritic.engine.tape import unit_peak
+from fastcritic.engine.workers import Progress, run_tasks, worker_count

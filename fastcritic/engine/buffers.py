@@ -9,9 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastcritic._support.errors import InputError
-from fastcritic.domains.finite.domain import FiniteDomain
-from fastcritic.domains.finite.features import distinct_rows
-from fastcritic.domains.finite.mdp import RESTART
+from fastcritic.domains import RESTART, FiniteDomain, distinct_rows
 from fastcritic.engine.columns import Columns, by_slot
 from fastcritic.kernels.buffers import Buffers
 from fastcritic.kernels.codegen.call_graph import CallGraph

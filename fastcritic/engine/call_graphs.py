@@ -12,8 +12,7 @@ import numpy as np
 from fastcritic._support.errors import InputError, resolve_name
 from fastcritic.agents import Agent
 from fastcritic.critics import signals
-from fastcritic.domains.finite.domain import FiniteDomain
-from fastcritic.domains.finite.mdp import RESTART
+from fastcritic.domains import RESTART, FiniteDomain
 from fastcritic.kernels.codegen.call_graph import KEYED, Argument, Call, CallGraph, Region
 from fastcritic.kernels.codegen.parts import SIGNALS, Channels, Derived, Kept, LearningRule, Part, Setting
 

@@ -1,19 +1,21 @@
 """What the engine is asked to run."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastcritic._support.errors import InputError
+from fastcritic._support.errors import InputError, require_memory
 from fastcritic._support.validation import MAX_STEPS
-from fastcritic.agents import Agent
-from fastcritic.domains.finite.domain import FiniteDomain
-from fastcritic.domains.finite.features import FeatureSet
+from fastcritic.agents import Agent, AgentLike, resolve_agent
+from fastcritic.critics import Critic, RandomCritic
+from fastcritic.domains import FeatureSet, FiniteDomain, critic_rewards
 from fastcritic.engine.call_graphs import SignalPlan, plan_signals
 from fastcritic.kernels.random import scramble
+
+LIFETIMES = 120  # by default, for each critic or cell
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -63,3 +65,25 @@ def deal_environments(n_environments: int, seed: NDArray[np.uint64], index: NDAr
     changed = np.append(True, keys[1:] != keys[:-1])[: len(keys)]
     decks = np.argsort(scramble(keys[changed, None] + np.arange(n_environments, dtype=np.uint64)), axis=1)
     return decks[np.cumsum(changed) - 1, turn]
+
+
+def learner_of(domain: FiniteDomain, critic: Critic | RandomCritic, agent: AgentLike) -> Agent:
+    """`agent` replaces or amends the learner that the critic was tuned with, or else the domain's."""
+    return resolve_agent(agent, critic.agent or domain.agent)
+
+
+def cohorts_of(
+    domain: FiniteDomain, critic: Critic | RandomCritic, agent: Agent, steps: int, seed: int, indices: range
+) -> Iterator[Cohort]:
+    """The cohorts that run a loaded critic: one, or for a random critic one for each lifetime."""
+    if isinstance(critic, Critic):
+        initial_q = None if critic.initial_q is None else np.array(critic.initial_q)
+        features, rewards = critic_rewards(domain, critic)
+        yield Cohort(domain, features, rewards, agent, steps, seed, indices, initial_q, signals=critic.signals)
+        return
+    features = domain.features(critic.features)
+    require_memory(len(indices) * (500 + 24 * len(features.fitness)), f"Drawing {len(indices):,} random critics")
+    for index in indices:
+        weights = np.random.default_rng([seed, index]).uniform(critic.low, critic.high, len(features.names))
+        rewards = features.rewards(weights)
+        yield Cohort(domain, features, rewards, agent, steps, seed, range(index, index + 1), signals=critic.signals)

@@ -8,9 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastcritic._support.errors import InputError, require_memory
-from fastcritic.domains.finite.domain import FiniteDomain
-from fastcritic.domains.finite.features import FeatureSet
-from fastcritic.domains.finite.mdp import MDP, RESTART
+from fastcritic.domains import MDP, RESTART, FeatureSet, FiniteDomain
 from fastcritic.engine.rare import with_further_rows
 from fastcritic.kernels import layout
 from fastcritic.kernels.alias import fill_columns

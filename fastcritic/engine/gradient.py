@@ -14,22 +14,13 @@ from pydantic import Field
 
 from fastcritic._support.errors import InputError, require_memory
 from fastcritic._support.validation import Settings, Steps, Whole
+from fastcritic.engine import tape
 from fastcritic.engine.cohort import Cohort
 from fastcritic.engine.dry_run import after_dry_run
 from fastcritic.engine.lanes import plan_workers
 from fastcritic.engine.packing import Pack, pack
-from fastcritic.engine.simulate import curve_steps
-from fastcritic.engine.tape import (
-    Checkpoint,
-    TapedGroup,
-    Tapes,
-    blank_tapes,
-    checkpoint_bytes,
-    take_peaks,
-    take_slopes,
-    tape_step_bytes,
-    unit_peak,
-)
+from fastcritic.engine.simulation import curve_steps
+from fastcritic.engine.tape import Checkpoint, TapedGroup, Tapes
 from fastcritic.engine.workers import Progress, run_tasks, worker_count
 from fastcritic.kernels import layout
 from fastcritic.kernels.layout import Adjoint
@@ -101,7 +92,7 @@ def differentiate(
     options = options or BackwardOptions()
     check_differentiable(cohorts)
     if options.form == "literal" and any(cohort.signals for cohort in cohorts):
-        raise InputError("The literal form repeats the report's appendix, which has no signals: choose another form.")
+        raise InputError("The literal form repeats the paper's appendix, which has no signals: choose another form.")
     if stretch and any(cohort.agent.precision != "float64" for cohort in cohorts):
         raise InputError("Rewards that change within a life need a learner whose precision is float64.")
     size = sum(len(cohort.indices) for cohort in cohorts)
@@ -143,7 +134,7 @@ def _plan(pack: Pack, workers: int, options: BackwardOptions) -> tuple[int, int,
     swept, plans = min(options.last_steps or pack.steps, pack.steps), []
     whole = max(swept, min(pack.steps, 4096))
     for n_lanes in (count for count in _COSTS if count <= pack.most_lanes):
-        step_bytes, saved_bytes = tape_step_bytes(pack, n_lanes), checkpoint_bytes(pack, n_lanes)
+        step_bytes, saved_bytes = tape.tape_step_bytes(pack, n_lanes), tape.checkpoint_bytes(pack, n_lanes)
         segment = min(swept, max(1024, round(math.sqrt(swept * saved_bytes / step_bytes))))
         least = segment * step_bytes + (4 + swept // segment) * saved_bytes + 16 * n_lanes * pack.n_kinds
         busy = min(workers, math.ceil(len(pack) / n_lanes), max(1, MEMORY_BUDGET // least))
@@ -155,17 +146,12 @@ def _plan(pack: Pack, workers: int, options: BackwardOptions) -> tuple[int, int,
 
 
 def _run_pack(
-    pack: Pack,
-    workers: int,
-    options: BackwardOptions,
-    stretch: Stretch | None,
-    out: Gradients,
-    progress: Progress | None,
+    pack: Pack, jobs: int, options: BackwardOptions, stretch: Stretch | None, out: Gradients, progress: Progress | None
 ) -> None:
-    n_lanes, workers, tape_steps = _plan(pack, workers, options)
+    n_lanes, workers, tape_steps = _plan(pack, jobs, options)
     if stretch and not stretch.paused:
-        require_memory(checkpoint_bytes(pack, len(pack) + n_lanes), f"Pausing {len(pack):,} lifetimes")
-    tapes: dict[int, Tapes] = defaultdict(lambda: blank_tapes(pack, n_lanes, tape_steps))  # fresh pages are slow
+        require_memory(tape.checkpoint_bytes(pack, len(pack) + n_lanes), f"Pausing {len(pack):,} lifetimes")
+    tapes: dict[int, Tapes] = defaultdict(lambda: tape.blank_tapes(pack, n_lanes, tape_steps))  # fresh pages are slow
 
     def run(first: int, tell: Progress) -> None:
         span = range(first, min(first + n_lanes, len(pack)))
@@ -200,11 +186,11 @@ def _run(group: TapedGroup, options: BackwardOptions, stretch: Stretch | None, o
     ]
 
     adjoint = group.new_adjoint(cell_visits)
-    out.profile[where] = _sweep(group, adjoint, checkpoints, begin, options)[: len(span)]
+    out.profile[where] = _backward_sweep(group, adjoint, checkpoints, begin, options)[: len(span)]
     _read_out(pack, span, adjoint, out)
 
 
-def _sweep(
+def _backward_sweep(
     group: TapedGroup, adjoint: Adjoint, checkpoints: list[Checkpoint], begin: int, options: BackwardOptions
 ) -> NDArray[np.float64]:
     """Back to step `begin`, pausing where a point of the profile or a balanced part starts. Returns the profile."""
@@ -220,12 +206,12 @@ def _sweep(
                 group.advance(end, again=True)
             group.rewind(adjoint, max(stop, group.tape_start), FORMS[options.form])
         if stop in points:
-            profile[:, points[stop]] = take_peaks(adjoint)
+            profile[:, points[stop]] = tape.take_peaks(adjoint)
         if stop in parts and options.balance > 1:
-            balanced += take_slopes(adjoint)
+            balanced += tape.take_derivatives(adjoint)
     if options.balance > 1:
         adjoint.rewards[..., 0], adjoint.scaling[layout.HALVINGS] = balanced / len(parts), 0
-        adjoint.table[:, 0::2] = unit_peak(adjoint.table[:, 0::2])
+        adjoint.table[:, 0::2] = tape.unit_peak(adjoint.table[:, 0::2])
     return profile
 
 

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Sequence
 
-from fastcritic._support.errors import free_memory, require_memory
+from fastcritic._support.errors import require_memory
+from fastcritic._support.memory import free_memory
 from fastcritic.engine.packing import Pack
 
 # The time of a step in all lanes, relative to one lane's. One compiled loop serves every count from 8 up.
@@ -25,7 +26,7 @@ def choose_lanes(pack: Pack, workers: int) -> int:
         needed = pack.table_bytes(n_lanes)
         if n_lanes == 1 or needed <= _MAX_TABLE_BYTES:
             return n_lanes <= pack.most_lanes and (n_lanes <= sure_gain or needed <= _CACHE_BYTES)
-        # SlotTables this large miss the cache on every step, and it takes a group of lanes to overlap the misses.
+        # Tables this large miss the cache on every step, and it takes a group of lanes to overlap the misses.
         return n_lanes == 8 and 4 * workers * needed <= free_memory()
 
     costs = _COSTS[pack.precision.policy]

@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastcritic._support.errors import InputError
-from fastcritic.critics.signals import listed
-from fastcritic.domains.finite.features import distinct_rows
-from fastcritic.domains.loading import DomainLike, load_domain
+from fastcritic.critics import listed
+from fastcritic.domains import DomainLike, distinct_rows, load_domain
 from fastcritic.engine.buffers import BufferPlan, outcome_tables, places_of
 from fastcritic.engine.call_graphs import plan_signals
 from fastcritic.kernels.replay import RecordedSteps, replay_loop
@@ -24,17 +23,15 @@ class SignalMeter:
     """
 
     def __init__(self, domain: DomainLike, signals: str | Iterable[str]) -> None:
-        self.domain = domain = load_domain(domain)._whole  # with any environments that are held out
+        self.domain = domain = load_domain(domain).with_held_out  # with any environments that are held out
         self.names = listed(signals)
         if not self.names:
             raise InputError("Name at least one signal to read.")
         plan, outcomes = plan_signals(domain, self.names), domain.outcomes
         numbers = [(plan.observations, *np.zeros(len(self.names)), *plan.settings)]
         tables = outcome_tables(domain, plan.graph, plan.selections, "float64")
-        self._buffer_plan, self._replay = (
-            BufferPlan(plan.graph, [domain], [tables], numbers, "float64"),
-            replay_loop(plan.graph),
-        )
+        self._buffer_plan = BufferPlan(plan.graph, [domain], [tables], numbers, "float64")
+        self._replay = replay_loop(plan.graph)
         self._pairs = places_of(domain, "observation") * len(domain.actions) + outcomes.action
         triple = outcomes.state, outcomes.action, outcomes.next_state
         self._entries, _ = distinct_rows(*triple)
@@ -43,7 +40,7 @@ class SignalMeter:
 
     def reset(self) -> None:
         """Begin a new lifetime. The end of an episode is not one."""
-        self._kit, self.steps = self._buffer_plan.buffers(np.zeros(1, np.int64), 1), 0
+        self._buffers, self.steps = self._buffer_plan.buffers(np.zeros(1, np.int64), 1), 0
 
     def _code(self, state: Any, action: Any, next_state: Any) -> NDArray[np.int64]:
         n_states, n_actions = len(self.domain.states), len(self.domain.actions)
@@ -81,6 +78,8 @@ class SignalMeter:
             raise InputError(f"In {self.domain.name}, action {move} never leads from state {source} to {target}.")
         values, entries = np.empty((len(codes), len(self.names))), self._entries[found]
         slot, pair, move, ended = np.array([entries, self._pairs[entries], columns[1], columns[4]], np.uint32)
-        self._replay(self._kit, RecordedSteps(slot, pair, move, columns[3].astype(float), ended), self.steps, values)
+        self._replay(
+            self._buffers, RecordedSteps(slot, pair, move, columns[3].astype(float), ended), self.steps, values
+        )
         self.steps += len(codes)
         return values

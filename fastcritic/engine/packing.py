@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 
 from fastcritic._support.errors import InputError
 from fastcritic.agents import Agent, Decay, ends
-from fastcritic.domains.finite.domain import FiniteDomain
-from fastcritic.domains.objectives import EPISODE_RETURN
+from fastcritic.domains import EPISODE_RETURN, FiniteDomain
 from fastcritic.engine.buffers import BufferPlan, aligned_zeros, lane_length, slot_tables
 from fastcritic.engine.call_graphs import learner_numbers, plan_learner
 from fastcritic.engine.cohort import Cohort
@@ -220,7 +219,7 @@ class Pack:
         found_in = self.worlds.world.columns[column, layout.SOURCE_STATE]
         for part in set(self._part[chosen].tolist()):
             own = np.flatnonzero(self._part[chosen] == part)
-            onward = (self.changes.index(step) + 1) * self.worlds.domains[part].n_born
+            onward = (self.changes.index(step) + 1) * self.worlds.domains[part].n_per_phase
             entered = self.worlds.columns[part].states[self.environment[chosen[own]] + onward, found_in[own]]
             state[layout.ADDRESS, own], state[layout.ROW, own] = entered.T
             for field in (layout.COLUMNS, layout.START_ADDRESS):

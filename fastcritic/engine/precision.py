@@ -5,11 +5,9 @@ from fastcritic.engine.cohort import Cohort
 from fastcritic.kernels.layout import Precision
 from fastcritic.kernels.numerics import SMALLEST_SINGLE
 
-SINGLE, MIXED, DOUBLE = (
-    Precision("float32", "float32"),
-    Precision("float64", "float32"),
-    Precision("float64", "float64"),
-)
+SINGLE = Precision("float32", "float32")
+MIXED = Precision("float64", "float32")
+DOUBLE = Precision("float64", "float64")
 _ROUNDING = 2.0**-24
 _TOLERATED = 0.02  # of what the learner must be able to tell apart
 _SAFE_RANGE = (1e-12, 1e12)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from fastcritic.engine.buffers import aligned_zeros
 from fastcritic.engine.lanes import call_steps
 from fastcritic.engine.packing import Pack, blank_records
-from fastcritic.engine.simulate import lifetime_scores
+from fastcritic.engine.simulation import lifetime_scores
 from fastcritic.engine.workers import Progress
 from fastcritic.kernels import layout
 from fastcritic.kernels.backward import backward_loop
@@ -151,11 +151,11 @@ def take_peaks(adjoint: Adjoint) -> NDArray[np.float64]:
     return peaks
 
 
-def take_slopes(adjoint: Adjoint) -> NDArray[np.float64]:
+def take_derivatives(adjoint: Adjoint) -> NDArray[np.float64]:
     """(lane, kind): the derivatives for the rewards since this was last asked, each lane's over its largest."""
-    slopes = unit_peak(adjoint.rewards[..., 0])
+    derivatives = unit_peak(adjoint.rewards[..., 0])
     adjoint.rewards[..., 0] = 0
-    return slopes
+    return derivatives
 
 
 def unit_peak(rows: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -12,17 +12,15 @@ import numpy as np
 from pydantic import Field
 
 from fastcritic._support.errors import InputError
-from fastcritic._support.files import claim_folder, freed_if_refused, run_settings
+from fastcritic._support.files import claimed
 from fastcritic._support.progress import lifetime_bar
 from fastcritic._support.validation import Count, Seed, Settings, Steps, Whole
 from fastcritic.agents import Agent, AgentLike
-from fastcritic.critics.critic import Critic, RandomCritic
+from fastcritic.critics import Critic, RandomCritic
+from fastcritic.domains import DomainLike, FiniteDomain, lifetimes_needed, load_domain, run_settings
 from fastcritic.domains.critics import CriticLike, baselines, load_critic
-from fastcritic.domains.finite.ceilings import lifetimes_needed
-from fastcritic.domains.finite.domain import FiniteDomain
-from fastcritic.domains.loading import DomainLike, load_domain
 from fastcritic.engine import Lifetimes, Recording, kept_bytes, simulate, worker_count
-from fastcritic.engine.trials import LIFETIMES, cohorts_of, learner_of
+from fastcritic.engine.cohort import LIFETIMES, cohorts_of, learner_of
 from fastcritic.evaluation.report import Report, Result
 from fastcritic.evaluation.statistics import FURTHER_STEPS, sample_sizes
 
@@ -101,8 +99,7 @@ def evaluate(
     record = Recording(points, visits, q, trajectories, events)
     stored = {label: critic.replace(agent=learners[label]).to_data() for label, critic in chosen.items()}
     settings = run_settings("evaluate", domain, critics=stored, **asked.model_dump(exclude={"curve_points"}))
-    folder = None if out is None else claim_folder(out, settings)
-    with freed_if_refused(folder):
+    with claimed(out, settings) as folder:
         comparison = Comparison(chosen, learners, asked.steps, asked.seed, record, jobs, progress)
         report = comparison.report(domain, first, None if asked.lifetimes else FURTHER_STEPS, test)
     report.settings = settings

@@ -12,13 +12,11 @@ from numpy.typing import NDArray
 
 from fastcritic._support import formatting
 from fastcritic._support.errors import InputError, resolve_name
-from fastcritic._support.files import run_settings
 from fastcritic._support.results import Block, Content, Saved, data_frame
 from fastcritic.agents import Agent
-from fastcritic.critics.critic import Critic, RandomCritic
-from fastcritic.domains.finite.domain import FiniteDomain
+from fastcritic.critics import Critic, RandomCritic
+from fastcritic.domains import SCORE_NAMES, FiniteDomain, run_settings
 from fastcritic.domains.finite.phases import steps_of
-from fastcritic.domains.objectives import SCORE_NAMES
 from fastcritic.engine import curve_steps
 from fastcritic.evaluation.statistics import Estimate, Estimates, estimate, estimate_rows
 
@@ -95,7 +93,6 @@ class Report(Saved):
         results: Each critic's lifetimes, by its label.
         seconds: The time spent simulating.
         test: The report of the same critics in the held-out environments, if there are any.
-        settings: Those of the call to `evaluate`, as settings.json holds them.
     """
 
     domain: FiniteDomain
@@ -104,7 +101,6 @@ class Report(Saved):
     results: dict[str, Result]
     seconds: float
     test: "Report | None" = None
-    settings: dict[str, Any] | None = None
 
     def __getitem__(self, label: str) -> Result:
         return self.results[resolve_name("critic", label, self.results)]
@@ -336,9 +332,9 @@ class Report(Saved):
 
         return plot.report(self)
 
-    def _settings(self) -> dict[str, Any]:
-        if self.settings:
-            return self.settings
+    @cached_property
+    def settings(self) -> dict[str, Any]:  # type: ignore[override]
+        """The arguments of `evaluate` that repeat the run, as settings.json holds them."""
         critics = {label: each.critic.replace(agent=each.agent).to_data() for label, each in self.results.items()}
         sizes = {"lifetimes": self.n_lifetimes, "steps": self.steps, "seed": self.seed}
         return run_settings("evaluate", self.domain, critics=critics, **sizes)
@@ -372,12 +368,17 @@ class Report(Saved):
             score = self._scores.at(index)
             mean = f"{result.diverged} diverged" if result.diverged else formatting.number(score.mean, size)
             mark = formatting.ROUGH if self._scores.rough[index] else ""
-            cells = {"critic": label, column: mean, "95% interval": formatting.interval(score, size) + mark}
+            cells = {
+                "critic": label,
+                column: mean,
+                "95% interval": formatting.interval(score.ci_low, score.ci_high, size) + mark,
+            }
             if has_shares:
                 cells["of ceiling"] = "" if math.isnan(shares[index]) else f"{shares[index]:.1%}"
             if len(self.results) > 1:
                 gap = self._gaps.at(index)
-                text = f"{formatting.number(gap.mean, size, '+')} ({formatting.interval(gap, size, '+')})"
+                interval = formatting.interval(gap.ci_low, gap.ci_high, size, "+")
+                text = f"{formatting.number(gap.mean, size, '+')} ({interval})"
                 cells["paired difference from the best"] = "" if label == self._best or result.diverged else text
             for name, counts in list(result.events.items())[:_SHOWN_EVENTS]:
                 cells[f"{name} count"] = formatting.number(counts.mean())

@@ -11,8 +11,7 @@ from pydantic import Field
 
 from fastcritic._support.errors import require_memory
 from fastcritic._support.validation import Settings
-from fastcritic.engine import curve_steps
-from fastcritic.engine.workers import Progress, run_tasks, worker_count
+from fastcritic.engine import Progress, curve_steps, run_tasks, worker_count
 from fastcritic.kernels.random import new_stream
 
 if TYPE_CHECKING:

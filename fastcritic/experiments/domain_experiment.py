@@ -8,10 +8,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from fastcritic._support.errors import InputError, resolve_name
-from fastcritic.domains.finite.domain import FiniteDomain
-from fastcritic.domains.finite.mdp import MDP
-from fastcritic.domains.loading import BUILT_IN, load_domain
-from fastcritic.engine.cohort import deal_environments
+from fastcritic.domains import BUILT_IN, MDP, FiniteDomain, load_domain
+from fastcritic.engine import deal_environments
 from fastcritic.engine.columns import lay_out
 from fastcritic.experiments.base import Experiment, RunContext, setting
 from fastcritic.experiments.kernels.sampling import Sampler

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fastcritic import plot
-from fastcritic.plot.style import legend, plain, sized, styled
+from fastcritic.plot.style import as_text, legend, sized, styled
 
 MOST_LINES = 9
 _PANEL = 3.9, 3.3  # inches
@@ -21,7 +21,7 @@ def panels(figure: Figure | None, columns: int, rows: int = 1, widen: float = 1)
 
 def _bands(rows: pd.DataFrame, axes: Axes, by: str, quantity: str, log: bool = False) -> None:
     plot.bands(rows, axes, x=rows.columns[2], by=by, log=log)
-    axes.set_ylabel(plain(quantity))
+    axes.set_ylabel(as_text(quantity))
     axes.locator_params(axis="x", nbins=4)
     # A panel is too narrow for the legend to stand beside it.
     legend(axes, dict(zip(rows[by].unique(), axes.lines, strict=True)), frameon=True, edgecolor="none")
@@ -45,4 +45,4 @@ def shares(curves: pd.DataFrame, all_axes: Iterable[Axes]) -> None:
     rows = rows.assign(curve=rows["curve"].str.removeprefix("share of "))
     for (variant, own), axes in zip(rows.groupby("variant", sort=False), all_axes, strict=False):
         _bands(own, axes, "curve", f"share of {curves.columns[2]}s")
-        axes.set(title=plain(variant), ylim=(0, 1))
+        axes.set(title=as_text(variant), ylim=(0, 1))

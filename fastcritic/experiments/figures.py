@@ -15,7 +15,7 @@ from fastcritic.experiments.skills.competence import Competence
 from fastcritic.experiments.skills.salience import Playroom
 from fastcritic.experiments.skills.subgoals import Subgoals
 from fastcritic.plot import maps
-from fastcritic.plot.style import THOUSANDS, colours, legend, plain
+from fastcritic.plot.style import THOUSANDS, as_text, colours, legend
 
 Tables: TypeAlias = Mapping[str, pd.DataFrame]
 
@@ -70,7 +70,7 @@ def competence(experiment: Competence, tables: Tables, figure: Figure | None) ->
     for label, colour in colours(drawing.shared_among(curves)).items():
         row, column = experiment.goal_cells[label]
         place.plot(column, row, "o", color=colour, zorder=6)
-        place.annotate(plain(label), (column, row), (0, 5), textcoords="offset points", ha="center", size="small")
+        place.annotate(as_text(label), (column, row), (0, 5), textcoords="offset points", ha="center", size="small")
     drawing.shares(curves, drives)
     drawing.compare(curves, success, "success", "share of attempts that succeed")
     return figure

@@ -13,12 +13,13 @@ from numpy.typing import NDArray
 from fastcritic import __version__
 from fastcritic._support import formatting
 from fastcritic._support.errors import resolve_name
-from fastcritic._support.files import claim_folder, freed_if_refused
+from fastcritic._support.files import claimed
 from fastcritic._support.progress import lifetime_bar
-from fastcritic._support.results import Block, Content, Saved
+from fastcritic._support.results import Block, Content, Saved, data_frame
 from fastcritic._support.validation import Count, Seed, Settings
 from fastcritic.engine import worker_count
 from fastcritic.evaluation.statistics import Estimate, estimate
+from fastcritic.experiments import LIFETIMES, experiment_type
 from fastcritic.experiments.base import Experiment, LifetimeResult, measures_table
 
 if TYPE_CHECKING:
@@ -36,12 +37,6 @@ def _where_defined(values: NDArray[np.float64]) -> Estimate:
     return estimate(defined) if len(defined) else Estimate._make(math.nan for _ in Estimate._fields)
 
 
-def _run_settings(variants: Mapping[str, Experiment], lifetimes: int, seed: int) -> dict[str, Any]:
-    first = next(iter(variants.values()))
-    arguments = {**first.to_data(), "lifetimes": lifetimes, "seed": seed, "baselines": len(variants) > 1}
-    return {"command": first.name, "version": __version__, "arguments": arguments}
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Findings(Saved):
     """The results of an experiment. `findings[label]` is the list of one variant's lifetimes.
@@ -51,12 +46,14 @@ class Findings(Saved):
         lives: The lifetimes of each variant, by label.
         seed: The seed that all variants share.
         seconds: The time spent simulating.
+        settings: What repeats the run, as settings.json holds it.
     """
 
     variants: dict[str, Experiment]
     lives: dict[str, list[LifetimeResult]]
     seed: int
     seconds: float
+    settings: dict[str, Any]
 
     def __getitem__(self, variant: str | None) -> list[LifetimeResult]:
         return self.lives[resolve_name("variant", variant or self.experiment.label, self.lives)]
@@ -113,11 +110,9 @@ class Findings(Saved):
         Returns:
             One row a tick, with the mean and its 95% interval.
         """
-        import pandas as pd
-
         name = resolve_name("curve", name, self[variant][0].curves)
         values = np.array([result.curves[name] for result in self[variant]], float)
-        table = pd.DataFrame(map(_where_defined, values.T))
+        table = data_frame(map(_where_defined, values.T))
         table.insert(0, self.experiment.clock, self.experiment.ticks)
         return table
 
@@ -164,9 +159,7 @@ class Findings(Saved):
         Returns:
             One row a variant and measure: the mean, its 95% interval, and the lifetimes in which it applies.
         """
-        import pandas as pd
-
-        return pd.DataFrame(self.rows())
+        return data_frame(self.rows())
 
     def tables(self) -> dict[str, "pd.DataFrame"]:
         """Make every table that `save` writes.
@@ -174,9 +167,7 @@ class Findings(Saved):
         Returns:
             By name: the summary, the lifetimes, the curves, and any that the experiment adds.
         """
-        import pandas as pd
-
-        own = {name: pd.DataFrame(columns) for name, columns in self.experiment.details(self.lives).items()}
+        own = {name: data_frame(columns) for name, columns in self.experiment.details(self.lives).items()}
         return {"summary": self.summary(), "lifetimes": self.lifetimes(), "curves": self.curves(), **own}
 
     def plot(self, figure: "Figure | None" = None) -> "Figure":
@@ -191,9 +182,6 @@ class Findings(Saved):
         from fastcritic.experiments import figures
 
         return figures.draw(self.experiment, self.tables(), figure)
-
-    def _settings(self) -> dict[str, Any]:
-        return _run_settings(self.variants, len(self[None]), self.seed)
 
     def _files(self) -> Mapping[str, Content]:
         from fastcritic import plot
@@ -229,28 +217,46 @@ def _stacked(parts: Mapping[Any, "pd.DataFrame"], keys: list[str]) -> "pd.DataFr
     return pd.concat(parts, names=keys).reset_index(keys).reset_index(drop=True)
 
 
-def run_variants(
-    experiment: Experiment,
-    lifetimes: int,
-    seed: int,
-    baselines: bool,
-    jobs: int | None,
-    progress: bool,
-    out: str | os.PathLike[str] | None,
+def experiment(
+    name: str,
+    /,
+    *,
+    lifetimes: int = LIFETIMES,
+    seed: int = 0,
+    baselines: bool = True,
+    jobs: int | None = None,
+    progress: bool = False,
+    out: str | os.PathLike[str] | None = None,
+    **settings: Any,
 ) -> Findings:
-    """The findings of an experiment and its baselines. The other arguments are those of `experiments.experiment`."""
-    request, jobs = _RunSize(lifetimes=lifetimes, seed=seed), worker_count(jobs)
-    variants = {experiment.label: experiment}
-    for changes in experiment.baselines if baselines else []:
-        baseline = experiment.replace(**changes)
-        variants.setdefault(baseline.label, baseline)
-    folder = None if out is None else claim_folder(out, _run_settings(variants, request.lifetimes, request.seed))
+    """Run a system and its baselines over the same random draws.
 
+    Args:
+        name: A key of `EXPERIMENTS`.
+        lifetimes: For each variant. Each has a random stream of its own.
+        seed: With a lifetime's index, it fixes that stream.
+        baselines: Whether to run the variants that the system is compared with.
+        jobs: Threads. By default, one for each CPU that the process may use. It changes no result.
+        progress: Whether to show a progress bar.
+        out: A folder for the tables, the figure and the settings.
+        **settings: The experiment's own, which `fastcritic NAME --help` lists.
+
+    Returns:
+        Each variant's lifetimes, with their summary, curves and figure.
+    """
+    chosen = experiment_type(name)(**settings)
+    request, jobs = _RunSize(lifetimes=lifetimes, seed=seed), worker_count(jobs)
+    variants = {chosen.label: chosen}
+    for changes in chosen.baselines if baselines else []:
+        baseline = chosen.replace(**changes)
+        variants.setdefault(baseline.label, baseline)
+    arguments = chosen.to_data() | request.model_dump() | {"baselines": len(variants) > 1}
+    recorded = {"command": chosen.name, "version": __version__, "arguments": arguments}
     began, indices = time.perf_counter(), range(request.lifetimes)
-    bar = lifetime_bar(experiment.name, len(indices) * len(variants), experiment.duration, progress)
-    with freed_if_refused(folder), bar as advance:
+    bar = lifetime_bar(chosen.name, len(indices) * len(variants), chosen.duration, progress)
+    with claimed(out, recorded) as folder, bar as advance:
         lives = {label: variant.lives(request.seed, indices, jobs, advance) for label, variant in variants.items()}
-    findings = Findings(variants, lives, request.seed, time.perf_counter() - began)
-    if out is not None:
-        findings.save(out)
+    findings = Findings(variants, lives, request.seed, time.perf_counter() - began, recorded)
+    if folder:
+        findings.save(folder)
     return findings

@@ -10,9 +10,7 @@ from pydantic import Field
 from threadpoolctl import threadpool_limits
 
 from fastcritic._support.validation import MAX_STEPS, Chance, Whole
-from fastcritic.domains.finite.domain import FiniteDomain
-from fastcritic.domains.finite.features import FeatureSet
-from fastcritic.domains.finite.mdp import MDP
+from fastcritic.domains import MDP, FeatureSet, FiniteDomain
 from fastcritic.domains.loaders.text_map import from_map
 from fastcritic.experiments.base import LifetimeResult, RunContext, setting
 from fastcritic.experiments.domain_experiment import DomainExperiment, domain_setting, sampler_of

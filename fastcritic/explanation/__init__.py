@@ -5,14 +5,11 @@ import math
 import os
 
 from fastcritic._support.errors import InputError
-from fastcritic._support.files import Numbered, claim_folder, freed_if_refused, run_settings
+from fastcritic._support.files import Numbered, claimed
 from fastcritic._support.validation import Whole
 from fastcritic.agents import AgentLike
-from fastcritic.domains.critics import CriticLike, fixed_critic
-from fastcritic.domains.finite.domain import FiniteDomain
-from fastcritic.domains.loading import DomainLike, load_domain
-from fastcritic.engine import Recording
-from fastcritic.engine.trials import learner_of
+from fastcritic.domains import CriticLike, DomainLike, FiniteDomain, fixed_critic, load_domain, run_settings
+from fastcritic.engine import Recording, learner_of
 from fastcritic.evaluation.comparison import Comparison, RunArguments
 from fastcritic.evaluation.report import Result
 from fastcritic.explanation.loops import RewardLoop, find_loops
@@ -64,17 +61,15 @@ def explain(
     domain = load_domain(domain, episodes=episodes)
     steps = domain.steps if steps is None else steps
     asked = _ExplainArguments(lifetimes=lifetimes, steps=steps, seed=seed, environment=environment)
-    if asked.environment not in (None, *range(len(domain.environments))):
-        raise InputError(f"{domain.name} has environments 0 to {len(domain.environments) - 1}, not {environment}.")
+    domain.check_environment(asked.environment or 0)
     critic = fixed_critic(domain, critic)
     learner = learner_of(domain, critic, agent)
     critic = critic.replace(agent=learner)
     settings = run_settings("explain", domain, critic=critic.to_data(), **asked.model_dump())
-    folder = None if out is None else claim_folder(out, settings)
 
     base = Comparison({"critic": critic}, {"critic": learner}, asked.steps, asked.seed, Recording(), jobs, progress)
     first = asked.lifetimes or domain.whole_rounds(_LIFETIMES)
-    with freed_if_refused(folder):
+    with claimed(out, settings) as folder:
         loops, searched = find_loops(domain, critic, learner.gamma)
         trials = list(robustness_trials(domain, base, first, None if asked.lifetimes else _FURTHER_STEPS))
     shown = next((loop.environment for loop in loops), 0) if asked.environment is None else asked.environment

@@ -7,10 +7,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from fastcritic.critics.critic import Critic
-from fastcritic.domains.critics import critic_rewards
-from fastcritic.domains.finite.domain import FiniteDomain
-from fastcritic.domains.finite.mdp import MDP
+from fastcritic.critics import Critic
+from fastcritic.domains import MDP, FiniteDomain, critic_rewards
 from fastcritic.domains.finite.solvers import discounted_values, greedy_policy, policy_values
 
 MAX_GAMMA = 0.9999  # stands in for a larger gamma, which has no finite values or is slow to solve

@@ -11,11 +11,9 @@ from numpy.typing import NDArray
 from fastcritic._support import formatting
 from fastcritic._support.results import Block, Content, Saved, data_frame
 from fastcritic.agents import Agent
-from fastcritic.critics.critic import Critic
-from fastcritic.domains.critics import critic_rewards
-from fastcritic.domains.finite.domain import FiniteDomain
+from fastcritic.critics import Critic
+from fastcritic.domains import SCORE_NAMES, FiniteDomain, critic_rewards
 from fastcritic.domains.finite.solvers import discounted_values
-from fastcritic.domains.objectives import SCORE_NAMES
 from fastcritic.evaluation.report import Result
 from fastcritic.explanation.loops import MAX_GAMMA, RewardLoop
 from fastcritic.explanation.robustness import RobustnessTrial
@@ -165,9 +163,6 @@ class Explanation(Saved):
 
         return plot.explanation(self)
 
-    def _settings(self) -> dict[str, Any]:
-        return self.settings
-
     def _files(self) -> dict[str, Content]:
         from fastcritic import plot
 
@@ -199,7 +194,7 @@ class Explanation(Saved):
                 "setting": trial.setting,
                 "critic": formatting.number(trial.critic.mean, size),
                 "naive": formatting.number(trial.naive.mean, size),
-                "gain, 95% interval": formatting.interval(trial.gain, size, "+"),
+                "gain, 95% interval": formatting.interval(trial.gain.ci_low, trial.gain.ci_high, size, "+"),
                 "verdict": trial.verdict,
             }
             for trial in self.trials

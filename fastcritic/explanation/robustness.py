@@ -9,8 +9,7 @@ from typing import NamedTuple, get_args
 from fastcritic._support.errors import InputError
 from fastcritic._support.validation import MAX_STEPS
 from fastcritic.agents import Agent, Decay, resolve_agent
-from fastcritic.domains.critics import fixed_critic
-from fastcritic.domains.finite.domain import FiniteDomain
+from fastcritic.domains import FiniteDomain, fixed_critic
 from fastcritic.evaluation.comparison import Comparison
 from fastcritic.evaluation.statistics import Estimate
 
@@ -72,9 +71,8 @@ def other_learners(tuned: Agent, usual: Agent) -> dict[str, Agent]:
         with contextlib.suppress(InputError):  # the learner's own limits rule it out
             learners[label] = tuned.replace(**change)
     if tuned.temperature is None:  # the other way to explore
-        learners["expected-sarsa"] = resolve_agent(
-            {"name": "expected-sarsa", "tau": getattr(usual, "tau", 0.01)}, tuned
-        )
+        softmax = {"name": "expected-sarsa", "tau": getattr(usual, "tau", 0.01)}
+        learners["expected-sarsa"] = resolve_agent(softmax, tuned)
     else:
         learners["q-learning"] = resolve_agent("q-learning", tuned)
     first = {learner: label for label, learner in reversed(learners.items())}

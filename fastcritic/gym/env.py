@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastcritic._support.errors import InputError
-from fastcritic.domains.finite.mdp import RESTART
-from fastcritic.domains.loading import DomainLike, load_domain
+from fastcritic.domains import RESTART, DomainLike, load_domain
 
 
 class DomainEnv(gymnasium.Env[Any, Any]):
@@ -34,8 +33,8 @@ class DomainEnv(gymnasium.Env[Any, Any]):
         self._episode_steps = self._lifetime_steps = 0
 
     def _checked(self, environment: Any) -> int:
-        if environment not in range(self.domain.n_born):
-            last = self.domain.n_born - 1
+        if environment not in range(self.domain.n_per_phase):
+            last = self.domain.n_per_phase - 1
             raise InputError(f"{self.domain.name} has environments 0 to {last}, not {environment!r}.")
         return int(environment)
 
@@ -79,7 +78,7 @@ class DomainEnv(gymnasium.Env[Any, Any]):
         if action not in range(self._mdp.n_actions):
             raise InputError(f"{self.domain.name} has actions 0 to {self._mdp.n_actions - 1}, not {action!r}.")
         if self._lifetime_steps in self.domain.changes:
-            self._enter((self._environment or 0) + self.domain.n_born)
+            self._enter((self._environment or 0) + self.domain.n_per_phase)
         mdp = self._mdp
         self._lifetime_steps += 1
         row = self._state * mdp.n_actions + int(action)

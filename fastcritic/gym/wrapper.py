@@ -9,15 +9,13 @@ import gymnasium
 import numpy as np
 
 from fastcritic._support.errors import InputError, suggest
-from fastcritic.critics.critic import Critic, critic_from
+from fastcritic.critics import Critic, critic_from
+from fastcritic.domains import RESTART, DomainLike, FiniteDomain, Transition, load_domain
 from fastcritic.domains.critics import CriticLike, critic_rewards, fixed_critic
 from fastcritic.domains.finite.defaults import Describe
-from fastcritic.domains.finite.domain import FiniteDomain
-from fastcritic.domains.finite.features import Transition, feature_values
-from fastcritic.domains.finite.mdp import RESTART
+from fastcritic.domains.finite.features import feature_values
 from fastcritic.domains.loaders.gym_copy import layers_of, silent_copy
 from fastcritic.domains.loaders.gym_table import CHECKED_STEPS, plausible
-from fastcritic.domains.loading import DomainLike, load_domain
 from fastcritic.engine.meter import SignalMeter
 from fastcritic.gym.env import DomainEnv
 
@@ -79,6 +77,15 @@ class CriticReward(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.Record
         return _plain(observation) if self._source is None else self._source.states[info["state"]]
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        """Begin an episode.
+
+        Args:
+            seed: If given, a new lifetime begins too.
+            options: For the wrapped environment.
+
+        Returns:
+            What the wrapped environment returns.
+        """
         observation, info = self.env.reset(seed=seed, options=options)
         self._state = self._read_state(observation, info)
         if seed is not None and isinstance(self._reward, _TableReward) and self._reward.meter:
@@ -91,6 +98,14 @@ class CriticReward(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.Record
             self._environment = info["environment"]
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        """Take one step.
+
+        Args:
+            action: One of the wrapped environment's.
+
+        Returns:
+            What the wrapped environment returns, with the critic's reward, and the fitness in `info`.
+        """
         resetting = any(wrapper.autoreset for wrapper in self._autoresets)
         observation, fitness, terminated, truncated, info = self.env.step(action)
         self._note_environment(info)

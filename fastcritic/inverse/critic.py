@@ -8,11 +8,10 @@ from numpy.typing import NDArray
 from scipy.sparse.linalg import lsqr
 from scipy.special import entr
 
-from fastcritic.critics.critic import Critic
-from fastcritic.domains.critics import critic_rewards
-from fastcritic.domains.finite.domain import FiniteDomain
-from fastcritic.domains.finite.features import FeatureSet
-from fastcritic.domains.finite.solvers import Values, discounted_values
+from fastcritic.critics import Critic
+from fastcritic.domains import FeatureSet, FiniteDomain, critic_rewards
+from fastcritic.domains.finite.solvers import discounted_values
+from fastcritic.domains.finite.solvers.discounted import Values
 from fastcritic.inverse.fitting import free_weights
 
 _N_STEP_COSTS = 9

@@ -13,8 +13,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from fastcritic._support.errors import InputError, resolve_name, suggest
-from fastcritic.domains.finite.domain import FiniteDomain
-from fastcritic.domains.finite.mdp import MDP, RESTART
+from fastcritic.domains import MDP, RESTART, FiniteDomain
 from fastcritic.domains.loaders.files import read_frame, reading
 
 Demonstrations: TypeAlias = pd.DataFrame | str | os.PathLike[str] | Iterable[Any]

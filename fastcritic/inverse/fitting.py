@@ -12,8 +12,7 @@ from scipy.optimize import minimize
 
 from fastcritic._support.errors import InputError, require_memory
 from fastcritic._support.validation import Steps
-from fastcritic.domains.finite.features import FeatureSet
-from fastcritic.domains.finite.mdp import MDP
+from fastcritic.domains import MDP, FeatureSet
 from fastcritic.inverse.kernels.soft import solve
 
 Match = Literal["choices", "features"]

@@ -14,13 +14,12 @@ from threadpoolctl import threadpool_limits
 
 from fastcritic._support import formatting
 from fastcritic._support.errors import InputError
-from fastcritic._support.files import claim_folder, freed_if_refused, run_settings
+from fastcritic._support.files import claimed
 from fastcritic._support.results import Block, Content, Saved
 from fastcritic._support.validation import Chance, Settings, Steps
-from fastcritic.critics.critic import Critic
-from fastcritic.domains.finite.domain import FiniteDomain
+from fastcritic.critics import Critic
+from fastcritic.domains import DomainLike, FiniteDomain, load_domain, run_settings
 from fastcritic.domains.loaders.files import Separator
-from fastcritic.domains.loading import DomainLike, load_domain
 from fastcritic.inverse.critic import critic_for
 from fastcritic.inverse.demonstrations import DemonstratedSteps, Demonstrations, read_demonstrations
 from fastcritic.inverse.fitting import Fit, Horizon, Match, MaxEntObjective, Prior, fit
@@ -109,9 +108,6 @@ class Inferred(Saved):
             maps.reward_map(self.domain, self.critic, mapped[1], environment=environment).set_title("inferred")
         return figure
 
-    def _settings(self) -> dict[str, Any]:
-        return self.settings
-
     def _files(self) -> Mapping[str, Content]:
         from fastcritic import plot
 
@@ -185,11 +181,10 @@ def infer(
     horizon = _horizon(request, gamma, steps)
     arguments = request.model_dump(exclude={"separator"}) | {"horizon": horizon, "gamma": gamma, "features": name}
     settings = run_settings("infer", domain, **arguments, demonstrations_fingerprint=steps.fingerprint())
-    folder = None if out is None else claim_folder(out, settings)
 
     objectives, counts = {}, {}
     feature_set = domain.features(name)
-    with freed_if_refused(folder):
+    with claimed(out, settings) as folder:
         for index in np.unique(steps.environment).tolist():
             mdp = domain.environments[index]
             taken = steps.counts(mdp, index, by_time=request.deadline)
@@ -202,8 +197,8 @@ def infer(
     policies = {index: each.solve(found.weights).policy[0].copy() for index, each in objectives.items()}
     critic = critic_for(domain, name, found.weights, counts, policies, request.primed)
     inferred = Inferred(domain, critic, found, policies, counts, settings)
-    if out is not None:
-        inferred.save(out)
+    if folder:
+        inferred.save(folder)
     return inferred
 
 

@@ -4,33 +4,17 @@
 outcome, and the one after that any new start.
 """
 
-from fastcritic.kernels import layout
+from typing import Any
+
+from fastcritic.kernels import layout, outcomes
 from fastcritic.kernels.compiler import inline
-from fastcritic.kernels.lane_state import (
-    Arrival,
-    Choice,
-    EpisodeEnd,
-    LaneState,
-    StaticConfig,
-    Totals,
-    read_offsets,
-    read_stream,
-    write_position,
-)
+from fastcritic.kernels.lane_state import Arrival, Choice, EpisodeEnd, LaneState, Offsets, StaticConfig, Totals
 from fastcritic.kernels.layout import Group, LifetimeArrays, World, nth_group, read, write
+from fastcritic.kernels.outcomes import DrawnOutcome, draw_outcome, narrow_outcome, redrawn
 from fastcritic.kernels.random import Stream, draw_bits, new_stream, next_lattice_point
 from fastcritic.kernels.returns import is_scored
-from fastcritic.kernels.simd import Array, Ints, Mask, any_lane, convert, full, where
-from fastcritic.kernels.world import (
-    DrawnOutcome,
-    alias_draw,
-    draw_outcome,
-    follow_detours,
-    narrow_alias_draw,
-    narrow_outcome,
-    outcome_of,
-    redrawn,
-)
+from fastcritic.kernels.simd.arithmetic import any_lane, convert, full, where
+from fastcritic.kernels.simd.types import Array, Ints, Mask
 
 _FOR_OUTCOME, _FOR_START = range(2)  # the purposes of a side stream
 
@@ -41,9 +25,22 @@ def _draw_start(
 ) -> DrawnOutcome:
     first_column, address = read(lives.links, layout.COLUMNS, group), read(lives.links, layout.START_ADDRESS, group)
     if config.narrow:
-        return narrow_outcome(columns, alias_draw(first_column, address, full(bits, 0), bits, layout.NARROW_WORDS))
+        return narrow_outcome(
+            columns, outcomes.alias_draw(first_column, address, full(bits, 0), bits, layout.NARROW_WORDS)
+        )
     start = draw_outcome(columns, first_column, address, full(bits, 0), bits)
     return redrawn(columns, first_column, start, stream, _FOR_START) if config.redraws else start
+
+
+@inline
+def _write_position(state: Array, group: Group, stream: Stream, address: Ints, row: Ints, choice: Choice) -> None:
+    """Note in `LifetimeArrays.state` where each lifetime is, and what it is about to do."""
+    for word in range(len(stream)):
+        write(state, layout.STREAM + word, group, stream[word])
+    write(state, layout.ADDRESS, group, address)
+    write(state, layout.ROW, group, row)
+    write(state, layout.ACTION, group, choice.action)
+    write(state, layout.RANDOM_BITS, group, choice.random_bits)
 
 
 @inline
@@ -53,30 +50,31 @@ def begin_life(columns: Array, lives: LifetimeArrays, group: Group, n_actions: i
     start = _draw_start(columns, lives, group, bits, stream, config)
     stream, bits = draw_bits(stream)
     action = ((bits >> 12) * n_actions) >> 20
-    write_position(lives.state, group, stream, start.address, start.row, Choice(action, bits, start.row + action))
+    _write_position(lives.state, group, stream, start.address, start.row, Choice(action, bits, start.row + action))
 
 
 @inline
-def resume(
-    columns: Array, lives: LifetimeArrays, table: Array, group: Group, lanes: LaneState, at: int, config: StaticConfig
-) -> None:
-    """Take up the lifetimes where `begin_life` or `pause` left them."""
-    state, never = lives.state, full(group.lane, 0) == 1
-    lanes.streams[at] = read_stream(state, group)
-    lanes.offsets[at] = read_offsets(lives, group, group.lane * (table.shape[1] // config.n_tables))
+def resume(lives: LifetimeArrays, table: Array, group: Group, lanes: LaneState, at: int, config: StaticConfig) -> Any:
+    """Take up the lifetimes where `begin_life` or `pause` left them. Returns the action to take, and its word."""
+    state, links, never = lives.state, lives.links, full(group.lane, 0) == 1
+    a, b = read(state, layout.STREAM, group), read(state, layout.STREAM + 1, group)
+    lanes.streams[at] = Stream(a, b, read(state, layout.STREAM + 2, group), read(state, layout.STREAM + 3, group))
+    first_column, shift = read(links, layout.COLUMNS, group), read(links, layout.NARROW_SHIFT, group)
+    first_cell = group.lane * (table.shape[1] // config.n_tables)
+    lanes.offsets[at] = Offsets(first_column, shift, read(links, layout.PAYOFFS, group), first_cell)
     lanes.addresses[at] = read(state, layout.ADDRESS, group)
     lanes.rows[at] = read(state, layout.ROW, group)
     lanes.ends[at] = EpisodeEnd(read(lives.settings, layout.GAMMA, group), never, never)
     nan_guard = convert(read(lives.sums, layout.NAN_GUARD, group), table)
     lanes.totals[at] = Totals(read(lives.sums, layout.TOTAL, group), nan_guard)
     lanes.alive[at] = is_scored(lives, group)
-    take_action(columns, lanes, at, read(state, layout.ACTION, group), read(state, layout.RANDOM_BITS, group), config)
+    return read(state, layout.ACTION, group), read(state, layout.RANDOM_BITS, group)
 
 
 @inline
 def pause(lives: LifetimeArrays, group: Group, lanes: LaneState, at: int) -> None:
     """Write the lifetimes back to their arrays, for a later call to `resume`."""
-    write_position(lives.state, group, lanes.streams[at], lanes.addresses[at], lanes.rows[at], lanes.choices[at])
+    _write_position(lives.state, group, lanes.streams[at], lanes.addresses[at], lanes.rows[at], lanes.choices[at])
     write(lives.sums, layout.TOTAL, group, lanes.totals[at].fitness)
     write(lives.sums, layout.NAN_GUARD, group, convert(lanes.totals[at].nan_guard, lives.sums))
 
@@ -88,18 +86,18 @@ def take_action(columns: Array, lanes: LaneState, at: int, action: Ints, bits: I
     lanes.choices[at] = Choice(action, bits, (offsets.first_cell + pair) * config.n_tables)
     bits = next_lattice_point(bits)
     if config.narrow:
-        lanes.draws[at] = narrow_alias_draw(offsets.first_column, offsets.narrow_shift, pair, bits)
+        lanes.draws[at] = outcomes.narrow_alias_draw(offsets.first_column, offsets.narrow_shift, pair, bits)
         return
     if config.detours:
-        address, action = follow_detours(columns, offsets.first_column, address, action, bits)
-    lanes.draws[at] = alias_draw(offsets.first_column, address, action, bits, layout.COLUMN_WORDS)
+        address, action = outcomes.follow_detours(columns, offsets.first_column, address, action, bits)
+    lanes.draws[at] = outcomes.alias_draw(offsets.first_column, address, action, bits, layout.COLUMN_WORDS)
 
 
 @inline
 def draw_next_state(columns: Array, lanes: LaneState, at: int, config: StaticConfig) -> None:
     """s' ~ p(. | s, a)."""
     offsets, draw = lanes.offsets[at], lanes.draws[at]
-    outcome = narrow_outcome(columns, draw) if config.narrow else outcome_of(columns, draw)
+    outcome = narrow_outcome(columns, draw) if config.narrow else outcomes.outcome_of(columns, draw)
     if config.redraws:
         outcome = redrawn(columns, offsets.first_column, outcome, lanes.streams[at], _FOR_OUTCOME)
     if not config.narrow:

@@ -6,25 +6,9 @@ from fastcritic.kernels import layout
 from fastcritic.kernels.compiler import inline
 from fastcritic.kernels.layout import Adjoint, Group, read, write
 from fastcritic.kernels.numerics import SMALLEST_DOUBLE, SMALLEST_SINGLE
-from fastcritic.kernels.simd import (
-    Array,
-    Ints,
-    Mask,
-    Reals,
-    Row,
-    add_rows,
-    as_bits,
-    convert,
-    from_bits,
-    full,
-    gather,
-    gather_rows,
-    is_single,
-    maximum,
-    new_row,
-    scatter_rows,
-    where,
-)
+from fastcritic.kernels.simd.arithmetic import as_bits, convert, from_bits, full, is_single, maximum, where
+from fastcritic.kernels.simd.memory import add_rows, gather, gather_rows, new_row, scatter_rows
+from fastcritic.kernels.simd.types import Array, Ints, Mask, Reals, Row
 
 _HALVINGS = 32  # a lane whose adjoints pass 2**_HALVINGS is scaled down by as much
 
@@ -83,7 +67,7 @@ def rescale(adjoint: Adjoint, group: Group, large: Mask, peak: Reals) -> None:
 
 @inline
 def assign_rows(adjoints: Array, row: Ints, q: Row, f: Row, keep: Mask) -> None:
-    """The printed and literal forms overwrite the row, as the report's appendix does, where the chain rule adds."""
+    """The printed and literal forms overwrite the row, as the paper's appendix does, where the chain rule adds."""
     old_q, old_f = new_row(q[0], q), new_row(q[0], q)
     gather_rows(adjoints, row, (old_q, old_f))
     for action in range(len(q)):

@@ -1,8 +1,8 @@
-"""Building the alias columns that `world.outcome_of` reads."""
+"""Building the alias columns that `outcomes.outcome_of` reads."""
 
 from fastcritic.kernels.compiler import inline, kernel
 from fastcritic.kernels.layout import DRAW_BITS
-from fastcritic.kernels.simd import Array
+from fastcritic.kernels.simd.types import Array
 
 
 @inline
@@ -21,7 +21,8 @@ def _apportion(probability: Array, begin: int, end: int, mass: Array) -> None:
     mass[likeliest] += left
 
 
-def _fill_columns(row_start: Array, probability: Array, first_column: Array, columns: Array, work: Array) -> None:
+@kernel
+def fill_columns(row_start: Array, probability: Array, first_column: Array, columns: Array, work: Array) -> None:
     """Fill `columns` with (threshold, first outcome, second outcome). `work` is (2, outcome) scratch.
 
     n outcomes fit in n - 1 equal columns: a column takes the whole of one that is short of it,
@@ -63,6 +64,3 @@ def _fill_columns(row_start: Array, probability: Array, first_column: Array, col
                 if mass[donor] > 0:
                     order[short] = donor
                     short += 1
-
-
-fill_columns = kernel(_fill_columns)

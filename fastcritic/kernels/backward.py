@@ -27,43 +27,15 @@ import numpy as np
 from fastcritic.kernels import layout
 from fastcritic.kernels.adjoints import assign_rows, credit, credit_next_step, drop_negligible, rescale, too_large
 from fastcritic.kernels.compiler import inline, kernel, spliced
-from fastcritic.kernels.layout import (
-    Adjoint,
-    BackwardRange,
-    Group,
-    LearnerTables,
-    LifetimeArrays,
-    Records,
-    Variant,
-    nth_group,
-    read,
-)
+from fastcritic.kernels.layout import Adjoint, Group, Records, Variant, nth_group, read
 from fastcritic.kernels.numerics import LN_2
 from fastcritic.kernels.policy import exact_weights, measure_gaps, total, weighted_sum
 from fastcritic.kernels.record import prefetch_tape, read_tape, tape_value, tape_word
 from fastcritic.kernels.schedule import Rates, any_scheduled, first_rates, rates_at
-from fastcritic.kernels.simd import (
-    Array,
-    GroupArray,
-    Ints,
-    Mask,
-    Reals,
-    Row,
-    add_rows,
-    any_lane,
-    convert,
-    full,
-    gather,
-    gather_rows,
-    lane_numbers,
-    load,
-    maximum,
-    multiply_add,
-    new_group_array,
-    new_row,
-    scatter_rows,
-    where,
-)
+from fastcritic.kernels.simd.arithmetic import any_lane, convert, full, lane_numbers, maximum, multiply_add, where
+from fastcritic.kernels.simd.groups import new_group_array
+from fastcritic.kernels.simd.memory import add_rows, gather, gather_rows, load, new_row, scatter_rows
+from fastcritic.kernels.simd.types import Array, GroupArray, Ints, Mask, Reals, Row
 
 
 class Errors(NamedTuple):
@@ -93,8 +65,9 @@ class RowTerms(NamedTuple):
 
 
 class BackwardState(NamedTuple):
-    """What passes from one phase to the next. Each field has an entry for each group of lanes."""
+    """What passes from one phase to the next. All but `table` have an entry for each group of lanes."""
 
+    table: Array  # Q and f, which the sweep takes back in time
     rates: GroupArray  # of `Rates`
     guide_scales: GroupArray  # what stands for gamma e_f in a lane whose f is a fixed guide
     errors: GroupArray  # of `Errors`
@@ -109,9 +82,10 @@ class BackwardState(NamedTuple):
 
 
 @spliced
-def _new_state(lane: Ints, real: Reals, weight: Reals, n_actions: int, groups: int) -> BackwardState:
+def _new_state(table: Array, lane: Ints, real: Reals, weight: Reals, n_actions: int, groups: int) -> BackwardState:
     weights = new_row(weight, n_actions)
     return BackwardState(
+        table=table,
         rates=new_group_array(Rates(real, real), groups),
         guide_scales=new_group_array(real, groups),
         errors=new_group_array(Errors(real, real), groups),
@@ -158,18 +132,11 @@ def undo_trace(table: Array, adjoints: Array, records: Records, entry: int, deca
 
 @inline
 def undo_update(
-    table: Array,
-    adjoint: Adjoint,
-    records: Records,
-    entry: int,
-    group: Group,
-    older: Errors,
-    state: BackwardState,
-    at: int,
+    adjoint: Adjoint, records: Records, entry: int, group: Group, older: Errors, state: BackwardState, at: int
 ) -> None:
     """e = alpha * (the adjoint of (s, a), and those of the `older` cells); then that adjoint loses e."""
     pair, alpha = new_row(older.q, 2), state.rates[at].alpha
-    cell = _restore_cell(table, records, entry, 0, pair, group.lane)
+    cell = _restore_cell(state.table, records, entry, 0, pair, group.lane)
     gather_rows(adjoint.table, cell, (pair,))
     own_q, own_f = drop_negligible(pair[0]), drop_negligible(pair[1])
     errors = Errors(alpha * (own_q + older.q), alpha * (own_f + older.f))
@@ -185,7 +152,7 @@ def undo_update(
 
 @inline
 def correct_for_visits(visits: Array, records: Records, entry: int, lane: Ints, state: BackwardState, at: int) -> None:
-    """e *= N(s') / N(s, a), as the report has it."""
+    """e *= N(s') / N(s, a), as the paper has it."""
     cell, ahead = read_tape(records, entry, layout.TAPE_CELLS, lane), read_tape(records, entry, layout.TAPE_AHEAD, lane)
     state.corrections[at] = correction = gather(visits, ahead | 1) / gather(visits, cell)
     state.errors[at] = Errors(state.errors[at].q * correction, state.errors[at].f * correction)
@@ -200,11 +167,11 @@ def credit_signals(rewards: Array, records: Records, entry: int, group: Group, e
 
 
 @inline
-def read_next_row(table: Array, state: BackwardState, at: int) -> None:
+def read_next_row(state: BackwardState, at: int) -> None:
     """Read f(s', .), and the gaps of Q(s', .)."""
     row = state.next_rows[at]
     q = new_row(row.f[0], row.f)
-    gather_rows(table, state.next_words[at], (q, row.f))
+    gather_rows(state.table, state.next_words[at], (q, row.f))
     measure_gaps(q, state.rates[at].exploration, row.gaps)
 
 
@@ -273,7 +240,7 @@ def _step_back(variant: Variant) -> Callable[..., Reals]:
 
     @spliced
     def step_back(
-        settings: Array, table: Array, records: Records, adjoint: Adjoint, form: int, state: BackwardState,
+        settings: Array, records: Records, adjoint: Adjoint, form: int, state: BackwardState,
         first: Group, n_groups: int, entry: int,
     ) -> Reals:  # fmt: skip
         largest = zero = full(state.peaks[0], 0.0)
@@ -282,19 +249,18 @@ def _step_back(variant: Variant) -> Callable[..., Reals]:
             prefetch_tape(records, entry + at, -1)
             if has_traces:
                 decay = read(settings, layout.TRACE_DECAY, group)
-                older = undo_trace(table, adjoint.table, records, entry + at, decay, group.lane)
-            undo_update(table, adjoint, records, entry + at, group, older, state, at)
+                older = undo_trace(state.table, adjoint.table, records, entry + at, decay, group.lane)
+            undo_update(adjoint, records, entry + at, group, older, state, at)
         if form != layout.EXACT:
             for at in range(n_groups):
                 correct_for_visits(adjoint.visits, records, entry + at, first.lane, state, at)
         for at in range(n_groups):
             credit(adjoint.rewards, state.reward_words[at], zero if form == layout.LITERAL else state.errors[at].q, 1.0)
             if has_signals:
-                credit_signals(
-                    adjoint.rewards, records, entry + at, nth_group(first, at), state.errors[at].q, n_signals
-                )
+                group = nth_group(first, at)
+                credit_signals(adjoint.rewards, records, entry + at, group, state.errors[at].q, n_signals)
         for at in range(n_groups):
-            read_next_row(table, state, at)
+            read_next_row(state, at)
         for at in range(n_groups):
             recompute_policy(state, at)
         for at in range(n_groups):
@@ -310,17 +276,23 @@ def _step_back(variant: Variant) -> Callable[..., Reals]:
 
 
 @functools.cache
-def backward_loop(variant: Variant) -> Callable[[LifetimeArrays, LearnerTables, Records, Adjoint, BackwardRange], None]:
+def backward_loop(
+    variant: Variant,
+) -> Callable[[layout.LifetimeArrays, layout.LearnerTables, Records, Adjoint, layout.BackwardRange], None]:
     """The kernel that sweeps back over some steps of a tape."""
     n_actions, n_lanes, most_groups = variant.n_actions, variant.n_lanes, variant.most_groups
     policy_type, step_back = np.dtype(variant.precision.policy).type, _step_back(variant)
 
     def rewind(
-        lives: LifetimeArrays, tables: LearnerTables, records: Records, adjoint: Adjoint, span: BackwardRange
+        lives: layout.LifetimeArrays,
+        tables: layout.LearnerTables,
+        records: Records,
+        adjoint: Adjoint,
+        span: layout.BackwardRange,
     ) -> None:
         table, settings, first = tables.values, lives.settings, Group(0, 0, lane_numbers(n_lanes))
         n_groups, real = table.shape[0] // n_lanes if most_groups > 1 else 1, convert(first.lane, table)
-        state = _new_state(first.lane, real, convert(first.lane, policy_type), n_actions, most_groups)
+        state = _new_state(table, first.lane, real, convert(first.lane, policy_type), n_actions, most_groups)
         scheduled, rescaled = any_scheduled(settings, first, n_groups), True
         for at in range(n_groups):
             state.peaks[at] = full(real, 0.0)
@@ -328,13 +300,11 @@ def backward_loop(variant: Variant) -> Callable[[LifetimeArrays, LearnerTables, 
         for now in range(span.end - 1, span.begin - 1, -1):
             if scheduled or rescaled:
                 for at in range(n_groups):
-                    group = nth_group(first, at)
-                    state.rates[at] = (
-                        rates_at(settings, group, full(real, now)) if scheduled else first_rates(settings, group)
-                    )
+                    group, age = nth_group(first, at), full(real, now)
+                    state.rates[at] = rates_at(settings, group, age) if scheduled else first_rates(settings, group)
                     state.guide_scales[at] = drop_negligible(convert(read(adjoint.scaling, layout.SCALE, group), real))
             entry = (now - span.tape_start) * n_groups
-            largest = step_back(settings, table, records, adjoint, span.form, state, first, n_groups, entry)
+            largest = step_back(settings, records, adjoint, span.form, state, first, n_groups, entry)
             rescaled = any_lane(too_large(largest))
             if rescaled or now == span.begin:
                 for at in range(n_groups):

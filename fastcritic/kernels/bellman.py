@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from fastcritic.kernels.compiler import inline, kernel
-from fastcritic.kernels.simd import Array
+from fastcritic.kernels.simd.types import Array
 
 ROUNDING = 2.0**-50  # of a sum of a few floats, relative to the sum of their sizes
 SMALLEST = 1e-300  # below this, a float has no relative accuracy
@@ -61,7 +61,8 @@ def _note_endings(model: Model, backup: Backup, values: Array) -> None:
     values[n_states], values[n_states + 1] = backup.jumps * at_start, backup.restarts * at_start
 
 
-def _back_up(model: Model, backup: Backup, passes: int, values: Array, q: Array) -> None:
+@kernel
+def back_up(model: Model, backup: Backup, passes: int, values: Array, q: Array) -> None:
     """Apply the optimality operator to `values`, in place. `q` is left as the last pass saw it."""
     for _ in range(passes):
         _note_endings(model, backup, values)
@@ -70,7 +71,8 @@ def _back_up(model: Model, backup: Backup, passes: int, values: Array, q: Array)
             values[state] = backup.inertia * values[state] + (1.0 - backup.inertia) * _best(q, state)
 
 
-def _back_up_until_repeat(
+@kernel
+def back_up_until_repeat(
     model: Model, backup: Backup, passes: int, values: Array, q: Array, rise: Array, watched: Array
 ) -> tuple[int, bool]:
     """As `back_up`, but stop once a pass adds `rise[0]` again to each `watched` state. Returns the passes made, and
@@ -89,7 +91,8 @@ def _back_up_until_repeat(
     return passes, False
 
 
-def _renew(model: Model, time_limit: int, totals: Array, values: Array, q: Array) -> None:
+@kernel
+def renew(model: Model, time_limit: int, totals: Array, values: Array, q: Array) -> None:
     """Fill `totals[n]` with the best total of n steps from a start, where episodes have a time limit."""
     n_states = len(q)
     totals[0] = 0.0
@@ -122,7 +125,8 @@ def _repeated_action(model: Model, discount: float, values: Array, state: int, a
     return value / (1.0 - staying), size / (1.0 - staying)
 
 
-def _relax(model: Model, discount: float, order: Array, passes: int, tolerance: float, values: Array) -> bool:
+@kernel
+def relax(model: Model, discount: float, order: Array, passes: int, tolerance: float, values: Array) -> bool:
     """Gauss-Seidel passes towards the optimal discounted values, along `order` and back in turn. True once a pass
     changes no state's value by more than `tolerance` times the size of its own terms."""
     n_states, n_actions = model.payoff.shape
@@ -142,7 +146,8 @@ def _relax(model: Model, discount: float, order: Array, passes: int, tolerance: 
     return False
 
 
-def _measure_distances(model: Model, distance: Array, queue: Array) -> None:
+@kernel
+def measure_distances(model: Model, distance: Array, queue: Array) -> None:
     """Fill `distance` with the fewest steps from a start state to each state, or -1 where there is no way."""
     n_states, n_actions = model.payoff.shape
     done = size = 0
@@ -159,10 +164,3 @@ def _measure_distances(model: Model, distance: Array, queue: Array) -> None:
                 distance[state] = distance[source] + 1
                 queue[size] = state
                 size += 1
-
-
-back_up = kernel(_back_up)
-back_up_until_repeat = kernel(_back_up_until_repeat)
-renew = kernel(_renew)
-relax = kernel(_relax)
-measure_distances = kernel(_measure_distances)

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from fastcritic.kernels.compiler import inline, spliced
 from fastcritic.kernels.layout import Group, read
-from fastcritic.kernels.simd import Array, Ints, Reals, Row, gather_rows, new_row, scatter_rows
+from fastcritic.kernels.simd.memory import gather_rows, new_row, scatter_rows
+from fastcritic.kernels.simd.types import Array, Ints, Reals, Row
 
 
 class Buffers(NamedTuple):

@@ -64,20 +64,6 @@ def _sources_digest(folders: str) -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
 
 
-class _CompileNotice(event.Listener):
-    """Explains the pause of a first run, once a process."""
-
-    said = False
-
-    def on_start(self, compiling: Any) -> None:
-        if not self.said and compiling.data["dispatcher"].py_func.__module__.startswith("fastcritic."):
-            self.said = True
-            print("Compiling kernels for this machine (a few seconds; later runs reuse them)", file=sys.stderr)
-
-    def on_end(self, compiling: Any) -> None:
-        pass
-
-
 class _HeldInterrupt:
     """While the main thread is inside this context, Ctrl-C is raised only by `check` and on leaving.
 
@@ -115,24 +101,31 @@ class _HeldInterrupt:
 held_interrupt = _HeldInterrupt()
 
 
-class _HoldWhileCompiling(event.Listener):
-    """Numba also takes its compiler's lock to load from the cache."""
+class _Listener(event.Listener):
+    """Calls one function at the start of each of Numba's events, and another at its end."""
 
-    def on_start(self, _: Any) -> None:
-        held_interrupt.__enter__()
+    def __init__(self, start: Callable[[Any], object], end: Callable[[], object] = int) -> None:
+        self._start, self._end = start, end
 
-    def on_end(self, _: Any) -> None:
-        held_interrupt.__exit__()
-
-
-class _StopBetweenPasses(event.Listener):
-    def on_start(self, _: Any) -> None:
-        held_interrupt.check()
+    def on_start(self, begun: Any) -> None:
+        self._start(begun.data)
 
     def on_end(self, _: Any) -> None:
-        pass
+        self._end()
 
 
-event.register("numba:compile", _CompileNotice())
-event.register("numba:compiler_lock", _HoldWhileCompiling())
-event.register("numba:run_pass", _StopBetweenPasses())
+@functools.cache
+def _explain_pause() -> None:
+    """Once a process."""
+    print("Compiling kernels for this machine (a few seconds; later runs reuse them)", file=sys.stderr)
+
+
+def _note_compilation(data: Any) -> None:
+    if data["dispatcher"].py_func.__module__.startswith("fastcritic."):
+        _explain_pause()
+
+
+event.register("numba:compile", _Listener(_note_compilation))
+event.register("numba:run_pass", _Listener(lambda _: held_interrupt.check()))
+# Numba also takes its compiler's lock to load from the cache.
+event.register("numba:compiler_lock", _Listener(lambda _: held_interrupt.__enter__(), held_interrupt.__exit__))

@@ -4,20 +4,9 @@ import numpy as np
 
 from fastcritic.kernels.compiler import inline
 from fastcritic.kernels.numerics import LN_2, LOG2_E, exp2, flush
-from fastcritic.kernels.simd import (
-    Mask,
-    Reals,
-    any_lane,
-    as_bits,
-    convert,
-    from_bits,
-    full,
-    is_single,
-    maximum,
-    minimum,
-    multiply_add,
-    where,
-)
+from fastcritic.kernels.simd import arithmetic
+from fastcritic.kernels.simd.arithmetic import convert, full, is_single, maximum, minimum, multiply_add, where
+from fastcritic.kernels.simd.types import Mask, Reals
 
 _SINGLE_ROOT_HALF, _DOUBLE_ROOT_HALF = 0x3F3504F3, 0x3FE6A09E667F3BCD  # the bits of sqrt(1/2)
 
@@ -38,9 +27,9 @@ def _polynomial(x: Reals, coefficients: tuple[float, ...]) -> Reals:
 @inline
 def _log(x: Reals, rest: Reals, series: tuple[float, ...], root_half: int, mantissa_bits: int, bias: int) -> Reals:
     """log(x + rest), where `rest` is below the last bit of x."""
-    shifted = as_bits(x) + ((bias << mantissa_bits) - root_half)
+    shifted = arithmetic.as_bits(x) + ((bias << mantissa_bits) - root_half)
     exponent = convert(convert(shifted >> mantissa_bits, np.uint32), x) - bias
-    mantissa = from_bits((shifted & ((1 << mantissa_bits) - 1)) + root_half)
+    mantissa = arithmetic.from_bits((shifted & ((1 << mantissa_bits) - 1)) + root_half)
     s = (mantissa - 1.0 + where(exponent == 0.0, rest, 0.0)) / (mantissa + 1.0)
     return multiply_add(exponent, LN_2, s * _polynomial(s * s, series))
 
@@ -138,7 +127,7 @@ def log_of_compound(x: Reals) -> Reals:
     """x log(1 + 1 / x), for x above 0. From 2 up, a short series needs no logarithm."""
     s = 1.0 / (2.0 * x + 1.0)
     near = x * s * (_polynomial(s * s, _SINGLE_ATANH) if is_single(x) else _polynomial(s * s, _DOUBLE_ATANH))
-    return where(x < 2.0, x * log1p(1.0 / x), near) if any_lane(x < 2.0) else near
+    return where(x < 2.0, x * log1p(1.0 / x), near) if arithmetic.any_lane(x < 2.0) else near
 
 
 @inline

@@ -12,37 +12,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastcritic.kernels import acting, learning
+from fastcritic.kernels import acting, lane_state, layout, learning
 from fastcritic.kernels.buffers import load_local, new_local_state, store_local
 from fastcritic.kernels.codegen.call_graph import generate_learner, generate_signals
 from fastcritic.kernels.compiler import inline, kernel, spliced
-from fastcritic.kernels.lane_state import (
-    LaneState,
-    LearnerState,
-    SignalState,
-    StaticConfig,
-    last_pair,
-    new_lane_state,
-    new_learner_state,
-    new_signal_state,
-)
-from fastcritic.kernels.layout import (
-    Group,
-    LearnerTables,
-    LifetimeArrays,
-    Records,
-    StepRange,
-    Variant,
-    World,
-    nth_group,
-    write,
-)
+from fastcritic.kernels.lane_state import LaneState, LearnerState, SignalState, StaticConfig
+from fastcritic.kernels.layout import LearnerTables, LifetimeArrays, Records, StepRange, Variant, World, nth_group
 from fastcritic.kernels.learning import CellUpdate
-from fastcritic.kernels.record import Wanted, record_step, tape_signals, tape_step
+from fastcritic.kernels.outcomes import payoff
+from fastcritic.kernels.record import record_step, tape_signals, tape_step
 from fastcritic.kernels.returns import sum_returns
 from fastcritic.kernels.schedule import any_scheduled, first_rates, rates_now
-from fastcritic.kernels.simd import Reals, convert, full, lane_numbers, multiply_add, new_row
-from fastcritic.kernels.world import payoff
+from fastcritic.kernels.simd.arithmetic import convert, full, lane_numbers, multiply_add
+from fastcritic.kernels.simd.memory import new_row
+from fastcritic.kernels.simd.types import Reals
 
 Phase = Callable[..., None]
 
@@ -55,19 +38,18 @@ class Loop(NamedTuple):
     tables: LearnerTables
     records: Records
     span: StepRange
-    buffers: Any  # the learner's `Buffers`, or None
-    signal_buffers: Any  # the signals'
     lanes: LaneState
     learner: LearnerState
     signals: SignalState
-    first: Group  # of the groups of lanes that are under way
+    first: layout.Group  # of the groups of lanes that are under way
     n_groups: int
 
 
 def _static_config(variant: Variant) -> StaticConfig:
     # Float32 is chosen only where Q has a known bound, which traces and signals take away.
     guards_nan = variant.traces or variant.signals is not None or variant.precision.policy == "float64"
-    return StaticConfig(2 if variant.tape else 1, variant.narrow, variant.detours, variant.redraws, guards_nan)
+    shared = {name: value for name, value in variant._asdict().items() if name in StaticConfig._fields}
+    return StaticConfig(n_tables=2 if variant.tape else 1, guards_nan=guards_nan, **shared)
 
 
 @inline
@@ -83,37 +65,29 @@ def _observe(variant: Variant) -> Phase:
     """Look at s': the learner's policy and value there, and the critic's signals on the way."""
     config, equations = _static_config(variant), generate_learner(variant.learner)
     prepare, appraise, has_signals = equations.prepare, equations.appraise, variant.signals is not None
-    if variant.signals:
-        locate, fetch, compute = generate_signals(variant.signals)
-    else:
-        locate = fetch = compute = prepare  # never called
+    locate, fetch, compute = generate_signals(variant.signals) if variant.signals else [prepare] * 3  # never called
 
     @spliced
     def observe(loop: Loop, now: int, any_truncated: bool) -> None:
-        table, buffers, signal_buffers = loop.tables.values, loop.buffers, loop.signal_buffers
         lanes, learner, signals, n_groups = loop.lanes, loop.learner, loop.signals, loop.n_groups
         for at in range(n_groups):
-            learner.best_values[at] = learning.read_values(prepare, table, lanes.next_rows[at], learner, at, config)
+            learner.prepared[at] = learning.read_values(prepare, lanes.next_rows[at], learner, at, config)
             if has_signals:
-                pair, slot = last_pair(lanes, at, config), lanes.arrivals[at].slot
-                locate(signal_buffers, signals.local[at], signals.fetched[at], pair, slot)
+                pair, slot = lane_state.last_pair(lanes, at, config), lanes.arrivals[at].slot
+                locate(signals.buffers, signals.local[at], signals.fetched[at], pair, slot)
         for at in range(n_groups):
             if has_signals:
-                fetch(signal_buffers, signals.fetched[at], lanes.arrivals[at].slot)
-            learning.appraise_next(appraise, buffers, lanes, learner, at, config)
+                fetch(signals.buffers, signals.fetched[at], lanes.arrivals[at].slot)
+            learning.appraise_next(appraise, lanes, learner, at, config)
         if any_truncated:
             for at in range(n_groups):
-                learning.appraise_new_start(prepare, appraise, buffers, table, lanes, learner, at, config)
+                learning.appraise_new_start(prepare, appraise, lanes, learner, at, config)
         if has_signals:
             for at in range(n_groups):
                 _, fitness = payoff(loop.world.payoffs, lanes.arrivals[at].payoff)
-                step = (
-                    full(learner.rates[at].alpha, now + 1),
-                    lanes.choices[at].action,
-                    fitness,
-                    lanes.ends[at].terminated,
-                )
-                compute(signal_buffers, signals.local[at], signals.fetched[at], step, signals.values[at])
+                number = full(learner.rates[at].alpha, now + 1)
+                step = number, lanes.choices[at].action, fitness, lanes.ends[at].terminated
+                compute(signals.buffers, signals.local[at], signals.fetched[at], step, signals.values[at])
 
     return observe
 
@@ -122,33 +96,33 @@ def _learn(variant: Variant) -> Phase:
     """Pay the reward, update Q(s, a), and record the step."""
     config, td_error = _static_config(variant), generate_learner(variant.learner).td_error
     has_signals, has_tape, has_traces = variant.signals is not None, variant.tape, variant.traces
-    wanted, n_tables = Wanted(variant.visits, variant.events, variant.trajectory), config.n_tables
+    n_tables = config.n_tables
 
     @spliced
     def learn(loop: Loop, now: int) -> None:
         world, lives, tables, records = loop.world, loop.lives, loop.tables, loop.records
         lanes, learner, signals, n_groups = loop.lanes, loop.learner, loop.signals, loop.n_groups
-        table, real, nth_step = tables.values, convert(loop.first.lane, tables.values), now - loop.span.step
+        real, nth_step = convert(loop.first.lane, learner.table), now - loop.span.step
         cell = CellUpdate(new_row(real, n_tables), new_row(real, n_tables))
         for at in range(n_groups):
             group, entry = nth_group(loop.first, at), nth_step * n_groups + at
             paid, fitness = payoff(world.payoffs, lanes.arrivals[at].payoff)
-            reward = convert(paid, table)
+            reward = convert(paid, real)
             if has_signals:
                 reward = _with_signals(reward, signals, at)
-            learning.find_td_error(td_error, table, lanes, learner, at, reward, cell)
+            learning.find_td_error(td_error, lanes, learner, at, reward, cell)
             if has_tape:
                 learning.find_fitness_error(lives.settings, group, lanes, learner, at, fitness, cell)
                 tape_step(records, entry, lanes, at)
                 if has_signals:
                     tape_signals(records.tape_signals, entry, signals.values[at])
-            learning.update_values(table, records, entry, lanes, learner, at, cell)
+            learning.update_values(records, entry, lanes, learner, at, cell)
             learning.add_fitness(lanes, at, fitness, cell.values[0], config)
             if has_traces:
                 learning.follow_trace(lives, tables, records, entry, group, now, learner.rates[at].alpha, cell)
                 learning.extend_trace(lives, tables.trace, group, now, lanes, at)
             if now < world.lifespan.steps:
-                record_step(records, world.event_kinds, group, lanes, at, nth_step, wanted)
+                record_step(records, world.event_kinds, group, lanes, at, nth_step, config)
 
     return learn
 
@@ -179,7 +153,7 @@ def _live(variant: Variant) -> Phase:
                 observe(loop, now, any_truncated)
                 learn(loop, now)
                 for at in range(n_groups):
-                    learning.decide_policy(decide, loop.buffers, loop.tables.values, lanes, learner, at, now, config)
+                    learning.decide_policy(decide, lanes, learner, at, now, config)
                 for at in range(n_groups):
                     action, bits = learning.choose_action(lanes, learner, at)
                     acting.take_action(world.columns, lanes, at, action, bits, config)
@@ -187,7 +161,7 @@ def _live(variant: Variant) -> Phase:
                 if any_ended and world.lifespan.sums_returns:
                     any_alive = sum_returns(world.lifespan, lives, loop.records, first, n_groups, lanes, now)
             for at in range(n_groups):
-                write(loop.records.totals, stop, nth_group(first, at), lanes.totals[at].fitness)
+                layout.write(loop.records.totals, stop, nth_group(first, at), lanes.totals[at].fitness)
 
     return live
 
@@ -199,11 +173,8 @@ def step_loop(variant: Variant) -> Callable[[World, LifetimeArrays, LearnerTable
     config, live, graph = _static_config(variant), _live(variant), variant.signals or variant.learner
     n_actions, n_lanes, most_groups = variant.n_actions, variant.n_lanes, variant.most_groups
     has_buffers, has_signals = variant.learner.needs_buffers, variant.signals is not None
-    policy_type, n_fetched, n_signals = (
-        np.dtype(variant.precision.policy).type,
-        graph.n_fetched,
-        len(graph.outputs) or 1,
-    )
+    n_fetched, n_signals = graph.n_fetched, len(graph.outputs) or 1
+    policy_type = np.dtype(variant.precision.policy).type
     learners_local, signals_local = (new_local_state(*each.local_lengths) for each in (variant.learner, graph))
 
     def advance(
@@ -212,27 +183,28 @@ def step_loop(variant: Variant) -> Callable[[World, LifetimeArrays, LearnerTable
         buffers, signal_buffers = kept
         table, lane = tables.values, lane_numbers(n_lanes)
         n_groups = table.shape[0] // n_lanes if most_groups > 1 else 1
-        real, double, weight = convert(lane, table), convert(lane, lives.sums), convert(lane, policy_type)
-        lanes = new_lane_state(lane, real, double, most_groups)
-        learner = new_learner_state(real, weight, n_actions, learners_local(lane, real), most_groups)
-        signals = new_signal_state(real, signals_local(lane, real), n_fetched, n_signals, most_groups)
+        real, weights = convert(lane, table), new_row(convert(lane, policy_type), n_actions)
+        lanes = lane_state.new_lane_state(lane, real, convert(lane, lives.sums), most_groups)
+        learner = lane_state.new_learner_state(table, buffers, learners_local(lane, real), real, weights, most_groups)
+        fetched, values = new_row(real, n_fetched), new_row(real, n_signals)
+        signals = lane_state.new_signal_state(signal_buffers, signals_local(lane, real), fetched, values, most_groups)
 
         for first_lifetime in range(0, lives.settings.shape[1], table.shape[0]):
-            first = Group(first_lifetime, 0, lane)
+            first = layout.Group(first_lifetime, 0, lane)
             if span.fill_table:
                 learning.fill_initial_q(table, lives.settings, first_lifetime)
             for at in range(n_groups):
                 group = nth_group(first, at)
                 if span.step == 0:
                     acting.begin_life(world.columns, lives, group, n_actions, config)
-                acting.resume(world.columns, lives, table, group, lanes, at, config)
+                action, bits = acting.resume(lives, table, group, lanes, at, config)
+                acting.take_action(world.columns, lanes, at, action, bits, config)
                 learner.rates[at] = first_rates(lives.settings, group)
                 if has_buffers:
                     load_local(buffers, learner.local[at], group, span.fill_table)
                 if has_signals:
                     load_local(signal_buffers, signals.local[at], group, span.fill_table)
-            arguments = world, lives, tables, records, span, buffers, signal_buffers
-            live(Loop(*arguments, lanes, learner, signals, first, n_groups))
+            live(Loop(world, lives, tables, records, span, lanes, learner, signals, first, n_groups))
             for at in range(n_groups):
                 group = nth_group(first, at)
                 acting.pause(lives, group, lanes, at)

@@ -1,15 +1,15 @@
-"""What a step loop keeps on the stack, and how that is read from the lifetimes' arrays and written back."""
+"""What a step loop keeps on the stack."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from fastcritic.kernels import layout
 from fastcritic.kernels.buffers import Fetched, LocalState
 from fastcritic.kernels.compiler import inline, spliced
-from fastcritic.kernels.layout import Group, LifetimeArrays, read, write
+from fastcritic.kernels.outcomes import AliasDraw
 from fastcritic.kernels.random import Stream
 from fastcritic.kernels.schedule import Rates
-from fastcritic.kernels.simd import Array, GroupArray, Ints, Mask, Reals, Row, new_group_array, new_row
-from fastcritic.kernels.world import AliasDraw
+from fastcritic.kernels.simd.groups import new_group_array
+from fastcritic.kernels.simd.memory import new_row
+from fastcritic.kernels.simd.types import Array, GroupArray, Ints, Mask, Reals, Row
 
 
 class StaticConfig(NamedTuple):
@@ -20,6 +20,9 @@ class StaticConfig(NamedTuple):
     detours: bool
     redraws: bool
     guards_nan: bool  # whether Q has no known bound, and so could overflow
+    visits: bool  # whether to record these three
+    events: bool
+    trajectory: bool
 
 
 class Offsets(NamedTuple):
@@ -104,11 +107,13 @@ class Update(NamedTuple):
 
 
 class LearnerState(NamedTuple):
-    """What passes from one of the learner's phases to the next. Each field has an entry for each group of lanes."""
+    """The learner's arrays, and for each group of lanes what passes from one of its phases to the next."""
 
+    table: Array  # `LearnerTables.values`
+    buffers: Any  # its `Buffers`, or None
     rates: GroupArray  # of `Rates`
     actions: GroupArray  # of `ActionRows`
-    best_values: GroupArray  # as the learner's `prepare` gave them
+    prepared: GroupArray  # what the learner's `prepare` gave
     appraisals: GroupArray  # of `Appraisal`
     normalizers: GroupArray  # of the weights that the next action is drawn from
     fitness_sums: GroupArray  # the sum of f under the weights, and of the weights
@@ -117,15 +122,16 @@ class LearnerState(NamedTuple):
 
 
 class SignalState(NamedTuple):
-    """Each field has an entry for each group of lanes."""
+    """The signals' arrays, and their state in each group of lanes."""
 
+    buffers: Any  # their `Buffers`, or None
     local: GroupArray  # of `LocalState`
     fetched: GroupArray  # of `Fetched`
     values: GroupArray  # a row, with an entry for each signal
 
 
-# These allocate on the caller's stack. `lane`, `real`, `double` and `weight` are any values of the types to be held:
-# integers, the tables' floats, float64 and the policy's floats.
+# These allocate on the caller's stack. `lane`, `real` and `double` are any values of the types to be held: integers,
+# the tables' floats and float64. A row stands for its type and its length.
 
 
 @spliced
@@ -147,13 +153,17 @@ def new_lane_state(lane: Ints, real: Reals, double: Reals, groups: int) -> LaneS
 
 
 @spliced
-def new_learner_state(real: Reals, weight: Reals, n_actions: int, local: LocalState, groups: int) -> LearnerState:
+def new_learner_state(
+    table: Array, buffers: Any, local: LocalState, real: Reals, weights: Row, groups: int
+) -> LearnerState:
     """Room for so many groups."""
-    values, weights = new_row(real, n_actions), new_row(weight, n_actions)
+    values, weight = new_row(real, weights), weights[0]
     return LearnerState(
+        table=table,
+        buffers=buffers,
         rates=new_group_array(Rates(real, real), groups),
         actions=new_group_array(ActionRows(values, values, weights, weights), groups),
-        best_values=new_group_array(real, groups),
+        prepared=new_group_array(real, groups),
         appraisals=new_group_array(Appraisal(weight, weight), groups),
         normalizers=new_group_array(weight, groups),
         fitness_sums=new_group_array((real, real), groups),
@@ -163,39 +173,10 @@ def new_learner_state(real: Reals, weight: Reals, n_actions: int, local: LocalSt
 
 
 @spliced
-def new_signal_state(real: Reals, local: LocalState, n_fetched: int, n_signals: int, groups: int) -> SignalState:
+def new_signal_state(buffers: Any, local: LocalState, fetched: Row, values: Row, groups: int) -> SignalState:
     """Room for so many groups."""
-    return SignalState(
-        local=new_group_array(local, groups),
-        fetched=new_group_array(Fetched(local.starts, new_row(real, n_fetched)), groups),
-        values=new_group_array(new_row(real, n_signals), groups),
-    )
-
-
-@inline
-def read_stream(state: Array, group: Group) -> Stream:
-    """The group's random streams, from `LifetimeArrays.state`."""
-    first = layout.STREAM
-    a, b = read(state, first, group), read(state, first + 1, group)
-    return Stream(a, b, read(state, first + 2, group), read(state, first + 3, group))
-
-
-@inline
-def write_position(state: Array, group: Group, stream: Stream, address: Ints, row: Ints, choice: Choice) -> None:
-    """Note in `LifetimeArrays.state` where each lifetime is, and what it is about to do."""
-    for word in range(len(stream)):
-        write(state, layout.STREAM + word, group, stream[word])
-    write(state, layout.ADDRESS, group, address)
-    write(state, layout.ROW, group, row)
-    write(state, layout.ACTION, group, choice.action)
-    write(state, layout.RANDOM_BITS, group, choice.random_bits)
-
-
-@inline
-def read_offsets(lives: LifetimeArrays, group: Group, first_cell: Ints) -> Offsets:
-    """The group's offsets, from `LifetimeArrays.links`."""
-    first_column, shift = read(lives.links, layout.COLUMNS, group), read(lives.links, layout.NARROW_SHIFT, group)
-    return Offsets(first_column, shift, read(lives.links, layout.PAYOFFS, group), first_cell)
+    each_fetched = new_group_array(Fetched(local.starts, fetched), groups)
+    return SignalState(buffers, new_group_array(local, groups), each_fetched, new_group_array(values, groups))
 
 
 @inline

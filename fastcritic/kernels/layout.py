@@ -3,7 +3,8 @@
 from typing import Any, NamedTuple
 
 from fastcritic.kernels.compiler import inline
-from fastcritic.kernels.simd import Array, Ints, load, store
+from fastcritic.kernels.simd.memory import load, store
+from fastcritic.kernels.simd.types import Array, Ints
 
 # An alias column: a draw below THRESHOLD takes the first of two outcomes, any other the second. An outcome is
 # three words: the address of the next state, the first cell of its row of Q, and the kind of transition, which

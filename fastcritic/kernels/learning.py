@@ -1,45 +1,23 @@
 """The phases of a step that deal with the learner: appraising the next observation, updating Q, and choosing.
 
 `at` numbers a group of lanes. The equations are the learner's own, in `fastcritic.agents`: a phase is passed the one
-that it needs, with `buffers`, the learner's arrays.
+that it needs.
 """
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from fastcritic.kernels import layout
+from fastcritic.kernels import lane_state, layout
 from fastcritic.kernels.codegen.parts import Lesson
-from fastcritic.kernels.compiler import inline
-from fastcritic.kernels.lane_state import (
-    Appraisal,
-    LaneState,
-    LearnerState,
-    StaticConfig,
-    Totals,
-    Update,
-    last_pair,
-    next_row,
-)
+from fastcritic.kernels.compiler import inline, spliced
+from fastcritic.kernels.lane_state import Appraisal, LaneState, LearnerState, StaticConfig, Totals, Update
 from fastcritic.kernels.layout import Group, LearnerTables, LifetimeArrays, Records, read, write
 from fastcritic.kernels.policy import choose, total, weighted_sum
 from fastcritic.kernels.random import draw_bits
 from fastcritic.kernels.record import tape_value, tape_word
-from fastcritic.kernels.simd import (
-    Array,
-    Ints,
-    Reals,
-    Row,
-    any_lane,
-    convert,
-    full,
-    gather_rows,
-    load,
-    minimum,
-    multiply_add,
-    scatter_rows,
-    store,
-    where,
-)
+from fastcritic.kernels.simd.arithmetic import any_lane, convert, full, minimum, multiply_add, where
+from fastcritic.kernels.simd.memory import gather_rows, load, scatter_rows, store
+from fastcritic.kernels.simd.types import Array, Ints, Reals, Row
 from fastcritic.kernels.tables import Table, td_error, td_update
 
 Equation = Callable[..., Any]
@@ -62,69 +40,53 @@ def fill_initial_q(table: Array, settings: Array, first: int) -> None:
 
 
 @inline
-def read_values(
-    prepare: Equation, table: Array, first_word: Ints, learner: LearnerState, at: int, config: StaticConfig
-) -> Reals:
+def read_values(prepare: Equation, first_word: Ints, learner: LearnerState, at: int, config: StaticConfig) -> Reals:
     """Read a row of Q, and of any fitness values. Returns what the learner's `prepare` makes of it."""
     rows = learner.actions[at]
     if config.n_tables == 1:
-        gather_rows(table, first_word, (rows.q,))
+        gather_rows(learner.table, first_word, (rows.q,))
     else:
-        gather_rows(table, first_word, (rows.q, rows.f))
+        gather_rows(learner.table, first_word, (rows.q, rows.f))
     return prepare(rows.q, learner.rates[at].exploration, rows.gaps)
 
 
 @inline
-def _appraisal(
-    appraise: Equation, buffers: Any, lanes: LaneState, learner: LearnerState, at: int, row: Ints
-) -> Appraisal:
+def _appraisal(appraise: Equation, lanes: LaneState, learner: LearnerState, at: int, row: Ints) -> Appraisal:
     rows, exploration = learner.actions[at], learner.rates[at].exploration
     _, next_bits = draw_bits(lanes.streams[at])  # a look at the word that will pick the action, which spends nothing
-    normalizer, value = appraise(
-        buffers, learner.local[at], rows.q, exploration, rows.weights, rows.gaps, next_bits, row
-    )
+    policy = rows.q, exploration, rows.weights, rows.gaps
+    normalizer, value = appraise(learner.buffers, learner.local[at], *policy, next_bits, row)
     learner.normalizers[at] = normalizer
     return Appraisal(normalizer, value)
 
 
-@inline
-def appraise_next(
-    appraise: Equation, buffers: Any, lanes: LaneState, learner: LearnerState, at: int, config: StaticConfig
-) -> None:
+@spliced
+def appraise_next(appraise: Equation, lanes: LaneState, learner: LearnerState, at: int, config: StaticConfig) -> None:
     """The policy in s', and the value to bootstrap from."""
-    learner.appraisals[at] = _appraisal(appraise, buffers, lanes, learner, at, next_row(lanes, at, config))
+    learner.appraisals[at] = _appraisal(appraise, lanes, learner, at, lane_state.next_row(lanes, at, config))
     if config.n_tables == 2:
         rows = learner.actions[at]
         learner.fitness_sums[at] = weighted_sum(rows.weights, rows.f), total(rows.weights, rows.f[0])
 
 
-@inline
+@spliced
 def appraise_new_start(
-    prepare: Equation,
-    appraise: Equation,
-    buffers: Any,
-    table: Array,
-    lanes: LaneState,
-    learner: LearnerState,
-    at: int,
-    config: StaticConfig,
+    prepare: Equation, appraise: Equation, lanes: LaneState, learner: LearnerState, at: int, config: StaticConfig
 ) -> None:
     """After a time limit, the next action is chosen in another state than s'. So find the policy again, there."""
-    read_values(prepare, table, (lanes.offsets[at].first_cell + lanes.rows[at]) * config.n_tables, learner, at, config)
-    _appraisal(appraise, buffers, lanes, learner, at, lanes.rows[at])
+    read_values(prepare, (lanes.offsets[at].first_cell + lanes.rows[at]) * config.n_tables, learner, at, config)
+    _appraisal(appraise, lanes, learner, at, lanes.rows[at])
 
 
 @inline
 def find_td_error(
-    error: Equation, table: Array, lanes: LaneState, learner: LearnerState, at: int, reward: Reals, cell: CellUpdate
+    error: Equation, lanes: LaneState, learner: LearnerState, at: int, reward: Reals, cell: CellUpdate
 ) -> None:
     """Read Q(s, a), and put the learner's TD error beside it."""
-    gather_rows(table, lanes.choices[at].cell, (cell.values,))
-    appraisal, old = learner.appraisals[at], cell.values[0]
+    gather_rows(learner.table, lanes.choices[at].cell, (cell.values,))
+    appraisal, prepared, old = learner.appraisals[at], learner.prepared[at], cell.values[0]
     exploration, discount = learner.rates[at].exploration, lanes.ends[at].discount
-    cell.errors[0] = error(
-        old, reward, discount, appraisal.value, appraisal.normalizer, learner.best_values[at], exploration
-    )
+    cell.errors[0] = error(old, reward, discount, appraisal.value, appraisal.normalizer, prepared, exploration)
     learner.updates[at] = Update(reward, old, old)
 
 
@@ -152,10 +114,10 @@ def _move_cell(table: Array, word: Ints, cell: CellUpdate, rate: Reals, records:
 
 @inline
 def update_values(
-    table: Array, records: Records, entry: int, lanes: LaneState, learner: LearnerState, at: int, cell: CellUpdate
+    records: Records, entry: int, lanes: LaneState, learner: LearnerState, at: int, cell: CellUpdate
 ) -> None:
     """Q(s, a) += alpha * error."""
-    _move_cell(table, lanes.choices[at].cell, cell, learner.rates[at].alpha, records, entry, 0)
+    _move_cell(learner.table, lanes.choices[at].cell, cell, learner.rates[at].alpha, records, entry, 0)
     learner.updates[at] = Update(learner.updates[at].reward, learner.updates[at].old, cell.values[0])
 
 
@@ -201,23 +163,16 @@ def extend_trace(lives: LifetimeArrays, trace: Array, group: Group, now: int, la
 
 @inline
 def decide_policy(
-    decide: Equation,
-    buffers: Any,
-    table: Array,
-    lanes: LaneState,
-    learner: LearnerState,
-    at: int,
-    now: int,
-    config: StaticConfig,
+    decide: Equation, lanes: LaneState, learner: LearnerState, at: int, now: int, config: StaticConfig
 ) -> None:
     """The weights of the next actions, now that Q has been updated. A planner plans here."""
     rows, rates, update = learner.actions[at], learner.rates[at], learner.updates[at]
-    pair, n_actions = last_pair(lanes, at, config), len(rows.q)
+    pair, n_actions = lane_state.last_pair(lanes, at, config), len(rows.q)
     lesson = Lesson(
         number=full(rates.alpha, now + 1),
         observation=pair // n_actions,
         action=lanes.choices[at].action,
-        ahead=next_row(lanes, at, config) // n_actions,
+        ahead=lane_state.next_row(lanes, at, config) // n_actions,
         next=lanes.rows[at] // n_actions,
         reward=update.reward,
         discount=lanes.ends[at].discount,
@@ -225,10 +180,10 @@ def decide_policy(
         new=update.new,
         alpha=rates.alpha,
     )
-    own_table = Table(table, lanes.offsets[at].first_cell, table.shape[1])
+    own_table = Table(learner.table, lanes.offsets[at].first_cell, learner.table.shape[1])
     policy = rows.q, rates.exploration, rows.weights, learner.normalizers[at]
     step = pair - lanes.rows[at], update.new, lesson, own_table, lanes.arrivals[at].slot, lanes.streams[at]
-    lanes.streams[at], learner.normalizers[at] = decide(buffers, learner.local[at], *policy, *step)
+    lanes.streams[at], learner.normalizers[at] = decide(learner.buffers, learner.local[at], *policy, *step)
 
 
 @inline

@@ -3,7 +3,8 @@
 import math
 
 from fastcritic.kernels.compiler import inline
-from fastcritic.kernels.simd import Ints, Reals, as_bits, from_bits, full, is_single, multiply_add, where
+from fastcritic.kernels.simd.arithmetic import as_bits, from_bits, full, is_single, multiply_add, where
+from fastcritic.kernels.simd.types import Ints, Reals
 
 LN_2, LOG2_E = math.log(2), math.log2(math.e)
 

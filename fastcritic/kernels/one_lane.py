@@ -12,8 +12,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import models, register_model
 
-from fastcritic.kernels.simd import Array, Row
-from fastcritic.kernels.simd.types import INT32, Form, LanesType, broadcast, define, primitive
+from fastcritic.kernels.simd.types import INT32, Array, Form, LanesType, Row, broadcast, define, primitive
 
 _ONE_REAL = LanesType(types.float64, 1)
 _INT64 = ir.IntType(64)

@@ -2,19 +2,9 @@
 
 from fastcritic.kernels.compiler import inline
 from fastcritic.kernels.numerics import half_power, half_power_scale
-from fastcritic.kernels.simd import (
-    Ints,
-    Reals,
-    Row,
-    convert,
-    full,
-    is_single,
-    maximum,
-    minimum,
-    multiply_add,
-    new_row,
-    where,
-)
+from fastcritic.kernels.simd.arithmetic import convert, full, is_single, maximum, minimum, multiply_add, where
+from fastcritic.kernels.simd.memory import new_row
+from fastcritic.kernels.simd.types import Ints, Reals, Row
 
 
 @inline

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fastcritic.kernels.compiler import inline
-from fastcritic.kernels.simd import Ints, Mask, Reals, convert, where
+from fastcritic.kernels.simd.arithmetic import convert, where
+from fastcritic.kernels.simd.types import Ints, Mask, Reals
 
 _GOLDEN, _FIRST_MIX, _SECOND_MIX = map(np.uint64, (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB))
 _LATTICE = np.uint32(1812433253)  # over 2**32, its continued fraction has only 1s and 2s: a very even lattice

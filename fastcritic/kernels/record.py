@@ -1,36 +1,28 @@
 """What a step leaves in `Records`: counts and slots for a report, and the tape for the backward sweep."""
 
-from typing import NamedTuple
-
 from fastcritic.kernels import layout
 from fastcritic.kernels.compiler import inline
-from fastcritic.kernels.lane_state import LaneState
+from fastcritic.kernels.lane_state import LaneState, StaticConfig
 from fastcritic.kernels.layout import Group, Records, lifetime_numbers, write
-from fastcritic.kernels.simd import Array, Ints, Row, accumulate, gather, load, prefetch, store, where
+from fastcritic.kernels.simd.arithmetic import where
+from fastcritic.kernels.simd.memory import accumulate, gather, load, prefetch, store
+from fastcritic.kernels.simd.types import Array, Ints, Row
 
 _ENTRIES_AHEAD = 16
 
 
-class Wanted(NamedTuple):
-    """Which records to keep of each step."""
-
-    visits: bool
-    events: bool
-    trajectory: bool
-
-
 @inline
 def record_step(
-    records: Records, event_kinds: Array, group: Group, lanes: LaneState, at: int, nth_step: int, wanted: Wanted
+    records: Records, event_kinds: Array, group: Group, lanes: LaneState, at: int, nth_step: int, config: StaticConfig
 ) -> None:
     """`nth_step` counts from the start of the call."""
     arrival, alive = lanes.arrivals[at], lanes.alive[at]
-    if wanted.visits:
+    if config.visits:
         accumulate(records.visits, group.lane * records.visits.shape[1] + arrival.source_state, alive)
-    if wanted.events:
+    if config.events:
         first_count = lifetime_numbers(group) * records.event_counts.shape[1]
         accumulate(records.event_counts, first_count + gather(event_kinds, arrival.slot), alive)
-    if wanted.trajectory:
+    if config.trajectory:
         write(records.slots, nth_step, group, arrival.slot)
 
 

@@ -8,7 +8,9 @@ from fastcritic.kernels.buffers import Buffers, Fetched, load_local, new_local_s
 from fastcritic.kernels.codegen.call_graph import CallGraph, generate_signals
 from fastcritic.kernels.compiler import kernel
 from fastcritic.kernels.layout import Group
-from fastcritic.kernels.simd import Array, full, lane_numbers, load, new_row, store
+from fastcritic.kernels.simd.arithmetic import full, lane_numbers
+from fastcritic.kernels.simd.memory import load, new_row, store
+from fastcritic.kernels.simd.types import Array
 
 
 class RecordedSteps(NamedTuple):

@@ -9,7 +9,9 @@ from fastcritic.kernels import layout
 from fastcritic.kernels.compiler import inline
 from fastcritic.kernels.lane_state import LaneState
 from fastcritic.kernels.layout import Group, Lifespan, LifetimeArrays, Records, lifetime_numbers, nth_group, read, write
-from fastcritic.kernels.simd import Array, Ints, Reals, any_lane, convert, full, minimum, new_row, scatter_rows, where
+from fastcritic.kernels.simd.arithmetic import any_lane, convert, full, minimum, where
+from fastcritic.kernels.simd.memory import new_row, scatter_rows
+from fastcritic.kernels.simd.types import Array, Ints, Reals
 
 
 @inline

@@ -6,7 +6,8 @@ from fastcritic.kernels import layout
 from fastcritic.kernels.compiler import inline
 from fastcritic.kernels.layout import Group, Lifespan, LifetimeArrays, nth_group, read
 from fastcritic.kernels.numerics import exp2
-from fastcritic.kernels.simd import Array, Reals, any_lane, convert, full, minimum, multiply_add, where
+from fastcritic.kernels.simd.arithmetic import any_lane, convert, full, minimum, multiply_add, where
+from fastcritic.kernels.simd.types import Array, Reals
 
 
 class Rates(NamedTuple):
@@ -21,10 +22,8 @@ def _value_at(settings: Array, schedule: int, group: Group, age: Reals) -> Reals
     """A setting's value. Every shape interpolates linearly: in the value itself, its log2 or its reciprocal."""
     shape = read(settings, schedule + layout.SHAPE, group)
     progress = minimum(read(settings, schedule + layout.PER_STEP, group) * age, 1.0)
-    start, end = (
-        read(settings, schedule + layout.MAPPED_START, group),
-        read(settings, schedule + layout.MAPPED_END, group),
-    )
+    start = read(settings, schedule + layout.MAPPED_START, group)
+    end = read(settings, schedule + layout.MAPPED_END, group)
     line = multiply_add(end, progress, start * (1.0 - progress))
     value = where(shape == layout.LINEAR, line, where(shape == layout.EXPONENTIAL, exp2(line), 1.0 / line))
     value = where(progress < 1.0, value, read(settings, schedule + layout.END, group))

@@ -5,19 +5,9 @@ from typing import NamedTuple
 from fastcritic.kernels.compiler import inline
 from fastcritic.kernels.numerics import flush
 from fastcritic.kernels.random import Stream, draw_bits_where, uniform
-from fastcritic.kernels.simd import (
-    Array,
-    Ints,
-    Mask,
-    Reals,
-    Row,
-    convert,
-    gather_rows,
-    minimum,
-    multiply_add,
-    new_row,
-    scatter_rows,
-)
+from fastcritic.kernels.simd.arithmetic import convert, minimum, multiply_add
+from fastcritic.kernels.simd.memory import gather_rows, new_row, scatter_rows
+from fastcritic.kernels.simd.types import Array, Ints, Mask, Reals, Row
 
 
 class Table(NamedTuple):

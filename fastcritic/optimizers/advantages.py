@@ -3,10 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from fastcritic.domains import EPISODE_RETURN, MDP, TOTAL, FiniteDomain
 from fastcritic.domains.finite import solvers
-from fastcritic.domains.finite.domain import FiniteDomain
-from fastcritic.domains.finite.mdp import MDP
-from fastcritic.domains.objectives import EPISODE_RETURN, TOTAL
 
 _HORIZON = 2  # of the discount, in longest episodes. A slight discount penalizes waiting, even where it is free
 

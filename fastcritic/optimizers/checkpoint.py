@@ -20,8 +20,7 @@ from numpy.typing import NDArray
 from fastcritic import LIFETIMES_VERSION
 from fastcritic._support.errors import InputError
 from fastcritic._support.files import checksum, replacing
-from fastcritic.critics import provenance
-from fastcritic.critics.critic import Critic
+from fastcritic.critics import Critic, provenance
 from fastcritic.engine import Cohort
 from fastcritic.optimizers.space import Candidate
 

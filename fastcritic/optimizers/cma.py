@@ -1,7 +1,7 @@
 """CMA-ES (Hansen 2016), from the cmaes library."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, ClassVar
 
 import numpy as np
@@ -55,7 +55,7 @@ class Cma(Method):
             coordinates[:, space.free] += moves
             return unwarp(space, coordinates)
 
-        strategy = _strategy(search, space, len(low), self.sigma, self.population)
+        strategy = new_strategy(search, space, len(low), self.sigma, self.population)
         answer, trend = space.start, _ScoreTrend(search.domain.ceiling(search.steps))
         for _ in range(min(search.left // (self.population * each), self.iterations or search.left)):
             points = np.clip([strategy.ask() for _ in range(self.population)], low, high)
@@ -66,7 +66,7 @@ class Cma(Method):
             strategy.tell(list(zip(points, np.lexsort((distance, -scores)).argsort().tolist(), strict=True)))
             if scores.min() < scores.max() or not trend.on_plateau:
                 answer = to_vectors(np.array([strategy.mean]))[0]
-            yield Milestone(Candidate(space, answer), _median(scores), "cma")
+            yield Milestone(Candidate(space, answer), median_score(scores), "cma")
             if trend.has_ended:
                 return
 
@@ -131,35 +131,8 @@ def unwarp(space: Space, coordinates: Vector) -> Vector:
     return space.decode(encoded)
 
 
-def generations(
-    search: Search,
-    space: Space,
-    to_vectors: Callable[[Vector], Vector],
-    size: int,
-    sigma: float,
-    population: int,
-    each: int,
-) -> Iterator[tuple[Vector, float]]:
-    """The mean of a CMA-ES after each generation, as one row, and that generation's median fitness.
-
-    Args:
-        search: Its budget ends the generations.
-        space: That of the candidates.
-        to_vectors: Turns rows of the strategy's points into vectors of the space.
-        size: The dimension of the points. The strategy starts at 0.
-        sigma: The first step size.
-        population: Candidates in a generation.
-        each: Lifetimes for a candidate.
-    """
-    strategy = _strategy(search, space, size, sigma, population)
-    while search.left >= population * each:
-        points = np.array([strategy.ask() for _ in range(population)])
-        scores = mean_score(search.fitness(space.candidates(to_vectors(points)), search.fresh(each)))
-        strategy.tell(list(zip(points, np.minimum(-scores, 1e300), strict=True)))
-        yield np.array([strategy.mean]), _median(scores)
-
-
-def _strategy(search: Search, space: Space, size: int, sigma: float, population: int) -> Any:
+def new_strategy(search: Search, space: Space, size: int, sigma: float, population: int) -> Any:
+    """A CMA-ES at 0 in `size` dimensions, for candidates of a space."""
     import cmaes
 
     require_memory(64 * population * space.size, f"A population of {population:,}")
@@ -167,5 +140,6 @@ def _strategy(search: Search, space: Space, size: int, sigma: float, population:
     return kind(np.zeros(size), sigma, population_size=population, seed=int(search.random.integers(2**31)))
 
 
-def _median(scores: Vector) -> float:
+def median_score(scores: Vector) -> float:
+    """The median, which is -inf only if most candidates diverged."""
     return float(np.quantile(scores, 0.5, method="higher"))

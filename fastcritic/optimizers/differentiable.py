@@ -7,9 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastcritic._support.errors import InputError
-from fastcritic.domains.finite.features import Transition, distinct_rows, transitions_at
-from fastcritic.domains.loading import DomainLike, load_domain
+from fastcritic.domains import DomainLike, Transition, distinct_rows, load_domain
+from fastcritic.domains.finite.features import transitions_at
 from fastcritic.optimizers.space import Vector
+
+__all__ = ["CriticFunction", "transitions"]
 
 
 def transitions(domain: DomainLike) -> list[Transition]:
@@ -21,7 +23,7 @@ def transitions(domain: DomainLike) -> list[Transition]:
     Returns:
         The transitions in the order of the weights. Where the fitness of one can vary, it shows the first.
     """
-    domain = load_domain(domain)._whole  # the features cover the environments that are held out, too
+    domain = load_domain(domain).with_held_out  # the features cover the environments that are held out, too
     examples, _ = distinct_rows(domain.outcomes.state, domain.outcomes.action, domain.outcomes.next_state)
     return list(transitions_at(domain, examples))
 

@@ -11,15 +11,12 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from fastcritic._support.errors import InputError, resolve_name
-from fastcritic._support.files import Numbered, claim_folder, freed_if_refused, run_settings
+from fastcritic._support.files import Numbered, claimed
 from fastcritic._support.progress import lifetime_bar
 from fastcritic.agents import AgentLike
-from fastcritic.critics import provenance
-from fastcritic.critics.critic import Critic
-from fastcritic.domains.critics import CriticLike, baselines, fixed_critic, load_critic
-from fastcritic.domains.loading import DomainLike, load_domain
-from fastcritic.engine import Recording
-from fastcritic.engine.trials import learner_of
+from fastcritic.critics import Critic, provenance
+from fastcritic.domains import CriticLike, DomainLike, baselines, fixed_critic, load_critic, load_domain, run_settings
+from fastcritic.engine import Recording, learner_of
 from fastcritic.evaluation.comparison import Comparison, curve_points_for
 from fastcritic.evaluation.report import Report
 from fastcritic.optimizers.auto.method import Auto
@@ -98,9 +95,8 @@ def optimize(
     chosen.check(search)
     search.budget = sizes.budget or chosen.default_budget(search)
     settings = _settings(search, chosen, sizes.lifetimes)
-    folder = None if out is None else claim_folder(out, settings)
 
-    with freed_if_refused(folder), _checkpointed(search, folder):
+    with claimed(out, settings) as folder, _checkpointed(search, folder):
         began = time.perf_counter()
         with lifetime_bar("Searching", search.left, search.steps, progress) as search.progress:
             entries, snapshots = _run_method(search, chosen)

@@ -8,9 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from fastcritic._support.errors import InputError
 from fastcritic.agents import AgentLike
-from fastcritic.critics.critic import Critic
-from fastcritic.domains.critics import CriticLike
-from fastcritic.domains.loading import DomainLike
+from fastcritic.critics import Critic
+from fastcritic.domains import CriticLike, DomainLike
 from fastcritic.engine import BackwardOptions
 from fastcritic.optimizers.advantages import observed_advantages
 from fastcritic.optimizers.gradient.derivatives import Gradient, sample_gradient

@@ -3,10 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from fastcritic.critics.critic import Critic
-from fastcritic.domains.critics import critic_rewards
-from fastcritic.domains.finite.domain import FiniteDomain
-from fastcritic.domains.finite.features import FeatureSet
+from fastcritic.critics import Critic
+from fastcritic.domains import FeatureSet, FiniteDomain, critic_rewards
 
 
 def outcome_rewards(domain: FiniteDomain, critic: Critic) -> NDArray[np.float64]:

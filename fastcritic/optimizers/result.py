@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fastcritic._support.errors import InputError
-from fastcritic._support.results import Block, Content, Saved
-from fastcritic.critics.critic import Critic
+from fastcritic._support.results import Block, Content, Saved, data_frame
+from fastcritic.critics import Critic
 from fastcritic.evaluation.report import Report
 from fastcritic.evaluation.statistics import Estimate
 from fastcritic.optimizers.search import FALLBACK
@@ -62,9 +62,7 @@ class Optimized(Saved):
     @property
     def history(self) -> "pd.DataFrame":
         """One row an iteration: the lifetimes spent so far, and the fitness that the search itself saw."""
-        import pandas as pd
-
-        return pd.DataFrame(self.entries, columns=HistoryRow._fields)
+        return data_frame(self.entries, list(HistoryRow._fields))
 
     def critic_at(self, lifetimes: int) -> Critic:
         """What the search would have answered earlier.
@@ -98,9 +96,6 @@ class Optimized(Saved):
         from fastcritic import plot
 
         return plot.optimized(self)
-
-    def _settings(self) -> dict[str, Any]:
-        return self.settings
 
     def _files(self) -> dict[str, Content]:
         from fastcritic import plot

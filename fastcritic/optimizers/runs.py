@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastcritic.agents import AgentLike
-from fastcritic.critics.critic import Critic
-from fastcritic.domains.critics import CriticLike
-from fastcritic.domains.loading import DomainLike
+from fastcritic.critics import Critic
+from fastcritic.domains import CriticLike, DomainLike
 from fastcritic.optimizers.gradient.method import GradientAscent
 from fastcritic.optimizers.search import Search
 from fastcritic.optimizers.space import Constraints

@@ -11,9 +11,7 @@ from numpy.typing import NDArray
 from fastcritic._support.errors import InputError
 from fastcritic._support.validation import MAX_LIFETIMES, Count, Seed, Settings, Steps
 from fastcritic.agents import AgentLike, resolve_agent
-from fastcritic.domains.critics import CriticLike, fixed_critic
-from fastcritic.domains.finite.ceilings import lifetimes_needed
-from fastcritic.domains.loading import DomainLike, load_domain
+from fastcritic.domains import CriticLike, DomainLike, fixed_critic, lifetimes_needed, load_domain
 from fastcritic.engine import Cohort, Progress, deal_environments, simulate, worker_count
 from fastcritic.optimizers.checkpoint import Arrays, SearchCheckpoint
 from fastcritic.optimizers.space import Candidate, Constraints, Space

@@ -10,12 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import AllowInfNan, BeforeValidator, model_validator
 
-from fastcritic._support.errors import InputError, plain, resolve_name
+from fastcritic._support.errors import InputError, canonical, resolve_name
 from fastcritic._support.validation import Settings
 from fastcritic.agents import Agent, Decay, ends
-from fastcritic.critics.critic import SIGNAL, Critic
-from fastcritic.critics.signals import listed, spelling
-from fastcritic.domains.finite.domain import FiniteDomain
+from fastcritic.critics import SIGNAL, Critic, listed, spelling
+from fastcritic.domains import FiniteDomain
 from fastcritic.engine import Cohort
 from fastcritic.engine.call_graphs import plan_signals
 from fastcritic.optimizers.projection import Projection, outcome_rewards
@@ -75,8 +74,8 @@ class Constraints(Settings):
     @property
     def restrict_weights(self) -> bool:
         """Whether any feature's weight is bounded or fixed."""
-        tuned = set(map(plain, self.tune))
-        named = (name for name in (*self.fixed, *self.bounds) if plain(name) not in tuned)
+        tuned = set(map(canonical, self.tune))
+        named = (name for name in (*self.fixed, *self.bounds) if canonical(name) not in tuned)
         return any(spelling(name.removeprefix(SIGNAL)) not in self.signals for name in named)
 
 

@@ -8,11 +8,10 @@ from matplotlib.figure import Figure
 from matplotlib.patches import FancyArrowPatch, Rectangle
 from matplotlib.patheffects import withStroke
 
-from fastcritic.domains.finite.mdp import MDP
+from fastcritic.domains import MDP, SCORE_NAMES
 from fastcritic.domains.grid import GridMap
-from fastcritic.domains.objectives import SCORE_NAMES
 from fastcritic.plot import maps, search
-from fastcritic.plot.style import colours, label_rows, legend, number_ticks, plain, sized, styled
+from fastcritic.plot.style import as_text, colours, label_rows, legend, number_ticks, sized, styled
 
 if TYPE_CHECKING:
     from fastcritic.evaluation.report import Result
@@ -33,7 +32,7 @@ def explanation(result: "Explanation", figure: Figure | None = None) -> Figure:
         The figure.
     """
     figure = sized(figure, _WIDTH, _TOP_HEIGHT)
-    figure.suptitle(plain(result.domain.name))
+    figure.suptitle(as_text(result.domain.name))
     top: Any = figure
     if (layout := result.domain.grid) and result.mapped:
         rows, columns = layout.grid.shape

@@ -16,11 +16,9 @@ from matplotlib.patheffects import withStroke
 from numpy.typing import ArrayLike, NDArray
 
 from fastcritic._support.errors import InputError
-from fastcritic.domains.critics import CriticLike, critic_rewards, fixed_critic
-from fastcritic.domains.finite.domain import FiniteDomain
+from fastcritic.domains import CriticLike, DomainLike, FiniteDomain, critic_rewards, fixed_critic, load_domain
 from fastcritic.domains.grid import MOVES, GridMap
-from fastcritic.domains.loading import DomainLike, load_domain
-from fastcritic.plot.style import linear_reach, plain, styled
+from fastcritic.plot.style import as_text, linear_reach, styled
 
 States: TypeAlias = Callable[[Any], bool] | ArrayLike | None
 
@@ -33,8 +31,7 @@ def _layout(domain: FiniteDomain, environment: int) -> GridMap:
     """The domain's grid. A domain that has none, or that lacks this environment, is refused."""
     if domain.grid is None:
         raise InputError(f"{domain.name} does not lie on a grid, so it has no map.")
-    if environment not in range(len(domain.environments)):
-        raise InputError(f"{domain.name} has environments 0 to {len(domain.environments) - 1}, not {environment}.")
+    domain.check_environment(environment)
     return domain.grid
 
 
@@ -92,7 +89,7 @@ def grid_map(domain: DomainLike, axes: Axes | None = None, *, environment: int =
         if name == "goal":
             axes.plot(column, row, "*", color="#F0E442", markeredgecolor="black", markersize=13, zorder=5)
         elif name != "start" or not crowded:
-            axes.text(column, row - 0.45, plain(name), zorder=5, **font)
+            axes.text(column, row - 0.45, as_text(name), zorder=5, **font)
     if max(rows, columns) <= 40:
         axes.hlines(np.arange(rows) - 0.5, -0.5, columns - 0.5, color="#cccccc", linewidth=0.4, zorder=2)
         axes.vlines(np.arange(columns) - 0.5, -0.5, rows - 0.5, color="#cccccc", linewidth=0.4, zorder=2)
@@ -113,7 +110,7 @@ def _paint(axes: Axes, patches: list[Patch], values: NDArray[np.float64], label:
     painted = PatchCollection(patches, cmap="RdBu" if signed else "viridis", norm=scale, linewidth=0)
     painted.set_array(values)
     axes.add_collection(painted, autolim=False)
-    axes.figure.colorbar(painted, cax=axes.inset_axes((1.03, 0, 0.035, 1)), label=plain(label))
+    axes.figure.colorbar(painted, cax=axes.inset_axes((1.03, 0, 0.035, 1)), label=as_text(label))
 
 
 def _paint_cells(axes: Axes, cells: NDArray[np.float64], label: str, log: bool) -> Axes:
@@ -209,7 +206,7 @@ def policy_map(
         chosen = [domain.actions[action] for action in np.flatnonzero(best[row, column]).tolist()]
         for down, right in (MOVES[name] for name in chosen if name in MOVES):
             axes.arrow(column, row, 0.18 * right, 0.18 * down, width=0.08, head_width=0.26, head_length=0.2, **look)
-        if others := "\n".join(plain(name) for name in chosen if name not in MOVES):
+        if others := "\n".join(as_text(name) for name in chosen if name not in MOVES):
             axes.text(column, row, others, ha="center", va="center", size="x-small", path_effects=_HALO, zorder=5)
     return axes
 
@@ -250,5 +247,5 @@ def reward_map(
     patches = [_action_patch(row, column, domain.actions[action], others) for row, column, action in entries]
     _paint(axes, patches, np.array([cells[tuple(entry)] for entry in entries]), "mean reward")
     if others:
-        axes.set_xlabel(f"column (discs, clockwise from the bottom: {plain(', '.join(others))})")
+        axes.set_xlabel(f"column (discs, clockwise from the bottom: {as_text(', '.join(others))})")
     return axes

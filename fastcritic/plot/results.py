@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 
 from fastcritic._support import formatting
 from fastcritic._support.errors import InputError, resolve_name
-from fastcritic.domains.objectives import EPISODE_RETURN, SCORE_NAMES, TOTAL
-from fastcritic.plot.style import colours, label_rows, legend, number_ticks, plain, sized, styled
+from fastcritic.domains import EPISODE_RETURN, SCORE_NAMES, TOTAL
+from fastcritic.plot.style import as_text, colours, label_rows, legend, number_ticks, sized, styled
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -109,7 +109,7 @@ def bands(
     if ceiling is not None:
         along = np.unique(table[x])
         [lines[ceiling_name]] = axes.plot(along, np.broadcast_to(ceiling, along.shape), **CEILING_LINE)
-    axes.set(xlabel=plain(x), xlim=(min(0, table[x].min()), table[x].max()))
+    axes.set(xlabel=as_text(x), xlim=(min(0, table[x].min()), table[x].max()))
     if log:
         axes.set_yscale("log")
         if (least := table["mean"][table["mean"] > 0].min()) > 0:
@@ -201,5 +201,5 @@ def report(report: "Report", figure: Figure | None = None) -> Figure:
     """
     figure = sized(figure, 11, 4)
     draw_report(report, *figure.subplots(1, 2))
-    figure.suptitle(plain(report.domain.name))
+    figure.suptitle(as_text(report.domain.name))
     return figure

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from fastcritic.critics.critic import Critic
+from fastcritic.critics import Critic
 from fastcritic.plot.results import CEILING_LINE, draw_report, score_label
-from fastcritic.plot.style import colours, label_rows, legend, linear_reach, number_ticks, plain, sized, styled
+from fastcritic.plot.style import as_text, colours, label_rows, legend, linear_reach, number_ticks, sized, styled
 
 if TYPE_CHECKING:
     from fastcritic.optimizers.result import Optimized
@@ -82,5 +82,7 @@ def optimized(result: "Optimized", figure: Figure | None = None) -> Figure:
     draw_report(result.report, *top)
     weights(result.critic, bottom[0])
     history(result, bottom[1])
-    figure.suptitle(f"{plain(result.report.domain.name)}: {result.method}, {plain(result.critic.features)} features")
+    figure.suptitle(
+        f"{as_text(result.report.domain.name)}: {result.method}, {as_text(result.critic.features)} features"
+    )
     return figure

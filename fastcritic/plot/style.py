@@ -47,7 +47,7 @@ def colours(labels: Iterable[str]) -> dict[str, str]:
     return {label: _RESERVED.get(label) or next(spare) for label in labels}
 
 
-def plain(label: object) -> str:
+def as_text(label: object) -> str:
     """A user's text as a label: shortened to leave room for the axes, and never read as mathematics."""
     text, half = str(label), _LONGEST_LABEL // 2
     return (text if len(text) <= _LONGEST_LABEL else f"{text[:half]}…{text[-half:]}").replace("$", r"\$")
@@ -92,13 +92,15 @@ def number_ticks(axes: Axes, y_too: bool = False) -> None:
 
 def label_rows(axes: Axes, labels: Sequence[str], **font: Any) -> None:
     """Label the rows at y = 0, 1, ..., from the top down."""
-    axes.set_yticks(range(len(labels)), list(map(plain, labels)), **font)
+    axes.set_yticks(range(len(labels)), list(map(as_text, labels)), **font)
     axes.set_ylim(len(labels) - 0.4, -0.6)
 
 
 def legend(axes: Axes, entries: Mapping[str, Any], **placing: Any) -> None:
     """Add a legend of artists by label, even labels that start with an underscore. `placing` goes to Matplotlib."""
-    axes.legend(list(entries.values()), list(map(plain, entries)), **{"frameon": False, "fontsize": "small", **placing})
+    axes.legend(
+        list(entries.values()), list(map(as_text, entries)), **{"frameon": False, "fontsize": "small", **placing}
+    )
 
 
 def save(figure: Figure, path: str | os.PathLike[str]) -> None:

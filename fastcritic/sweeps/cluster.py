@@ -22,7 +22,7 @@ from threadpoolctl import threadpool_limits
 
 from fastcritic import __version__
 from fastcritic._support.errors import InputError
-from fastcritic.domains.finite.domain import FiniteDomain
+from fastcritic.domains import FiniteDomain
 from fastcritic.kernels.codegen.digest import is_ours
 from fastcritic.plugins import Defined
 from fastcritic.sweeps.batches import Batch, BatchResult, failed, run_batch

@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from fastcritic import plot
-from fastcritic.plot.style import THOUSANDS, colours, legend, plain, sized, styled
+from fastcritic.plot.style import THOUSANDS, as_text, colours, legend, sized, styled
 from fastcritic.sweeps.axes import describe, label_text
 
 MOST_BEST, MOST_CURVES = 10, 5
@@ -78,7 +78,7 @@ class FigureData:
 
     def scale(self, axis: Any, name: str) -> None:
         """Label and scale a Matplotlib axis for values that are drawn at `positions`."""
-        axis.set_label_text(plain(name))
+        axis.set_label_text(as_text(name))
         if self.is_categorical(name):
             self.tick(axis, name)
             return
@@ -93,17 +93,17 @@ class FigureData:
         levels = self.levels(name)
         most = 2 * _MOST_TICKS if self.is_categorical(name) else _MOST_TICKS
         positions = range(0, len(levels), math.ceil(len(levels) / most))
-        texts = [f"{levels[at]:.3g}" if isinstance(levels[at], float) else plain(levels[at]) for at in positions]
+        texts = [f"{levels[at]:.3g}" if isinstance(levels[at], float) else as_text(levels[at]) for at in positions]
         if len(set(texts)) < len(texts):
-            texts = [plain(label_text(levels[at])) for at in positions]
+            texts = [as_text(label_text(levels[at])) for at in positions]
         slanted = axis.axis_name == "x" and sum(map(len, texts)) > 24
         slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
         axis.set_ticks(positions, texts, size="small", **slant)
-        axis.set_label_text(plain(name))
+        axis.set_label_text(as_text(name))
 
     def name(self, cell: Any) -> str:
         """A cell in words, for a tick or a legend."""
-        labels = {plain(name): plain(label_text(cell[name])) for name in self.varied or self.axes}
+        labels = {as_text(name): as_text(label_text(cell[name])) for name in self.varied or self.axes}
         return textwrap.fill(describe(labels), 70, break_long_words=False)
 
 
@@ -128,7 +128,7 @@ def _best(data: FigureData, figure: Figure) -> None:
     axes.hlines(rows, best["ci_low"], best["ci_high"], color=_INK)
     axes.plot(best["mean"], rows, "o", color=_INK)
     axes.set_yticks(rows, [data.name(cell) for cell in best.to_dict("records")], size="small")
-    axes.set(ylim=(len(best) - 0.5, -0.5), xlabel=f"{plain(data.measure)} (mean and 95% interval)")
+    axes.set(ylim=(len(best) - 0.5, -0.5), xlabel=f"{as_text(data.measure)} (mean and 95% interval)")
     axes.set_title(f"The best {len(best)} of {len(data.cells):,} cells")
     axes.locator_params(axis="x", nbins=6)
     axes.xaxis.set_major_formatter(THOUSANDS)
@@ -182,10 +182,10 @@ def _sensitivity(data: FigureData, figure: Figure) -> None:
     for name, axes in zip(data.along, panels.flat, strict=False):
         _along_axis(data, axes, name)
     for axes in panels[:, 0]:
-        axes.set_ylabel(plain(data.measure))
+        axes.set_ylabel(as_text(data.measure))
     if data.group:
         lines = {label: Line2D([], [], color=colour, marker=".") for label, colour in colours(data.groups()).items()}
-        legend(panels[0, -1], lines, title=plain(data.group), loc="upper left", bbox_to_anchor=(1, 1))
+        legend(panels[0, -1], lines, title=as_text(data.group), loc="upper left", bbox_to_anchor=(1, 1))
     held = ", with the other axes held at the best cell" if len(data.along) > 1 else ""
     figure.suptitle("The mean of each cell" if data.is_sampled else f"Means and 95% intervals{held}", size="medium")
 
@@ -227,8 +227,8 @@ def _heatmaps(data: FigureData, figure: Figure) -> None:
     norm = Normalize(data.cells["mean"].min(), data.cells["mean"].max())
     for (pair, label), axes in zip(shown, panels.flat, strict=False):
         drawn = _map(data, axes, groups[label], pair, norm)
-        axes.set_title(plain(label), size="medium")
-    figure.colorbar(drawn, ax=panels, label=f"mean {plain(data.measure)}", format=THOUSANDS, aspect=20 * len(panels))
+        axes.set_title(as_text(label), size="medium")
+    figure.colorbar(drawn, ax=panels, label=f"mean {as_text(data.measure)}", format=THOUSANDS, aspect=20 * len(panels))
     hides_cells = any(groups[label].dropna(subset=list(pair)).duplicated(pair).any() for pair, label in shown)
     if hides_cells and not data.is_sampled:
         figure.suptitle("Each square is the best cell over the other axes", size="medium")

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from fastcritic._support import formatting
 from fastcritic._support.errors import InputError, resolve_name
 from fastcritic._support.files import SETTINGS_FILE, write_csv
-from fastcritic._support.results import Block, Displayed
+from fastcritic._support.results import Block, Displayed, plain_text
 from fastcritic.evaluation.statistics import Estimate, estimate, estimates
 from fastcritic.experiments import experiment_type
 from fastcritic.sweeps import store
@@ -257,8 +257,7 @@ class Results(Displayed):
         Returns:
             A table as text, which is empty if no cell has a mean.
         """
-        blocks = filter(None, self._ranking(top))
-        return "\n\n".join(block if isinstance(block, str) else formatting.table(block) for block in blocks)
+        return plain_text(self._ranking(top))
 
     def _blocks(self) -> list[Block]:
         return [self.heading(), *self._ranking(10)]
@@ -268,12 +267,12 @@ class Results(Displayed):
         best = self.best(top)
         size, rows = best["mean"].abs().max(), []
         for rank, cell in enumerate(best.to_dict("records"), 1):
-            found = Estimate(*(cell[name] for name in Estimate._fields))
-            interval = formatting.interval(found, size) + (formatting.ROUGH if cell["rough"] else "")
+            interval = formatting.interval(cell["ci_low"], cell["ci_high"], size)
+            interval += formatting.ROUGH if cell["rough"] else ""
             rows.append(
                 {"rank": str(rank)}
                 | {name: label_text(cell[name]) for name in self.axes}
-                | {self.measure: formatting.number(found.mean, size), "95% interval": interval}
+                | {self.measure: formatting.number(cell["mean"], size), "95% interval": interval}
                 | ({"cell": str(cell["cell"])} if self.manifest["kind"] == "searches" else {})
             )
         return [rows, formatting.ROUGH_NOTE if best["rough"].any() else ""]

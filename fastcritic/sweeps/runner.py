@@ -21,8 +21,7 @@ from fastcritic._support.errors import InputError, require_memory
 from fastcritic._support.files import write_csv
 from fastcritic._support.progress import lifetime_bar
 from fastcritic._support.results import Block, Displayed
-from fastcritic.engine import Progress, worker_count
-from fastcritic.engine.workers import run_tasks
+from fastcritic.engine import Progress, run_tasks, worker_count
 from fastcritic.evaluation.statistics import FURTHER_STEPS
 from fastcritic.sweeps.axes import describe
 from fastcritic.sweeps.batches import Batch, BatchResult, batches, run_batch
@@ -239,11 +238,7 @@ def _frozen_gc() -> Iterator[None]:
 
 
 def _work(
-    pending: Iterator[Batch],
-    lock: threading.Lock,
-    threads: int,
-    keep: Callable[[BatchResult], None],
-    progress: Progress,
+    pending: Iterator[Batch], lock: threading.Lock, threads: int, keep: Callable[..., None], progress: Progress
 ) -> None:
     """Run batches until none is pending. Each thread takes its own, so that its Python runs beside others' kernels."""
     reported = 0

@@ -10,8 +10,9 @@ import pytest
 from click.testing import CliRunner
 
 import fastcritic as fc
-from fastcritic._support.files import claim_folder, run_settings, saving
+from fastcritic._support.files import claim_folder, saving
 from fastcritic.cli import main
+from fastcritic.domains.domain import run_settings
 from fastcritic.experiments import EXPERIMENTS
 
 SMALL = "m.toml --steps 100 --lifetimes 8"

@@ -8,9 +8,11 @@ from scipy.sparse.csgraph import shortest_path
 
 from fastcritic._support.errors import InputError
 from fastcritic.critics.critic import RandomCritic
-from fastcritic.domains.critics import baselines, named_critics
+from fastcritic.domains.builtin import BUILT_IN
+from fastcritic.domains.critics import baselines
+from fastcritic.domains.domain import named_critics
 from fastcritic.domains.grid import CORNERS, FOUR_ROOMS, MOVES
-from fastcritic.domains.loading import BUILT_IN, load_domain
+from fastcritic.domains.loading import load_domain
 from fastcritic.engine import simulate
 from fastcritic.evaluation.statistics import estimate
 from tests.twins.examples import named_cohort
@@ -40,8 +42,8 @@ def test_contract(name, monkeypatch):
 
     critics = [name for name, critic in named_critics(domain).items() if not isinstance(critic, RandomCritic)]
     assert set(baselines(domain)) <= set(critics)
-    out = simulate([named_cohort(domain, critic, domain.n_born, steps=5) for critic in critics])
-    assert set(out.environment) == set(range(domain.n_born))
+    out = simulate([named_cohort(domain, critic, domain.n_per_phase, steps=5) for critic in critics])
+    assert set(out.environment) == set(range(domain.n_per_phase))
     assert np.isfinite(out.fitness).all()
 
 

@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 import fastcritic as fc
-from fastcritic.domains.critics import fixed_critic, named_critics
+from fastcritic.domains.critics import fixed_critic
+from fastcritic.domains.domain import named_critics
 
 FEATURES = {"fitness": ("fitness", "step"), "motion": ("height", "speed")}
 

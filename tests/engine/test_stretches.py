@@ -49,7 +49,10 @@ def test_each_stretch_is_the_truncated_sweep_of_a_life_that_ends_there(trace_dec
 
 def test_a_paused_life_goes_on_under_its_new_rewards():
     """Only action 0 pays fitness. It is first rewarded, and then punished."""
-    cohort, stretch = cohort_in(certain_mdp([0], [[1.0, 0, 0, 0]]), AGENT.replace(tau=0.05), 2000, 8), Stretch(1000)
+    cohort, stretch = (
+        cohort_in(certain_mdp([0], [[1.0, 0, 0, 0]]), AGENT.replace(tau=0.05), 2000, 8),
+        Stretch(1000),
+    )
     first = differentiate([cohort], stretch=stretch).fitness
     stretch.end = 2000
     second = differentiate([dataclasses.replace(cohort, rewards=-cohort.rewards)], stretch=stretch).fitness - first

@@ -11,7 +11,7 @@ from fastcritic.domains.finite.domain import FiniteDomain
 from fastcritic.domains.finite.mdp import MDP
 from fastcritic.engine.columns import columns_of, lay_out
 from fastcritic.kernels import layout
-from fastcritic.kernels.world import draw_outcome
+from fastcritic.kernels.outcomes import draw_outcome
 from tests.twins.draws import N_DRAWS, alias_columns
 
 TENTHS = [0.1] * 10 + [0.0]

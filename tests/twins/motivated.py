@@ -49,7 +49,7 @@ def assert_equals_twin(cohorts, tolerance=1e-10, **own):
 def run_in_numpy(monkeypatch):
     """Runs the step loops as plain NumPy, which for a few short lifetimes is quicker than compiling them."""
     for module, name in (
-        ("engine.simulate", "step_loop"),
+        ("engine.simulation", "step_loop"),
         ("engine.tape", "step_loop"),
         ("engine.tape", "backward_loop"),
         ("engine.meter", "replay_loop"),

@@ -9,7 +9,7 @@ import numpy as np
 
 from fastcritic._support.validation import Steps
 from fastcritic.agents import ExpectedSarsa, QLearning
-from fastcritic.critics.critic import Critic
+from fastcritic.critics import Critic
 from fastcritic.domains.builtin.internal import internal_features
 from fastcritic.domains.finite.changes import changing
 from fastcritic.domains.finite.domain import FiniteDomain

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from fastcritic.agents import ExpectedSarsa
-from fastcritic.critics.critic import Critic
+from fastcritic.critics import Critic
 from fastcritic.domains.builtin.internal import internal_features
 from fastcritic.domains.finite.domain import FiniteDomain
 from fastcritic.domains.grid import CORNERS, FOUR_ROOMS, MOVES, Cell, GridMap

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from fastcritic._support.validation import Chance, Steps
 from fastcritic.agents import DynaQ, DynaQPlus, QLearning
-from fastcritic.critics.critic import Critic
+from fastcritic.critics import Critic
 from fastcritic.domains.finite.changes import changing
 from fastcritic.domains.finite.domain import FiniteDomain
 from fastcritic.domains.grid import MOVES, Cell, Drawing, GridMap

@@ -1,7 +1,7 @@
 """Three rooms in a row. Entering the goal pays 1, and puts the agent in any other cell."""
 
 from fastcritic.agents import ExpectedSarsa
-from fastcritic.critics.critic import Critic
+from fastcritic.critics import Critic
 from fastcritic.domains.finite.domain import FiniteDomain
 from fastcritic.domains.grid import MOVES, Cell, Drawing, GridMap
 from fastcritic.domains.loaders.function import Outcome, from_function

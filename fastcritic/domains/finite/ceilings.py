@@ -26,7 +26,7 @@ def ceiling(domain: DomainTables, steps: int) -> float | None:
     """The highest mean score of any learner under any critic, or None where that would be slow to find."""
     if domain.changes and domain.objective != TOTAL:
         return None
-    mean, effort = 0.0, solvers.QUICK / domain.n_born
+    mean, effort = 0.0, solvers.QUICK / domain.n_per_phase
     for first, share in enumerate(np.bincount(domain.deck) / domain.round_size):
         if (best := _best_score(domain, first, steps, effort)) is None:
             return None
@@ -39,7 +39,7 @@ def _best_score(domain: DomainTables, first: int, steps: int, effort: float) -> 
     if domain.objective == POLICY_VALUE:
         return solvers.best_value(mdp, domain.agent.gamma, effort)
     if domain.objective == TOTAL and not domain.episodes:
-        phases = zip(domain.environments[first :: domain.n_born], phase_steps(domain.changes, steps), strict=True)
+        phases = zip(domain.environments[first :: domain.n_per_phase], phase_steps(domain.changes, steps), strict=True)
         return solvers.best_total([(phase, length) for phase, length in phases if length], effort)
     best = solvers.best_return(mdp, domain.life_steps(steps), effort)
     return best * domain.episodes if best and domain.episodes and domain.objective == TOTAL else best

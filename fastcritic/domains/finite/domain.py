@@ -60,7 +60,7 @@ class FiniteDomain(DomainTables):
             environments=tuple(self.environments),
             held_out=tuple(self.held_out),
             objective=objectives.resolve_objective(self.objective, self),
-            deck=deck_of(self.weights, self.n_born),
+            deck=deck_of(self.weights, self.n_per_phase),
             channels=tabulate_channels(self.channels, self.states or range(n_states)),
             states=self.states or range(n_states),
             actions=tuple(map(str, self.actions or range(n_actions))),
@@ -75,12 +75,14 @@ class FiniteDomain(DomainTables):
 
     def __getstate__(self) -> dict[str, Any]:
         """Without what is derived, and with the domain's own feature sets as data, for functions may not pickle."""
-        makers = {name: functools.partial(_already_made, self._whole.features(name)) for name in self.feature_makers}
+        makers = {
+            name: functools.partial(_already_made, self.with_held_out.features(name)) for name in self.feature_makers
+        }
         kept = {each.name: getattr(self, each.name) for each in dataclasses.fields(self)}
         return kept | {"feature_makers": makers, "_feature_sets": {}, "_ceilings": {}}
 
     @cached_property
-    def _whole(self) -> Self:
+    def with_held_out(self) -> Self:
         """The domain of `all_environments`, on which the features are made."""
         if not self.held_out:
             return self
@@ -100,7 +102,7 @@ class FiniteDomain(DomainTables):
             grid=grid,
             parameters={**self.parameters, "split": "test"},
         )
-        vars(test)["_whole"] = self._whole
+        vars(test)["with_held_out"] = self.with_held_out
         return test
 
     @cached_property
@@ -133,7 +135,7 @@ class FiniteDomain(DomainTables):
         name = self.feature_set_name(name)
         if name not in self._feature_sets and self.held_out:
             first = len(self.held_out) if self.is_test else 0
-            self._feature_sets[name] = self._whole.features(name).within(self, first)
+            self._feature_sets[name] = self.with_held_out.features(name).within(self, first)
         elif name not in self._feature_sets:
             self._feature_sets[name] = {**STANDARD_FEATURES, **self.feature_makers}[name](self)
         return self._feature_sets[name]
@@ -151,6 +153,15 @@ class FiniteDomain(DomainTables):
     def require_fitness(self) -> None:
         """Refuse a domain in which no reward could raise the score."""
         objectives.require_fitness(self)
+
+    def check_environment(self, environment: Any) -> None:
+        """Refuse a number that is no environment's.
+
+        Args:
+            environment: As a user gave it.
+        """
+        if environment not in range(len(self.environments)):
+            raise InputError(f"{self.name} has environments 0 to {len(self.environments) - 1}, not {environment!r}.")
 
     def _details(self) -> dict[str, str]:
         changes = ", ".join(f"after {step:,} steps" for step in self.changes)

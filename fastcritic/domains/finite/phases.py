@@ -23,7 +23,7 @@ def check_changes(domain: DomainTables) -> None:
     in_order = all(isinstance(step, int) for step in steps) and sorted(set(steps)) == steps
     if not in_order or len(environments) % len(steps) or domain.held_out:
         raise InputError("A changing world needs rising steps, as many environments in each phase, and none held out.")
-    for before, after in zip(environments, environments[domain.n_born :], strict=False):
+    for before, after in zip(environments, environments[domain.n_per_phase :], strict=False):
         if before.time_limit != after.time_limit or (before.reachable & ~after.reachable).any():
             raise InputError("A change must keep the time limit, and every state that was in reach: see `changing`.")
 
@@ -35,7 +35,7 @@ def steps_of(domain: DomainTables, first: int, outcomes: NDArray[np.uint32]) -> 
         first: The environment in which the lifetime began.
         outcomes: For each step, the number of its outcome in the environment of that time.
     """
-    phases = zip(domain.environments[first :: domain.n_born], np.split(outcomes, domain.changes), strict=True)
+    phases = zip(domain.environments[first :: domain.n_per_phase], np.split(outcomes, domain.changes), strict=True)
     parts = [
         (*np.divmod(mdp.row[taken], mdp.n_actions), mdp.next_state[taken], mdp.fitness[taken], mdp.terminated[taken])
         for mdp, taken in phases

@@ -52,7 +52,7 @@ class DomainTables(Domain):
         return (*self.held_out, *self.environments) if self.is_test else (*self.environments, *self.held_out)
 
     @property
-    def n_born(self) -> int:
+    def n_per_phase(self) -> int:
         """How many environments a lifetime may begin in. They come first, and each change moves it on by as many."""
         return len(self.environments) // (len(self.changes) + 1)
 

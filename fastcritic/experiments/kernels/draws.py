@@ -6,7 +6,7 @@ from fastcritic.kernels.compiler import inline
 from fastcritic.kernels.one_lane import as_row, real, scalar, word
 from fastcritic.kernels.policy import epsilon_greedy, sample
 from fastcritic.kernels.random import Stream, draw_bits, uniform
-from fastcritic.kernels.simd import Array
+from fastcritic.kernels.simd.types import Array
 
 
 @inline

@@ -6,8 +6,8 @@ from fastcritic.experiments.kernels.draws import draw_weighted, draw_word
 from fastcritic.kernels.compiler import inline, kernel
 from fastcritic.kernels.layout import REDRAW
 from fastcritic.kernels.one_lane import scalar, word
-from fastcritic.kernels.simd import Array
-from fastcritic.kernels.world import draw_outcome, follow_detours
+from fastcritic.kernels.outcomes import draw_outcome, follow_detours
+from fastcritic.kernels.simd.types import Array
 
 
 class Sampler(NamedTuple):
@@ -42,7 +42,8 @@ def draw_start(sampler: Sampler, stream: Array) -> int:
     return sampler.next_state[sample_outcome(sampler, len(sampler.address) - 1, 0, stream)]
 
 
-def _demonstrate(sampler: Sampler, policy: Array, count: int, taken: Array, stream: Array) -> None:
+@kernel
+def demonstrate(sampler: Sampler, policy: Array, count: int, taken: Array, stream: Array) -> None:
     """Add `count` episodes to `taken`, which like the policy is (time, state, action)."""
     for _ in range(count):
         state = draw_start(sampler, stream)
@@ -53,6 +54,3 @@ def _demonstrate(sampler: Sampler, policy: Array, count: int, taken: Array, stre
             if sampler.ends[outcome]:
                 break
             state = sampler.next_state[outcome]
-
-
-demonstrate = kernel(_demonstrate)

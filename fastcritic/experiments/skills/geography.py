@@ -9,8 +9,7 @@ from scipy.sparse.csgraph import dijkstra
 from scipy.spatial import KDTree
 
 from fastcritic._support.errors import require_memory
-from fastcritic.domains.finite.domain import FiniteDomain
-from fastcritic.domains.finite.mdp import MDP
+from fastcritic.domains import MDP, FiniteDomain
 from fastcritic.domains.grid import Cell, Grid
 
 _REACH = 6.2  # cells; beyond it, 1 less the Gaussian is 1 in float64

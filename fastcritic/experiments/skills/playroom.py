@@ -5,9 +5,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from fastcritic.agents import QLearning
+from fastcritic.domains import FiniteDomain, Transition
 from fastcritic.domains.finite.defaults import customise
-from fastcritic.domains.finite.domain import FiniteDomain
-from fastcritic.domains.finite.features import Transition
 from fastcritic.domains.loaders.function import Outcome, explore
 
 OBJECTS = ("switch", "blue", "red", "ball", "bell")

@@ -2,7 +2,7 @@
 
 import functools
 
-from fastcritic.domains.finite.domain import FiniteDomain
+from fastcritic.domains import FiniteDomain
 from fastcritic.domains.loaders.text_map import from_map
 
 _TWO_ROOMS = """

@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 
 from fastcritic._support.errors import InputError
 from fastcritic._support.validation import Chance, Steps
-from fastcritic.domains.finite.features import distinct_rows
-from fastcritic.domains.finite.mdp import MDP
+from fastcritic.domains import MDP, distinct_rows
 from fastcritic.experiments.base import Discount, LifetimeResult, Rate, RunContext, Size, setting
 from fastcritic.experiments.domain_experiment import DomainExperiment, domain_setting, sampler_of
 from fastcritic.experiments.skills import playroom

@@ -11,7 +11,7 @@ from pydantic import Field
 
 from fastcritic._support.errors import InputError, require_memory
 from fastcritic._support.validation import Chance, Steps, Whole
-from fastcritic.domains.finite.mdp import MDP
+from fastcritic.domains import MDP
 from fastcritic.experiments.base import Discount, LifetimeResult, Rate, RunContext, Size, setting
 from fastcritic.experiments.domain_experiment import DomainExperiment, domain_setting, sampler_of
 from fastcritic.experiments.skills import geography, rooms

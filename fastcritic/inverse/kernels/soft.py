@@ -10,7 +10,7 @@ from fastcritic.kernels.compiler import inline, kernel
 from fastcritic.kernels.numerics import LOG2_E
 from fastcritic.kernels.one_lane import as_row, real, scalar
 from fastcritic.kernels.policy import exact_weights, measure_gaps, total
-from fastcritic.kernels.simd import Array
+from fastcritic.kernels.simd.types import Array
 
 _NEGLIGIBLE = 1e-200  # visits, which would otherwise decay into the slow subnormals
 
@@ -57,13 +57,11 @@ def _flow(model: Model, gamma: float, policy: Array, visits: Array, occupancy: A
                     next_visits[model.successor[outcome]] += gamma * taken * model.probability[outcome]
 
 
-def _solve(
+@kernel
+def solve(
     model: Model, gamma: float, plans: bool, values: Array, policy: Array, visits: Array, occupancy: Array
 ) -> None:
     """If it `plans`, fill `values` and `policy`. Then carry `visits`, (time, state), forward from what they hold."""
     if plans:
         _backward_induction(model, gamma, values, policy)
     _flow(model, gamma, policy, visits, occupancy)
-
-
-solve = kernel(_solve)

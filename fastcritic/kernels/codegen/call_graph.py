@@ -8,10 +8,11 @@ import hashlib
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from fastcritic.kernels import buffers, simd, tables
+from fastcritic.kernels import buffers, tables
 from fastcritic.kernels.codegen import parts
 from fastcritic.kernels.codegen.parts import Part
 from fastcritic.kernels.compiler import inline
+from fastcritic.kernels.simd import arithmetic, memory
 
 KEYED = ("observation", "arrival", "transition")  # the places that a step's slot is looked up for
 
@@ -89,8 +90,8 @@ def _asks(call: Call, name: str) -> bool:
 def _define(parameters: str, lines: list[str], **used: Part) -> Callable[..., Any]:
     """A function with this body, which may call the `used` parts and the helpers of kernels."""
     name = "generated_" + hashlib.sha256(repr((parameters, lines, used)).encode()).hexdigest()[:16]
-    scope = vars(simd) | vars(parts) | vars(tables) | vars(buffers) | {key: part.compiled for key, part in used.items()}
-    scope["__name__"] = __name__
+    scope = vars(arithmetic) | vars(memory) | vars(parts) | vars(tables) | vars(buffers)
+    scope |= {key: part.compiled for key, part in used.items()} | {"__name__": __name__}
     exec("\n    ".join([f"def {name}({parameters}):", *lines]), scope)
     return inline(scope[name])
 

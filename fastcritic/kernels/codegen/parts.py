@@ -17,7 +17,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 from fastcritic._support.errors import InputError
 from fastcritic.kernels.codegen.digest import frozen, is_ours, source_digest
 from fastcritic.kernels.compiler import inline
-from fastcritic.kernels.simd import Ints, Mask, Reals, Row
+from fastcritic.kernels.simd.types import Ints, Mask, Reals, Row
 from fastcritic.kernels.tables import td_error
 
 PLACES = ("life", "observation", "arrival", "pair", "transition")

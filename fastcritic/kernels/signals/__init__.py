@@ -1,5 +1,3 @@
 """The built-in signals. Importing this package registers them."""
 
 from fastcritic.kernels.signals import body, counts, prediction
-
-__all__ = ["body", "counts", "prediction"]

@@ -7,7 +7,9 @@ from fastcritic.kernels.codegen.parts import Channels, Kept, Part, Seen, Senses,
 from fastcritic.kernels.compiler import inline
 from fastcritic.kernels.elementary import power, towards
 from fastcritic.kernels.signals.counts import LIMIT, rate_of
-from fastcritic.kernels.simd import Reals, Row, any_lane, full, maximum, minimum, multiply_add, new_row, sqrt, where
+from fastcritic.kernels.simd.arithmetic import any_lane, full, maximum, minimum, multiply_add, sqrt, where
+from fastcritic.kernels.simd.memory import new_row
+from fastcritic.kernels.simd.types import Reals, Row
 
 PROTOTYPES = 16
 _GUARD = 1e-6  # added to a denominator

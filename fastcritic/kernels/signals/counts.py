@@ -7,7 +7,8 @@ from fastcritic.kernels.codegen.parts import Derived, Kept, Seen, Setting, signa
 from fastcritic.kernels.compiler import inline
 from fastcritic.kernels.elementary import dirichlet_gain, log, log_of_compound, one_where
 from fastcritic.kernels.numerics import LOG2_E, exp2
-from fastcritic.kernels.simd import Reals, Row, is_single, maximum, minimum, multiply_add, sqrt, where
+from fastcritic.kernels.simd.arithmetic import is_single, maximum, minimum, multiply_add, sqrt, where
+from fastcritic.kernels.simd.types import Reals, Row
 
 LIMIT = Setting(100.0, 1e-3, 1e6)  # of a ratio whose denominator may vanish
 

@@ -5,7 +5,8 @@ from typing import NamedTuple
 from fastcritic.kernels.codegen.parts import Channels, Kept, Senses, Setting, signal, statistic
 from fastcritic.kernels.elementary import exp, one_where, towards
 from fastcritic.kernels.signals.counts import FADING, LIMIT, faded, rate_of, tries
-from fastcritic.kernels.simd import Reals, Row, full, maximum, minimum, multiply_add, sqrt
+from fastcritic.kernels.simd.arithmetic import full, maximum, minimum, multiply_add, sqrt
+from fastcritic.kernels.simd.types import Reals, Row
 
 _GUARD = 1e-6  # added to a denominator
 _RATE, _FAST = rate_of(0.2), rate_of(0.2)

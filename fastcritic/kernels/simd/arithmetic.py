@@ -238,9 +238,8 @@ def _convert_form(source: LanesType, like: Any) -> Form:
         instruction = ("fpext" if wider else "fptrunc") if source.is_float else "sitofp"
     else:
         instruction = "fptosi" if source.is_float else "zext" if wider else "trunc"
-    return target, lambda context, builder, value, _: getattr(builder, instruction)(
-        value, context.get_value_type(target)
-    )
+    emit = getattr(ir.IRBuilder, instruction)
+    return target, lambda context, builder, value, _: emit(builder, value, context.get_value_type(target))
 
 
 @primitive(_convert_form)

@@ -16,19 +16,7 @@ from numba.core import cgutils
 from fastcritic.kernels.compiler import inline
 from fastcritic.kernels.simd.arithmetic import convert
 from fastcritic.kernels.simd.transpose import PIECE_BYTES, columns_to_pieces, pieces_to_columns
-from fastcritic.kernels.simd.types import (
-    INT32,
-    Array,
-    Form,
-    Ints,
-    LanesType,
-    Row,
-    RowType,
-    define,
-    opaque,
-    primitive,
-    shuffle,
-)
+from fastcritic.kernels.simd.types import INT32, Array, Form, Ints, LanesType, Row, RowType, define, primitive, shuffle
 
 _INT64 = ir.IntType(64)
 _UNROLLED_PIECES = 8
@@ -42,6 +30,12 @@ def _as_pointer_to(builder: Any, pointer: Any, target: Any) -> Any:
     return builder.bitcast(pointer, target.as_pointer())
 
 
+def _opaque(builder: Any, word: Any) -> Any:
+    """The same integer, through an empty statement that LLVM cannot see into on any processor."""
+    statement = ir.InlineAsm(ir.FunctionType(word.type, [word.type]), "", "=r,0")
+    return builder.call(statement, [word], attrs=("readnone", "nounwind"))
+
+
 def _addresses(builder: Any, data: Any, index: Any) -> list[Any]:
     """Indices leave the vector two at a time, because each move to a scalar register is dear."""
     if index.type.count == 1:
@@ -49,9 +43,9 @@ def _addresses(builder: Any, data: Any, index: Any) -> list[Any]:
     pairs = builder.bitcast(index, ir.VectorType(_INT64, index.type.count // 2))
     addresses = []
     for at in range(pairs.type.count):
-        pair = opaque(builder, builder.extract_element(pairs, INT32(at)))  # or LLVM would split the pair again
+        pair = _opaque(builder, builder.extract_element(pairs, INT32(at)))  # or LLVM would split the pair again
         halves = builder.and_(pair, _INT64(0xFFFFFFFF)), builder.lshr(pair, _INT64(32))
-        addresses += [builder.gep(data, [opaque(builder, half)]) for half in halves]
+        addresses += [builder.gep(data, [_opaque(builder, half)]) for half in halves]
     return addresses
 
 

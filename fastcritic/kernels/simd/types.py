@@ -41,7 +41,7 @@ class LanesType(types.Type):
 
 
 class RowType(types.Type):
-    """LifetimeArrays on the stack; once the loops over it are unrolled, LLVM keeps it in registers."""
+    """Numba's type for a row. It lies on the stack, and in registers once the loops over it are unrolled."""
 
     def __init__(self, item: LanesType, length: int) -> None:
         self.item, self.length = item, length
@@ -97,12 +97,6 @@ def shuffle(builder: Any, first: Any, second: Any, picks: Iterable[int]) -> Any:
     """Pick entries from two vectors laid end to end."""
     order = list(picks)
     return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(INT32, len(order)), order))
-
-
-def opaque(builder: Any, word: Any) -> Any:
-    """The same integer, through an empty statement that LLVM cannot see into on any processor."""
-    statement = ir.InlineAsm(ir.FunctionType(word.type, [word.type]), "", "=r,0")
-    return builder.call(statement, [word], attrs=("readnone", "nounwind"))
 
 
 def broadcast(context: Any, builder: Any, value: Any, source: Any, target: LanesType) -> Any:

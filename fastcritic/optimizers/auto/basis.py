@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastcritic.domains.finite.domain import FiniteDomain
-from fastcritic.domains.finite.features import FeatureSet
+from fastcritic.domains import FeatureSet, FiniteDomain
 from fastcritic.optimizers.advantages import outcome_advantages
 
 _TIED = 1e-7  # of the largest of the states' least losses

@@ -9,7 +9,7 @@ import numpy as np
 from fastcritic.evaluation.statistics import estimate_rows
 from fastcritic.optimizers.auto.basis import RewardBasis
 from fastcritic.optimizers.auto.parameterization import Parameterization
-from fastcritic.optimizers.cma import generations
+from fastcritic.optimizers.cma import median_score, new_strategy
 from fastcritic.optimizers.racing import rounds
 from fastcritic.optimizers.search import FALLBACK, Method, Milestone, Search, mean_score
 from fastcritic.optimizers.space import Candidate, Space, Vector
@@ -37,9 +37,16 @@ class _Mixture(NamedTuple):
         return self.parameterization.to_vectors(self.point + padded)
 
     def refined(self, search: Search, sigma: float, each: int) -> Iterator[tuple[Vector, float]]:
-        """The generations of a CMA-ES that starts here, with `each` lifetimes for a candidate."""
+        """The mean of a CMA-ES that starts here after each generation, as one row, and that generation's median score.
+        A candidate lives `each` lifetimes."""
         size = self.parameterization.size - self.parameterization.n_frozen
-        return generations(search, self.parameterization.space, self.to_vectors, size, sigma, _POPULATION, each)
+        space = self.parameterization.space
+        strategy = new_strategy(search, space, size, sigma, _POPULATION)
+        while search.left >= _POPULATION * each:
+            points = np.array([strategy.ask() for _ in range(_POPULATION)])
+            scores = mean_score(search.fitness(space.candidates(self.to_vectors(points)), search.fresh(each)))
+            strategy.tell(list(zip(points, np.minimum(-scores, 1e300), strict=True)))
+            yield np.array([strategy.mean]), median_score(scores)
 
 
 class Auto(Method):

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from fastcritic.engine.gradient import BackwardOptions, Stretch, differentiate
-from fastcritic.engine.tape import unit_peak
+from fastcritic.engine import BackwardOptions, Stretch, differentiate, unit_peak
 from fastcritic.optimizers.gradient.derivatives import Gradient, combine
 from fastcritic.optimizers.search import Search, mean_score
 from fastcritic.optimizers.space import Space, Vector

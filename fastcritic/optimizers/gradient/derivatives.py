@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastcritic.engine import BackwardOptions, Cohort, Gradients, differentiate
-from fastcritic.engine.tape import unit_peak
+from fastcritic.engine import BackwardOptions, Cohort, Gradients, differentiate, unit_peak
 from fastcritic.optimizers.search import Search
 from fastcritic.optimizers.space import Space, Vector
 
@@ -55,12 +54,7 @@ def combine(space: Space, derivatives: Gradients, n_candidates: int) -> Gradient
 
 
 def sample_gradient(
-    search: Search,
-    space: Space,
-    vectors: Vector,
-    indices: Sequence[range],
-    options: BackwardOptions,
-    guide: Vector | None,
+    search: Search, space: Space, vectors: Vector, indices: list[range], options: BackwardOptions, guide: Vector | None
 ) -> Gradient:
     """The gradient at each row of `vectors`, from lifetimes that are charged to the search.
 

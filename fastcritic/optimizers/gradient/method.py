@@ -9,7 +9,8 @@ from pydantic import Field, InstanceOf, PlainSerializer, model_validator
 
 from fastcritic._support.errors import InputError
 from fastcritic._support.validation import Count, Steps
-from fastcritic.engine.gradient import BackwardOptions, BackwardRule, check_differentiable
+from fastcritic.engine import BackwardOptions
+from fastcritic.engine.gradient import BackwardRule, check_differentiable
 from fastcritic.optimizers.advantages import observed_advantages
 from fastcritic.optimizers.differentiable import CriticFunction
 from fastcritic.optimizers.gradient.ascent import Ascent

@@ -15,10 +15,9 @@ from scipy import sparse
 
 from fastcritic._support.errors import InputError
 from fastcritic.agents import Decay
-from fastcritic.domains.finite.mdp import RESTART
+from fastcritic.domains import RESTART
+from fastcritic.engine import Progress, run_tasks, unit_peak, worker_count
 from fastcritic.engine.gradient import MEMORY_BUDGET
-from fastcritic.engine.tape import unit_peak
-from fastcritic.engine.workers import Progress, run_tasks, worker_count
 from fastcritic.optimizers.gradient.derivatives import Gradient
 from fastcritic.optimizers.search import Search
 from fastcritic.optimizers.space import Space, Vector

@@ -12,16 +12,8 @@ from fastcritic._support.errors import resolve_name
 from fastcritic.engine import Progress
 from fastcritic.experiments import EXPERIMENTS, LIFETIMES, experiment_type
 from fastcritic.experiments.base import Experiment
-from fastcritic.sweeps.kinds.base import (
-    SEED,
-    CellKind,
-    CellTemplate,
-    Chunk,
-    Measurements,
-    SpecSetting,
-    fields_of,
-    typed,
-)
+from fastcritic.sweeps.kinds import base
+from fastcritic.sweeps.kinds.base import CellKind, CellTemplate, Chunk, Measurements, SpecSetting, fields_of
 
 
 class ExperimentTemplate(CellTemplate):
@@ -55,8 +47,8 @@ class ExperimentCells(CellKind):
         self.settings = {
             **{name: each._replace(check=functools.partial(self._checked, each)) for name, each in fields.items()},
             "experiment": SpecSetting("experiment", named),
-            "curves": typed("curves", bool),
-            "seed": SEED,
+            "curves": base.typed("curves", bool),
+            "seed": base.SEED,
         }
 
     def _checked(self, setting: SpecSetting, value: Any) -> Any:

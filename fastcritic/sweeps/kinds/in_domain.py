@@ -11,12 +11,10 @@ from pydantic import Field
 from fastcritic._support.errors import InputError, resolve_name
 from fastcritic._support.validation import Steps, Whole
 from fastcritic.agents import AGENTS
-from fastcritic.critics.critic import Critic, RandomCritic
-from fastcritic.domains.critics import load_critic, named_critics
-from fastcritic.domains.finite.domain import FiniteDomain
+from fastcritic.critics import Critic, RandomCritic
+from fastcritic.domains import BUILT_IN, GYM_PREFIX, FiniteDomain, load_critic, load_domain, named_critics
 from fastcritic.domains.loaders.files import READERS
 from fastcritic.domains.loaders.gym_table import make_environment
-from fastcritic.domains.loading import BUILT_IN, GYM_PREFIX, load_domain
 from fastcritic.sweeps.kinds.base import SEED, CellKind, SpecSetting, fields_of, typed
 
 PARTS = ("weights", "signals")  # of a critic, whose entries are overrides

@@ -14,14 +14,10 @@ from numpy.typing import NDArray
 
 from fastcritic._support.errors import suggest
 from fastcritic.agents import Agent
-from fastcritic.critics import provenance
-from fastcritic.critics.critic import Critic, RandomCritic
-from fastcritic.critics.signals import in_order
-from fastcritic.domains.critics import load_critic
-from fastcritic.domains.finite.ceilings import lifetimes_needed
-from fastcritic.domains.finite.domain import FiniteDomain
+from fastcritic.critics import Critic, RandomCritic, in_order, provenance
+from fastcritic.domains import FiniteDomain, lifetimes_needed, load_critic
 from fastcritic.engine import Cohort, Lifetimes, Progress, Recording, curve_steps, simulate
-from fastcritic.engine.trials import LIFETIMES, cohorts_of, learner_of
+from fastcritic.engine.cohort import LIFETIMES, cohorts_of, learner_of
 from fastcritic.sweeps.kinds.base import TEST, CellTemplate, Chunk, Measurements, SpecSetting
 from fastcritic.sweeps.kinds.in_domain import PARTS, DomainCells, critic_content
 

@@ -13,11 +13,9 @@ from fastcritic import __version__
 from fastcritic._support.errors import resolve_name
 from fastcritic._support.files import to_json
 from fastcritic._support.validation import Count
-from fastcritic.critics import provenance
-from fastcritic.critics.critic import Critic
-from fastcritic.domains.critics import fixed_critic, load_critic
-from fastcritic.engine import Progress
-from fastcritic.engine.trials import learner_of
+from fastcritic.critics import Critic, provenance
+from fastcritic.domains import fixed_critic, load_critic
+from fastcritic.engine import Progress, learner_of
 from fastcritic.optimizers.driver import METHODS, optimize
 from fastcritic.optimizers.search import DEFAULT_STEPS, Search
 from fastcritic.optimizers.space import Constraints

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from fastcritic.experiments.kernels.draws import draw_below, draw_greedy
 from fastcritic.experiments.kernels.learning import averaged
 from fastcritic.kernels.compiler import inline, kernel
-from fastcritic.kernels.simd import Array
+from fastcritic.kernels.simd.types import Array
 
 PROGRESS, MAX_ERROR, RANDOM = range(3)
 NOISE = 2  # the activity whose target is redrawn each time
@@ -42,7 +42,8 @@ def _draw_target(stream: Array) -> float:
     return 2.0 * draw_below(stream, 2) - 1.0
 
 
-def _practise(params: ActivityParams, learner: ActivityLearner, stream: Array, begin: int, end: int) -> None:
+@kernel
+def practise(params: ActivityParams, learner: ActivityLearner, stream: Array, begin: int, end: int) -> None:
     """Take the steps from `begin` to `end`. The first call draws the targets."""
     slow, fast = learner.slow_error, learner.fast_error
     if begin == 0:
@@ -65,6 +66,3 @@ def _practise(params: ActivityParams, learner: ActivityLearner, stream: Array, b
         learner.samples[activity] += 1
         slow[activity] = averaged(slow[activity], max(1 / learner.samples[activity], params.slow_rate), error)
         fast[activity] = averaged(fast[activity], max(1 / learner.samples[activity], params.fast_rate), error)
-
-
-practise = kernel(_practise)

@@ -8,7 +8,7 @@ from fastcritic.experiments.sensorimotor.kernels.bodies import HEADING, RobotBod
 from fastcritic.experiments.sensorimotor.kernels.homeokinesis import control
 from fastcritic.experiments.skills.kernels.options import BEHAVIOUR, Skills, best_value, choose, learn
 from fastcritic.kernels.compiler import inline, kernel
-from fastcritic.kernels.simd import Array
+from fastcritic.kernels.simd.types import Array
 
 CELLS, HEADINGS = 4, 8
 N_STATES = CELLS**2 * HEADINGS
@@ -41,7 +41,8 @@ def _discrete_state(body: RobotBody) -> int:
     return (row * CELLS + column) * HEADINGS + sector
 
 
-def _seek(
+@kernel
+def seek(
     body: RobotBody,
     snapshots: ControllerSnapshots,
     skills: Skills,
@@ -72,6 +73,3 @@ def _seek(
             next_value = 0.0 if arrived else best_value(skills, BEHAVIOUR, _discrete_state(body))
             learn(skills, BEHAVIOUR, state, option, params.alpha, option_return, discount, next_value)
         lengths[episode] = steps
-
-
-seek = kernel(_seek)

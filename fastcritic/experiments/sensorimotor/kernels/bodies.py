@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from fastcritic.experiments.kernels.draws import draw_normal, draw_uniform
 from fastcritic.kernels.compiler import inline
-from fastcritic.kernels.simd import Array
+from fastcritic.kernels.simd.types import Array
 
 USER_DEFINED, LOOP, BOX, SIMPLE, PLAYGROUND = range(5)  # for USER_DEFINED, the kernel's caller takes the step
 X, Y, HEADING, TOY_X, TOY_Y = range(5)

@@ -10,7 +10,7 @@ from fastcritic.experiments.sensorimotor.kernels.activities import MAX_ERROR, RA
 from fastcritic.experiments.sensorimotor.kernels.bodies import RobotBody, add_noise, move
 from fastcritic.experiments.sensorimotor.kernels.regions import RegionTree, leaf_of, mean_error, squared_error
 from fastcritic.kernels.compiler import inline, kernel
-from fastcritic.kernels.simd import Array
+from fastcritic.kernels.simd.types import Array
 
 ALWAYS, UNUSED = -1, -1.0
 
@@ -99,7 +99,8 @@ def _learn_example(tree: RegionTree, params: CuriosityParams, example: int, stre
         regions.split(tree, leaf, params.smallest, stream)
 
 
-def _explore(
+@kernel
+def explore(
     body: RobotBody,
     tree: RegionTree,
     params: CuriosityParams,
@@ -126,6 +127,3 @@ def _explore(
         if iteration < params.tests + params.steps:
             _propose(body, tree, params, space, iteration, stream)
             move(body, stream)
-
-
-explore = kernel(_explore)

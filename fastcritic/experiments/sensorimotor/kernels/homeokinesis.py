@@ -6,7 +6,7 @@ from typing import NamedTuple
 from fastcritic.experiments.kernels.learning import bin_of
 from fastcritic.experiments.sensorimotor.kernels.bodies import USER_DEFINED, RobotBody, add_noise, move
 from fastcritic.kernels.compiler import inline, kernel
-from fastcritic.kernels.simd import Array
+from fastcritic.kernels.simd.types import Array
 
 RIDGE = 1e-8
 CONTROLLER_CLIP, MODEL_CLIP = 0.05, 0.1
@@ -153,7 +153,8 @@ def _loop_gain(networks: Networks, body: RobotBody) -> float:
     return total / min(n_motors, n_sensors)
 
 
-def _adapt(
+@kernel
+def adapt(
     body: RobotBody, networks: Networks, params: HomeokinesisParams, trace: Trace, stream: Array, begin: int, end: int
 ) -> None:
     """Each iteration learns from the last step and then sets the motors, so that a user's robot can move between."""
@@ -177,6 +178,3 @@ def _adapt(
             control(networks.controller, networks.bias, body)
             sums[bin_of(iteration, params.steps, len(sums)), REVERSALS] += before * body.motors[0] < 0
             move(body, stream)
-
-
-adapt = kernel(_adapt)

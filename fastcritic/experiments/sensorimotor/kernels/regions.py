@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from fastcritic.experiments.kernels.draws import draw_below
 from fastcritic.kernels.compiler import inline
-from fastcritic.kernels.simd import Array
+from fastcritic.kernels.simd.types import Array
 
 LEAF = -1
 _HIGHEST = 2**63 - 1

@@ -7,7 +7,7 @@ from fastcritic.experiments.kernels.draws import draw_greedy, draw_uniform, draw
 from fastcritic.experiments.kernels.sampling import Sampler, draw_start, sample_outcome
 from fastcritic.experiments.skills.kernels.options import Skills, best_value, choose, learn
 from fastcritic.kernels.compiler import inline, kernel
-from fastcritic.kernels.simd import Array
+from fastcritic.kernels.simd.types import Array
 
 PROGRESS, INCOMPETENCE, COMPETENCE, RANDOM = range(4)
 _NEARLY_ZERO = 1e-6
@@ -70,7 +70,8 @@ def _choose_goal(goals: GoalState, params: CompetenceParams, stream: Array) -> i
     return draw_weighted(stream, goals.interest, n_goals, normalizer)
 
 
-def _attempt_goals(
+@kernel
+def attempt_goals(
     sampler: Sampler, skills: Skills, goals: GoalState, params: CompetenceParams, span: tuple[int, int], stream: Array
 ) -> None:
     """Make the attempts in `span`, and log each in `goals`."""
@@ -86,16 +87,8 @@ def _attempt_goals(
             for other in range(len(goals.interest)):
                 left = goals.distance[after, other]
                 next_value = 0.0 if left == 0 or ended else best_value(skills, other, after)
-                learn(
-                    skills,
-                    other,
-                    state,
-                    action,
-                    params.alpha,
-                    goals.distance[state, other] - left,
-                    params.gamma,
-                    next_value,
-                )
+                closer = goals.distance[state, other] - left
+                learn(skills, other, state, action, params.alpha, closer, params.gamma, next_value)
             state = after
             if ended:
                 break
@@ -103,6 +96,3 @@ def _attempt_goals(
         goals.misses[goal, goals.tries[goal] % goals.misses.shape[1]] = goals.distance[state, goal]
         goals.tries[goal] += 1
         goals.interest[goal] = _interest(goals, params.drive, goal)
-
-
-attempt_goals = kernel(_attempt_goals)

@@ -11,7 +11,7 @@ import numpy as np
 from fastcritic.experiments.kernels.draws import draw_greedy
 from fastcritic.experiments.kernels.learning import td_updated
 from fastcritic.kernels.compiler import inline
-from fastcritic.kernels.simd import Array
+from fastcritic.kernels.simd.types import Array
 
 BEHAVIOUR = -1  # the owner of the last table
 NONE = -1  # in place of an index

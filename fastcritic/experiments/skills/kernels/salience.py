@@ -10,7 +10,7 @@ from fastcritic.experiments.kernels.sampling import Sampler, draw_start, sample_
 from fastcritic.experiments.skills.kernels import options
 from fastcritic.experiments.skills.kernels.options import BEHAVIOUR, NONE, Skills, best_action_value, best_value, learn
 from fastcritic.kernels.compiler import inline, kernel
-from fastcritic.kernels.simd import Array
+from fastcritic.kernels.simd.types import Array
 
 STATE, DEPTH, AGE = range(3)  # what `EventLog.position` holds between calls
 
@@ -154,7 +154,8 @@ def _learn_values(
             models.value[owner, step.state] = best_value(skills, owner, step.state)
 
 
-def _play(
+@kernel
+def play(
     sampler: Sampler,
     skills: Skills,
     models: OptionModels,
@@ -183,6 +184,3 @@ def _play(
         age = 0 if ended or age + 1 == params.time_limit else age + 1
         depth = options.still_running(skills, state, depth, t + 1, params.longest, fired)
     log.position[STATE], log.position[DEPTH], log.position[AGE] = state, depth, age
-
-
-play = kernel(_play)

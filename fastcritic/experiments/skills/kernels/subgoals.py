@@ -7,7 +7,7 @@ from fastcritic.experiments.kernels.sampling import Sampler, draw_start, sample_
 from fastcritic.experiments.skills.kernels import options
 from fastcritic.experiments.skills.kernels.options import BEHAVIOUR, NONE, Skills, best_value, learn
 from fastcritic.kernels.compiler import inline, kernel
-from fastcritic.kernels.simd import Array
+from fastcritic.kernels.simd.types import Array
 
 _FLOOR = 1e-12  # of a bag's probability
 _PEAK_WIDTH = 1e-6
@@ -108,7 +108,8 @@ def _lasting_peak(density: DiverseDensity, params: SubgoalParams) -> int:
     return found
 
 
-def _run_episodes(
+@kernel
+def run_episodes(
     sampler: Sampler,
     skills: Skills,
     params: SubgoalParams,
@@ -134,6 +135,3 @@ def _run_episodes(
             if subgoal != NONE:
                 return episode + 1, subgoal
     return span[1], NONE
-
-
-run_episodes = kernel(_run_episodes)

@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from fastcritic._support import formatting
-from fastcritic._support.files import run_settings
-from fastcritic._support.results import Block, Content, Saved
+from fastcritic._support.results import Block, Content, Saved, data_frame
 from fastcritic._support.validation import Settings, Steps
+from fastcritic.domains.domain import run_settings
 from fastcritic.domains.finite.domain import FiniteDomain
-from fastcritic.domains.finite.solvers import Values, discounted_values
+from fastcritic.domains.finite.solvers import discounted_values
+from fastcritic.domains.finite.solvers.discounted import Values
 from fastcritic.domains.loading import DomainLike, load_domain
 from fastcritic.domains.objectives import SCORE_NAMES, TOTAL
 
@@ -37,12 +38,14 @@ class Solution(Saved):
         gamma: The discount.
         steps: The length of the lifetime that `ceiling` is for.
         solved: The solver's result for each environment.
+        settings: What repeats the run, as settings.json holds it.
     """
 
     domain: FiniteDomain
     gamma: float
     steps: int
     solved: Sequence[Values]
+    settings: dict[str, Any]
 
     @cached_property
     def q(self) -> NDArray[np.float64]:
@@ -98,20 +101,11 @@ class Solution(Saved):
         Returns:
             The environment, state, value and an optimal action, with a row for each state that can be reached.
         """
-        import pandas as pd
-
         environment, state = np.nonzero([mdp.reachable for mdp in self.domain.environments])
-        return pd.DataFrame(
-            {
-                "environment": environment,
-                "state": np.array([str(name) for name in self.domain.states], object)[state],
-                "value": self.values[environment, state],
-                "action": np.array(self.domain.actions, object)[self.policy[environment, state]],
-            }
-        )
-
-    def _settings(self) -> dict[str, Any]:
-        return run_settings("solve", self.domain, gamma=self.gamma, steps=self.steps)
+        names = np.array([str(name) for name in self.domain.states], object)[state]
+        values = self.values[environment, state]
+        actions = np.array(self.domain.actions, object)[self.policy[environment, state]]
+        return data_frame({"environment": environment, "state": names, "value": values, "action": actions})
 
     def _files(self) -> dict[str, Content]:
         return {"values.csv": self.table(), "solution.json": self.to_data()}
@@ -152,7 +146,8 @@ def solve(
     gamma = domain.agent.gamma if gamma is None else gamma
     request = _SolveRequest(gamma=gamma, steps=domain.steps if steps is None else steps)
     solved = [discounted_values(mdp, request.gamma) for mdp in domain.environments]
-    solution = Solution(domain, request.gamma, request.steps, solved)
+    settings = run_settings("solve", domain, **request.model_dump())
+    solution = Solution(domain, request.gamma, request.steps, solved, settings)
     if out is not None:
         solution.save(out)
     return solution

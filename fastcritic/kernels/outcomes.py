@@ -6,7 +6,9 @@ from fastcritic.kernels import layout
 from fastcritic.kernels.compiler import inline
 from fastcritic.kernels.layout import COLUMN_WORDS, NARROW_WORDS
 from fastcritic.kernels.random import Stream, draw_bits, side_stream
-from fastcritic.kernels.simd import Array, Ints, Mask, Reals, Row, any_lane, convert, full, gather_rows, new_row, where
+from fastcritic.kernels.simd.arithmetic import any_lane, convert, full, where
+from fastcritic.kernels.simd.memory import gather_rows, new_row
+from fastcritic.kernels.simd.types import Array, Ints, Mask, Reals, Row
 
 
 class DrawnOutcome(NamedTuple):

@@ -10,9 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastcritic._support.errors import require_memory
-from fastcritic.domains.finite.domain import FiniteDomain
+from fastcritic.domains import EPISODE_RETURN, POLICY_VALUE, TOTAL, FiniteDomain
 from fastcritic.domains.finite.solvers import greedy_policy, policy_values
-from fastcritic.domains.objectives import EPISODE_RETURN, POLICY_VALUE, TOTAL
 from fastcritic.engine.cohort import Cohort
 from fastcritic.engine.dry_run import after_dry_run
 from fastcritic.engine.lanes import call_steps, choose_lanes, plan_workers
@@ -67,7 +66,7 @@ def lifetime_scores(pack: Pack, span: range, lives: LifetimeArrays, q: NDArray[A
             scores[own] /= np.maximum(sums[layout.WEIGHED, own] - sums[layout.WEIGHT, own], 1)  # of those that ended
         elif domain.objective == POLICY_VALUE:
             for lane in own[np.isfinite(scores[own])]:
-                mdp = domain.environments[pack.environment[span[lane]] + len(pack.changes) * domain.n_born]
+                mdp = domain.environments[pack.environment[span[lane]] + len(pack.changes) * domain.n_per_phase]
                 policy = greedy_policy(pack.unflatten(span[lane], q[lane])[mdp.observation])
                 scores[lane] = mdp.start @ policy_values(mdp, policy, domain.agent.gamma)
     return scores
@@ -128,12 +127,8 @@ def _needs_own_loop(pack: Pack, record: Recording) -> bool:
 
 def kept_bytes(domain: FiniteDomain, steps: int, record: Recording) -> int:
     """Of one lifetime's records."""
-    return (
-        record.curve_points * 8
-        + record.visits * 4 * len(domain.states)
-        + record.q * 8 * math.prod(domain.q_shape)
-        + record.trajectory * 8 * steps
-    )
+    tables = record.visits * 4 * len(domain.states) + record.q * 8 * math.prod(domain.q_shape)
+    return tables + 8 * (record.curve_points + record.trajectory * steps)
 
 
 def _spans(pack: Pack, n_lanes: int, workers: int, record: Recording) -> Iterator[range]:
@@ -171,14 +166,8 @@ def _run(pack: Pack, span: range, n_lanes: int, record: Recording, out: Lifetime
         stops, lived = np.append(marks[first:last], end), max(0, min(end, life_steps) - step)
         slots.append(np.zeros((lived * record.trajectory, n_lanes), np.uint32))
         records = kept._replace(totals=np.empty((len(stops), padded)), slots=slots[-1])
-        advance(
-            pack.worlds.world,
-            lives,
-            tables,
-            records,
-            StepRange(step, stops, step == 0 and not pack.has_initial_tables),
-            buffers,
-        )
+        work = StepRange(step, stops, fill_table=step == 0 and not pack.has_initial_tables)
+        advance(pack.worlds.world, lives, tables, records, work, buffers)
         out.curves[where, first:last] = records.totals[:-1, : len(span)].T
         if record.q and end == life_steps < pack.most_steps:
             q = tables.values.copy()
