@@ -19,7 +19,7 @@ DEFAULT = ExpectedSarsa(alpha=0.3, gamma=0.9, tau=0.5)
         ({"gamma": 1.01}, "gamma should be less than or equal to 1"),
         ({"tau": 0}, "tau should be above 0"),
         ({"initial_q": float("inf")}, "initial_q should be a finite number"),
-        ({"gamma": 1, "trace_decay": 1}, "Traces would last over 4096 steps"),
+        ({"gamma": 1, "trace_decay": 1}, "Traces would outlast 4096 steps"),
         ({"alhpa": 0.1}, "Unknown setting 'alhpa'. Did you mean 'alpha'"),
         ({"epsilon": 0.1}, "epsilon is a setting of q-learning, but the agent is expected-sarsa"),
         ({"name": "q-learning", "epsilon": -0.1}, r"epsilon should be in \[0, 1\]"),

@@ -52,6 +52,5 @@ def require_memory(needed: float, purpose: str) -> None:
     if needed < 2**28:  # not worth a system call
         return
     if needed > (free := free_memory()):
-        raise InputError(
-            f"{purpose} needs about {needed / 2**30:,.1f} GB of memory, and {free / 2**30:,.1f} GB is free."
-        )
+        gigabytes = f"{needed / 2**30:,.1f} GB of memory, and {free / 2**30:,.1f} GB"
+        raise InputError(f"{purpose} needs about {gigabytes} is free.")

@@ -39,9 +39,7 @@ class ExpectedSarsa(Agent):
     @model_validator(mode="after")
     def _check_depth(self) -> Self:
         if self.trace_rate**MAX_TRACE_DEPTH >= self.trace_cutoff:
-            raise ValueError(
-                f"Traces would last over {MAX_TRACE_DEPTH} steps: lower trace_decay or raise trace_cutoff."
-            )
+            raise ValueError(f"Traces would outlast {MAX_TRACE_DEPTH} steps: lower trace_decay or raise trace_cutoff.")
         return self
 
     @property

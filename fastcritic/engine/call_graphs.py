@@ -132,9 +132,8 @@ def plan_signals(domain: FiniteDomain, names: tuple[str, ...]) -> SignalPlan:
 def _plan_signals(domain: FiniteDomain, terms: list[signals.Term]) -> SignalPlan:
     planner, outputs, sizes = _Planner(domain, 1 + len(terms)), [], []
     observations, fitness = count_observations(domain), float(abs(domain.outcomes.fitness).max())
-    single = all(
-        abs(each.values - (each.set_point or 0)).max() <= 100 * np.ptp(each.values) for each in domain.channels.values()
-    )
+    channels = domain.channels.values()
+    single = all(abs(each.values - (each.set_point or 0)).max() <= 100 * np.ptp(each.values) for each in channels)
     for term in terms:
         given: dict[str, float] = {"observations": observations, "fitness": fitness}
         outputs.append(planner.add(term.part, term, given))

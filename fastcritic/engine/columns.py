@@ -55,9 +55,8 @@ def columns_of(domain: FiniteDomain, features: FeatureSet) -> Columns:
         fits = [len(kinds) for kinds in features.kinds] == [len(mdp.probability) for mdp in environments]
         if not fits or any(kinds.min() < 0 or kinds.max() >= len(features.fitness) for kinds in features.kinds):
             raise InputError(f"The feature set was not made for {domain.name}.")
-        narrow = (
-            not domain.changes and len(features.fitness) <= layout.ROW_MASK and all(map(_suits_narrow, environments))
-        )
+        few_kinds = len(features.fitness) <= layout.ROW_MASK
+        narrow = few_kinds and not domain.changes and all(map(_suits_narrow, environments))
         laid = list(map(_lay_out_narrow if narrow else lay_out, environments, features.kinds))
         words, outcomes, start_addresses, shifts, detours, redraws, addresses = zip(*laid, strict=True)
         check_size(sum(map(len, words)))
@@ -137,9 +136,7 @@ def lay_out(mdp: MDP, kinds: NDArray[np.int64]) -> EnvironmentColumns:
     words[n_drawn:, layout.SECOND_OUTCOME + layout.ADDRESS_WORD] = layout.DETOUR
     words[n_drawn:, layout.SECOND_OUTCOME + layout.ROW_WORD] = row_address[detoured]
     by_side = rows.outcome[alias[:, 1:]].astype(np.uint32) if len(redraws) else alias[:, 1:].copy()
-    return EnvironmentColumns(
-        words, by_side, int(address[-1]), 0, bool(len(detoured)), bool(len(redraws)), address[:-1]
-    )
+    return EnvironmentColumns(words, by_side, int(address[-1]), 0, len(detoured) > 0, len(redraws) > 0, address[:-1])
 
 
 def _suits_narrow(mdp: MDP) -> bool:

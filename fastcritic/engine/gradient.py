@@ -32,7 +32,7 @@ _RECOMPUTED = 1.4  # the cost of a tape in segments, against a whole one
 
 
 class BackwardRule(Settings):
-    """How a sweep turns a lifetime into a direction."""
+    """How a backward sweep turns a lifetime into a direction."""
 
     form: Literal["exact", "corrected", "printed", "literal"] = "exact"
     last_steps: Steps | None = None  # sweep only these
@@ -123,9 +123,7 @@ def check_differentiable(cohorts: Sequence[Cohort]) -> None:
         if cohort.domain.episodes:
             raise InputError("The gradient needs a lifetime that is counted in steps: choose another method.")
         if not cohort.agent.rule.differentiable:
-            raise InputError(
-                f"The gradient needs the smooth policy of expected-sarsa, but the agent is {cohort.agent.name}."
-            )
+            raise InputError(f"The gradient needs the smooth policy of expected-sarsa, not {cohort.agent.name}.")
 
 
 def _plan(pack: Pack, workers: int, options: BackwardOptions) -> tuple[int, int, int]:
@@ -181,10 +179,8 @@ def _run(group: TapedGroup, options: BackwardOptions, stretch: Stretch | None, o
         stretch.paused[where[0]] = group.checkpoint()
     out.fitness[where] = group.scores()
     out.environment[where] = pack.environment[span.start : span.stop]
-    out.objective[where] = [
-        pack.unflatten(lifetime, f).sum(dtype=np.float64) for lifetime, f in zip(span, group.f, strict=False)
-    ]
-
+    values = map(pack.unflatten, span, group.f)
+    out.objective[where] = [f.sum(dtype=np.float64) for f in values]
     adjoint = group.new_adjoint(cell_visits)
     out.profile[where] = _backward_sweep(group, adjoint, checkpoints, begin, options)[: len(span)]
     _read_out(pack, span, adjoint, out)

@@ -78,8 +78,7 @@ class SignalMeter:
             raise InputError(f"In {self.domain.name}, action {move} never leads from state {source} to {target}.")
         values, entries = np.empty((len(codes), len(self.names))), self._entries[found]
         slot, pair, move, ended = np.array([entries, self._pairs[entries], columns[1], columns[4]], np.uint32)
-        self._replay(
-            self._buffers, RecordedSteps(slot, pair, move, columns[3].astype(float), ended), self.steps, values
-        )
+        steps = RecordedSteps(slot, pair, move, columns[3].astype(float), ended)
+        self._replay(self._buffers, steps, self.steps, values)
         self.steps += len(codes)
         return values

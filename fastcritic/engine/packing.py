@@ -243,9 +243,8 @@ class Pack:
         if n_lanes * self.lane_cells * n_tables >= 2**32:
             raise InputError(f"A table of {self.n_cells:,} action values is too large.")
         own_first_cell = np.arange(n_lanes, dtype=np.uint32) * np.uint32(self.lane_cells * n_tables)
-        return LearnerTables(
-            aligned_zeros((n_lanes, self.lane_cells * n_tables), self.width), np.tile(own_first_cell, (self.depth, 1))
-        )
+        values = aligned_zeros((n_lanes, self.lane_cells * n_tables), self.width)
+        return LearnerTables(values, np.tile(own_first_cell, (self.depth, 1)))
 
     def unflatten(self, lifetime: int, cells: NDArray[Any]) -> NDArray[Any]:
         """A lane's cells, seen as (observation, action)."""

@@ -142,9 +142,8 @@ def _spans(pack: Pack, n_lanes: int, workers: int, record: Recording) -> Iterato
 
 
 def _run(pack: Pack, span: range, n_lanes: int, record: Recording, out: Lifetimes, progress: Progress) -> None:
-    variant = pack.variant(
-        n_lanes, visits=record.visits, trajectory=record.trajectory, events=pack.worlds.n_event_kinds > 0
-    )
+    events = pack.worlds.n_event_kinds > 0
+    variant = pack.variant(n_lanes, visits=record.visits, trajectory=record.trajectory, events=events)
     advance, (life_steps, life_episodes, _) = step_loop(variant), pack.lifespan
     lives, tables, buffers = pack.lives(span, n_lanes), pack.tables(n_lanes), pack.buffers(span, n_lanes)
     where, padded = pack.position[span.start : span.stop], lives.state.shape[1]

@@ -368,11 +368,8 @@ class Report(Saved):
             score = self._scores.at(index)
             mean = f"{result.diverged} diverged" if result.diverged else formatting.number(score.mean, size)
             mark = formatting.ROUGH if self._scores.rough[index] else ""
-            cells = {
-                "critic": label,
-                column: mean,
-                "95% interval": formatting.interval(score.ci_low, score.ci_high, size) + mark,
-            }
+            interval = formatting.interval(score.ci_low, score.ci_high, size)
+            cells = {"critic": label, column: mean, "95% interval": interval + mark}
             if has_shares:
                 cells["of ceiling"] = "" if math.isnan(shares[index]) else f"{shares[index]:.1%}"
             if len(self.results) > 1:

@@ -69,9 +69,8 @@ def estimate_rows(rows: NDArray[Any], environment: NDArray[np.int64] | None = No
     """The estimates of several samples from the same lifetimes, one a row. See `estimates`."""
     count, size = rows.shape
     strata = np.zeros(size, np.int64) if environment is None else environment
-    return estimates(
-        rows.ravel(), np.repeat(np.arange(count), size), np.tile(strata, count), np.full(count, round_size)
-    )
+    sample = np.repeat(np.arange(count), size)
+    return estimates(rows.ravel(), sample, np.tile(strata, count), np.full(count, round_size))
 
 
 def estimates(

@@ -140,9 +140,8 @@ class _StepTable:
         checks = np.zeros((4, size), bool)
         for index in np.unique(environment):
             own = environment == index
-            checks[:, own] = _check_steps(
-                domain.environments[index], state[own], action[own], stated[own], following[own]
-            )
+            mdp = domain.environments[index]
+            checks[:, own] = _check_steps(mdp, state[own], action[own], stated[own], following[own])
         reachable, possible, follows, may_end = checks
         names = [*domain.states, "?", "a restart"]  # so that the two negative numbers index it too
         at = np.argmin(reachable & possible & follows)

@@ -111,12 +111,8 @@ class Inferred(Saved):
     def _files(self) -> Mapping[str, Content]:
         from fastcritic import plot
 
-        figure = self.plot(plot.blank())
-        return {
-            "critic.json": self.critic.save,
-            "choices.csv": self.table(),
-            "inferred.png": partial(plot.save, figure),
-        }
+        draw = partial(plot.save, self.plot(plot.blank()))
+        return {"critic.json": self.critic.save, "choices.csv": self.table(), "inferred.png": draw}
 
     def _blocks(self) -> Iterable[Block]:
         steps = sum(int(counts.sum()) for counts in self.shown.values())

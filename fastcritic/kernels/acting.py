@@ -25,9 +25,8 @@ def _draw_start(
 ) -> DrawnOutcome:
     first_column, address = read(lives.links, layout.COLUMNS, group), read(lives.links, layout.START_ADDRESS, group)
     if config.narrow:
-        return narrow_outcome(
-            columns, outcomes.alias_draw(first_column, address, full(bits, 0), bits, layout.NARROW_WORDS)
-        )
+        draw = outcomes.alias_draw(first_column, address, full(bits, 0), bits, layout.NARROW_WORDS)
+        return narrow_outcome(columns, draw)
     start = draw_outcome(columns, first_column, address, full(bits, 0), bits)
     return redrawn(columns, first_column, start, stream, _FOR_START) if config.redraws else start
 

@@ -217,16 +217,22 @@ def row_gradient(state: BackwardState, at: int, for_q: Row, for_f: Row) -> None:
 
 
 @inline
-def propagate(
-    adjoint: Adjoint, records: Records, entry: int, group: Group, form: int, state: BackwardState, at: int
-) -> None:
+def propagate(adjoints: Array, state: BackwardState, at: int) -> None:
     """Pass the derivatives on to the row that the step bootstrapped from."""
     like = state.next_rows[at].f
     for_q, for_f = new_row(like[0], like), new_row(like[0], like)
     row_gradient(state, at, for_q, for_f)
-    if form < layout.PRINTED:
-        add_rows(adjoint.table, state.next_words[at], (for_q, for_f))
-        return
+    add_rows(adjoints, state.next_words[at], (for_q, for_f))
+
+
+@inline
+def overwrite(
+    adjoint: Adjoint, records: Records, entry: int, group: Group, form: int, state: BackwardState, at: int
+) -> None:
+    """In place of `propagate`, for the printed and the literal form."""
+    like = state.next_rows[at].f
+    for_q, for_f = new_row(like[0], like), new_row(like[0], like)
+    row_gradient(state, at, for_q, for_f)
     assign_rows(adjoint.table, state.next_words[at], for_q, for_f, _terminated(records, entry, group.lane))
     if form == layout.LITERAL:
         cell = read_tape(records, entry, layout.TAPE_CELLS, group.lane)
@@ -268,8 +274,12 @@ def _step_back(variant: Variant) -> Callable[..., Reals]:
             largest = maximum(maximum(abs(state.errors[at].q), abs(state.errors[at].f)), largest)
         for at in range(n_groups):
             policy_gradient(state, at)
-        for at in range(n_groups):
-            propagate(adjoint, records, entry + at, nth_group(first, at), form, state, at)
+        if form < layout.PRINTED:
+            for at in range(n_groups):
+                propagate(adjoint.table, state, at)
+        else:
+            for at in range(n_groups):
+                overwrite(adjoint, records, entry + at, nth_group(first, at), form, state, at)
         return largest
 
     return step_back

@@ -25,22 +25,19 @@ from fastcritic.kernels.returns import sum_returns
 from fastcritic.kernels.schedule import any_scheduled, first_rates, rates_now
 from fastcritic.kernels.simd.arithmetic import convert, full, lane_numbers, multiply_add
 from fastcritic.kernels.simd.memory import new_row
-from fastcritic.kernels.simd.types import Reals
+from fastcritic.kernels.simd.types import Array, Reals
 
 Phase = Callable[..., None]
 
 
 class Loop(NamedTuple):
-    """All that a step works on: the kernel's arguments, and its state on the stack."""
+    """The kernel's arguments, and which lifetimes are under way."""
 
     world: World
     lives: LifetimeArrays
     tables: LearnerTables
     records: Records
     span: StepRange
-    lanes: LaneState
-    learner: LearnerState
-    signals: SignalState
     first: layout.Group  # of the groups of lanes that are under way
     n_groups: int
 
@@ -67,9 +64,16 @@ def _observe(variant: Variant) -> Phase:
     prepare, appraise, has_signals = equations.prepare, equations.appraise, variant.signals is not None
     locate, fetch, compute = generate_signals(variant.signals) if variant.signals else [prepare] * 3  # never called
 
-    @spliced
-    def observe(loop: Loop, now: int, any_truncated: bool) -> None:
-        lanes, learner, signals, n_groups = loop.lanes, loop.learner, loop.signals, loop.n_groups
+    @inline
+    def observe(
+        payoffs: Array,
+        lanes: LaneState,
+        learner: LearnerState,
+        signals: SignalState,
+        n_groups: int,
+        now: int,
+        any_truncated: bool,
+    ) -> None:
         for at in range(n_groups):
             learner.prepared[at] = learning.read_values(prepare, lanes.next_rows[at], learner, at, config)
             if has_signals:
@@ -84,7 +88,7 @@ def _observe(variant: Variant) -> Phase:
                 learning.appraise_new_start(prepare, appraise, lanes, learner, at, config)
         if has_signals:
             for at in range(n_groups):
-                _, fitness = payoff(loop.world.payoffs, lanes.arrivals[at].payoff)
+                _, fitness = payoff(payoffs, lanes.arrivals[at].payoff)
                 number = full(learner.rates[at].alpha, now + 1)
                 step = number, lanes.choices[at].action, fitness, lanes.ends[at].terminated
                 compute(signals.buffers, signals.local[at], signals.fetched[at], step, signals.values[at])
@@ -98,10 +102,9 @@ def _learn(variant: Variant) -> Phase:
     has_signals, has_tape, has_traces = variant.signals is not None, variant.tape, variant.traces
     n_tables = config.n_tables
 
-    @spliced
-    def learn(loop: Loop, now: int) -> None:
-        world, lives, tables, records = loop.world, loop.lives, loop.tables, loop.records
-        lanes, learner, signals, n_groups = loop.lanes, loop.learner, loop.signals, loop.n_groups
+    @inline
+    def learn(loop: Loop, lanes: LaneState, learner: LearnerState, signals: SignalState, now: int) -> None:
+        world, lives, tables, records, n_groups = loop.world, loop.lives, loop.tables, loop.records, loop.n_groups
         real, nth_step = convert(loop.first.lane, learner.table), now - loop.span.step
         cell = CellUpdate(new_row(real, n_tables), new_row(real, n_tables))
         for at in range(n_groups):
@@ -133,9 +136,8 @@ def _live(variant: Variant) -> Phase:
     observe, learn = _observe(variant), _learn(variant)
 
     @spliced
-    def live(loop: Loop) -> None:
-        world, lives, span = loop.world, loop.lives, loop.span
-        lanes, learner, first, n_groups = loop.lanes, loop.learner, loop.first, loop.n_groups
+    def live(loop: Loop, lanes: LaneState, learner: LearnerState, signals: SignalState) -> None:
+        world, lives, span, first, n_groups = loop.world, loop.lives, loop.span, loop.first, loop.n_groups
         now, any_ended, any_truncated, any_alive = span.step, False, False, True
         scheduled = any_scheduled(lives.settings, first, n_groups)
         for stop in range(len(span.stops)):
@@ -150,8 +152,8 @@ def _live(variant: Variant) -> Phase:
                     any_ended, any_truncated = acting.end_episodes(
                         world, lives, first, n_groups, lanes, now + 1, any_ended, config
                     )
-                observe(loop, now, any_truncated)
-                learn(loop, now)
+                observe(world.payoffs, lanes, learner, signals, n_groups, now, any_truncated)
+                learn(loop, lanes, learner, signals, now)
                 for at in range(n_groups):
                     learning.decide_policy(decide, lanes, learner, at, now, config)
                 for at in range(n_groups):
@@ -204,7 +206,7 @@ def step_loop(variant: Variant) -> Callable[[World, LifetimeArrays, LearnerTable
                     load_local(buffers, learner.local[at], group, span.fill_table)
                 if has_signals:
                     load_local(signal_buffers, signals.local[at], group, span.fill_table)
-            live(Loop(world, lives, tables, records, span, lanes, learner, signals, first, n_groups))
+            live(Loop(world, lives, tables, records, span, first, n_groups), lanes, learner, signals)
             for at in range(n_groups):
                 group = nth_group(first, at)
                 acting.pause(lives, group, lanes, at)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from fastcritic.kernels import lane_state, layout
 from fastcritic.kernels.codegen.parts import Lesson
-from fastcritic.kernels.compiler import inline, spliced
+from fastcritic.kernels.compiler import inline
 from fastcritic.kernels.lane_state import Appraisal, LaneState, LearnerState, StaticConfig, Totals, Update
 from fastcritic.kernels.layout import Group, LearnerTables, LifetimeArrays, Records, read, write
 from fastcritic.kernels.policy import choose, total, weighted_sum
@@ -60,7 +60,7 @@ def _appraisal(appraise: Equation, lanes: LaneState, learner: LearnerState, at: 
     return Appraisal(normalizer, value)
 
 
-@spliced
+@inline
 def appraise_next(appraise: Equation, lanes: LaneState, learner: LearnerState, at: int, config: StaticConfig) -> None:
     """The policy in s', and the value to bootstrap from."""
     learner.appraisals[at] = _appraisal(appraise, lanes, learner, at, lane_state.next_row(lanes, at, config))
@@ -69,7 +69,7 @@ def appraise_next(appraise: Equation, lanes: LaneState, learner: LearnerState, a
         learner.fitness_sums[at] = weighted_sum(rows.weights, rows.f), total(rows.weights, rows.f[0])
 
 
-@spliced
+@inline
 def appraise_new_start(
     prepare: Equation, appraise: Equation, lanes: LaneState, learner: LearnerState, at: int, config: StaticConfig
 ) -> None:

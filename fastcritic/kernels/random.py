@@ -43,10 +43,8 @@ def new_stream(seed: Ints, index: Ints) -> Stream:
 def side_stream(stream: Stream, purpose: int) -> Stream:
     """Fresh words that spend none of the lifetime's own, so two critics' lifetimes keep the same draws."""
     a, b, c, counter = stream
-    long = np.uint64
-    return new_stream(
-        convert(a, long) << 32 | convert(b + purpose, long), convert(c, long) << 32 | convert(counter, long)
-    )
+    seed = convert(a, np.uint64) << 32 | convert(b + purpose, np.uint64)
+    return new_stream(seed, convert(c, np.uint64) << 32 | convert(counter, np.uint64))
 
 
 @inline

@@ -82,7 +82,6 @@ def optimized(result: "Optimized", figure: Figure | None = None) -> Figure:
     draw_report(result.report, *top)
     weights(result.critic, bottom[0])
     history(result, bottom[1])
-    figure.suptitle(
-        f"{as_text(result.report.domain.name)}: {result.method}, {as_text(result.critic.features)} features"
-    )
+    name, features = as_text(result.report.domain.name), as_text(result.critic.features)
+    figure.suptitle(f"{name}: {result.method}, {features} features")
     return figure

@@ -98,9 +98,8 @@ def label_rows(axes: Axes, labels: Sequence[str], **font: Any) -> None:
 
 def legend(axes: Axes, entries: Mapping[str, Any], **placing: Any) -> None:
     """Add a legend of artists by label, even labels that start with an underscore. `placing` goes to Matplotlib."""
-    axes.legend(
-        list(entries.values()), list(map(as_text, entries)), **{"frameon": False, "fontsize": "small", **placing}
-    )
+    look = {"frameon": False, "fontsize": "small", **placing}
+    axes.legend(list(entries.values()), list(map(as_text, entries)), **look)
 
 
 def save(figure: Figure, path: str | os.PathLike[str]) -> None:

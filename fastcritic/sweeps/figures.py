@@ -72,9 +72,8 @@ class FigureData:
 
     def positions(self, name: str, cells: pd.DataFrame) -> Any:
         """Where some cells are drawn along an axis."""
-        return (
-            pd.Index(self.levels(name)).get_indexer(pd.Index(cells[name])) if self.is_categorical(name) else cells[name]
-        )
+        values = cells[name]
+        return pd.Index(self.levels(name)).get_indexer(pd.Index(values)) if self.is_categorical(name) else values
 
     def scale(self, axis: Any, name: str) -> None:
         """Label and scale a Matplotlib axis for values that are drawn at `positions`."""
@@ -110,11 +109,8 @@ class FigureData:
 def all_of(data: FigureData, make: Callable[[], Figure] | None) -> dict[str, Figure]:
     """The figures that the axes allow, by name. `make` gives a blank one, in place of pyplot."""
     drawers = {"best": _best, "sensitivity": _sensitivity, "heatmaps": _heatmaps, "curves": _curves}
-    possible = {
-        "sensitivity": data.along,
-        "heatmaps": _pairs(data.cells, data.varied),
-        "curves": data.curves is not None,
-    }
+    pairs = _pairs(data.cells, data.varied)
+    possible = {"sensitivity": data.along, "heatmaps": pairs, "curves": data.curves is not None}
     figures = {name: sized(make() if make else None, 9, 5) for name in drawers if possible.get(name, True)}
     for name, figure in figures.items():
         drawers[name](data, figure)

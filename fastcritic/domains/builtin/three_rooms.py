@@ -27,9 +27,8 @@ def three_rooms(slip: float = 0.0) -> FiniteDomain:
     moves = grid.moves(actions, slip)
 
     def outcomes(cell: Cell, action: str) -> list[Outcome]:
-        return [
-            Outcome(chance, None, 1.0) if end == goal else Outcome(chance, end) for chance, end in moves[cell, action]
-        ]
+        ends = moves[cell, action]
+        return [Outcome(chance, None, 1.0) if end == goal else Outcome(chance, end) for chance, end in ends]
 
     starts = [cell for cell in grid.cells if cell != goal]
     return from_function(outcomes, actions, starts, states=grid.cells, name="three-rooms").replace(

@@ -75,9 +75,8 @@ class FiniteDomain(DomainTables):
 
     def __getstate__(self) -> dict[str, Any]:
         """Without what is derived, and with the domain's own feature sets as data, for functions may not pickle."""
-        makers = {
-            name: functools.partial(_already_made, self.with_held_out.features(name)) for name in self.feature_makers
-        }
+        features = self.with_held_out.features
+        makers = {name: functools.partial(_already_made, features(name)) for name in self.feature_makers}
         kept = {each.name: getattr(self, each.name) for each in dataclasses.fields(self)}
         return kept | {"feature_makers": makers, "_feature_sets": {}, "_ceilings": {}}
 

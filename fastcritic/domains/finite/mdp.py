@@ -139,11 +139,9 @@ class MDP:
         vars(self)["probability"] = _frozen("probability", self.probability / sums[self.row], float)
 
     def _check_states(self) -> None:
-        if not ((self.start >= 0).all() and abs(self.start.sum() - 1) <= _SUM_TOLERANCE):
-            raise InputError(
-                f"The start probabilities must be 0 or more and sum to 1; their sum is {self.start.sum()}."
-            )
-        vars(self)["start"] = _frozen("start", self.start / self.start.sum(), float)
+        if not (abs((total := self.start.sum()) - 1) <= _SUM_TOLERANCE and (self.start >= 0).all()):
+            raise InputError(f"The start probabilities must be 0 or more and sum to 1; their sum is {total}.")
+        vars(self)["start"] = _frozen("start", self.start / total, float)
         if self.observation.min() < 0 or self.observation.max() >= self.n_states:
             raise InputError(f"Observations should be numbered from 0 to at most {self.n_states - 1}.")
 

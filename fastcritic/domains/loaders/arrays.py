@@ -140,7 +140,5 @@ def _start(start: Any, n_states: int) -> NDArray[np.float64]:
     if given.shape == (n_states,) and (given.dtype.kind in "fb" or len(np.unique(given)) < n_states):
         return given / (max(given.sum(), 1) if given.dtype == bool else 1)
     if given.ndim > 1 or given.dtype.kind not in "iu":
-        raise InputError(
-            f"start should be a state's number, a list of them, or a chance for each of {n_states} states."
-        )
+        raise InputError(f"start should be a state's number, a list of them, or a chance for each of {n_states}.")
     return start_chances(given.tolist(), range(n_states))

@@ -63,9 +63,7 @@ def _from_columns(arrays: dict[str, Any]) -> FiniteDomain:
     shape = arrays["next_state"].shape
     start = arrays.pop("start").tolist() if "start" in arrays and arrays["start"].shape != shape else None
     if odd := [name for name, values in arrays.items() if values.shape != shape or values.ndim != 1]:
-        raise InputError(
-            f"{odd[0]} should be a flat array as long as next_state, but has shape {arrays[odd[0]].shape}."
-        )
+        raise InputError(f"{odd[0]} should be a flat array as long as next_state, not of shape {arrays[odd[0]].shape}.")
     column = arrays.get("start", np.empty(0))
     if column.dtype.kind in "iu" and 1 < len(np.intersect1d(column, arrays.get("state", []))) == len(column):
         raise InputError("start may be a list of states or a column of weights: give weights, as floats.")

@@ -168,10 +168,8 @@ def _rows_form(move: Callable[[Any, list[Any], list[Any]], None]) -> Any:
 
             def move_piece(first: Any, used: int) -> None:
                 position = builder.udiv(first, _INT64(rows.count))
-                slots = [
-                    builder.gep(pointers[k % rows.count], [builder.add(position, _INT64(k // rows.count))])
-                    for k in range(used)
-                ]
+                places = (builder.add(position, _INT64(k // rows.count)) for k in range(used))
+                slots = [builder.gep(pointers[k % rows.count], [place]) for k, place in enumerate(places)]
                 move(builder, [builder.gep(address, [first]) for address in addresses], slots)
 
             looped = total // width * width if total > _UNROLLED_PIECES * width else 0

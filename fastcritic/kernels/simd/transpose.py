@@ -71,12 +71,8 @@ def columns_to_pieces(builder: Any, columns: list[Any]) -> list[Any]:
             shuffle(builder, columns[0], columns[1], (first + k + side for k in _LOW_LANES for side in (0, 8)))
             for first in (0, 2)
         )
-        return [
-            shuffle(builder, half, half, (at, at + 1))
-            for block in (0, 4)
-            for half in (low, high)
-            for at in (block, block + 2)
-        ]
+        places = [(half, at) for block in (0, 4) for half in (low, high) for at in (block, block + 2)]
+        return [shuffle(builder, half, half, (at, at + 1)) for half, at in places]
     vectors = _transpose_blocks(builder, columns)
     blocks = range(0, count, width)
     return [shuffle(builder, vector, vector, range(first, first + width)) for first in blocks for vector in vectors]

@@ -81,9 +81,8 @@ def _interest(tree: RegionTree, params: CuriosityParams, region: int) -> float:
     if tree.n_errors[region] < window + params.order * params.lag:
         return 0.0
     now, before = mean_error(tree, region, 0, window), mean_error(tree, region, params.lag, window)
-    progress = (
-        before - now if params.order == 1 else 2 * before - now - mean_error(tree, region, 2 * params.lag, window)
-    )
+    earliest = mean_error(tree, region, 2 * params.lag, window) if params.order == 2 else 0.0
+    progress = before - now if params.order == 1 else 2 * before - now - earliest
     return max(progress, params.rise_weight * progress)
 
 
