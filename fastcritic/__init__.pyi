@@ -1,7 +1,7 @@
 # The public names. Type checkers read this file, and so does `__init__.py`.
-from typing import TYPE_CHECKING
+import typing
 
-if TYPE_CHECKING:  # so that mypy does not take the whole package for one cycle of imports
+if typing.TYPE_CHECKING:  # so that mypy does not take the whole package for one cycle of imports
     from . import gym as gym
     from . import plot as plot
     from . import plugins as plugins
