@@ -7,7 +7,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from analysis.experiment import Tables
-from fastcritic.experiments import LIFETIMES, experiment, experiment_type, figures, shown_rows
+from fastcritic.experiments import LIFETIMES, experiment, experiment_type, figures
+from fastcritic.experiments.findings import shown_rows
 
 _TINY = {"steps": 300, "episodes": 22, "attempts": 10, "iterations": 5, "tests": 30, "play": 100}
 

@@ -60,7 +60,7 @@ class Agent(Settings):
 
     @property
     def exploration(self) -> float | Decay:
-        """What a rule is offered under this name: epsilon, if the agent has one."""
+        """What a rule is offered under this name: epsilon, or 0. With a `temperature`, it is log2(e) / tau instead."""
         return getattr(self, "epsilon", 0.0)
 
     @property

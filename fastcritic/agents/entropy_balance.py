@@ -1,4 +1,4 @@
-"""An actor that spends entropy for reward, and a critic that buys it back at the price tau."""
+"""An actor-critic: a policy that spends entropy for reward, and values that buy it back at the price tau."""
 
 import math
 from typing import Self

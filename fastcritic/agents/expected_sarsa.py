@@ -1,6 +1,6 @@
 """Expected SARSA under a softmax, the learner of Dabney and Barto (2010).
 
-    pi(a | s') = exp(Q(s', a) / tau) / normalizer
+    pi(a | s') = weights[a] / mass,  where weights[a] is in proportion to exp(Q(s', a) / tau) and mass is their sum
     Q(s, a) += alpha (reward + gamma sum_a' pi(a' | s') Q(s', a') - Q(s, a))
 
 One softmax serves both the target and the choice of the next action. Its three stages lie in three phases of the step,
@@ -63,7 +63,7 @@ def find_gaps(q: Row, exploration: Reals, gaps: Row) -> Reals:
 
 @appraisal()
 def softmax_weights(gaps: Row, weights: Row) -> tuple[Reals, Reals]:
-    """weights = 2**-gaps. Returns their sum, and the weighted sum of the gaps."""
+    """Weights in proportion to 2**-gaps. Returns their sum, and the weighted sum of the gaps."""
     return weigh_gaps(gaps, weights)
 
 
@@ -71,8 +71,8 @@ def expected_sarsa_error(
     old: Reals, reward: Reals, discount: Reals, prepared: Reals, mass: Reals, value: Reals, exploration: Reals
 ) -> Reals:
     """reward + gamma E[Q(s', .)] - Q(s, a), where that mean is max Q less the mean gap."""
-    expected_value = mean_value(prepared, exploration, mass, value)
-    return td_error(old, reward, discount, expected_value)
+    best, weighted_gaps = prepared, value  # as the two stages above returned them
+    return td_error(old, reward, discount, mean_value(best, exploration, mass, weighted_gaps))
 
 
 @learner(

@@ -35,7 +35,7 @@ def greedy_value(q: Row, exploration: Reals) -> tuple[Reals, Reals]:
 
 @learner("q-learning", appraise=greedy_value, allows_float32=True)
 def choose_epsilon_greedy(q: Row, exploration: Reals, weights: Row, updated: Ints, value: Reals) -> Reals:
-    """The choice sees the update, which changed this row if the step stayed in place."""
+    """The choice sees the update. If the step stayed in place, that set this row's entry `updated` to `value`."""
     for action in range(len(q)):
         q[action] = where(updated == action, value, q[action])
     return epsilon_greedy(q, exploration, weights)

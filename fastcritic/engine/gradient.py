@@ -61,7 +61,7 @@ class Gradients:
 
     fitness: NDArray[np.float64]  # NaN where Q stopped being finite
     environment: NDArray[np.int64]
-    objective: NDArray[np.float64]  # the sum of the fitness values at the end
+    surrogate: NDArray[np.float64]  # what is differentiated: the sum of the fitness values at the end
     halvings: NDArray[np.int64]
     profile: NDArray[np.float64]  # (lifetime, point): log10 of the largest adjoint of Q up to each of `curve_steps`
     rewards: list[Any]  # the derivative for each kind's reward
@@ -180,7 +180,7 @@ def _run(group: TapedGroup, options: BackwardOptions, stretch: Stretch | None, o
     out.fitness[where] = group.scores()
     out.environment[where] = pack.environment[span.start : span.stop]
     values = map(pack.unflatten, span, group.f)
-    out.objective[where] = [f.sum(dtype=np.float64) for f in values]
+    out.surrogate[where] = [f.sum(dtype=np.float64) for f in values]
     adjoint = group.new_adjoint(cell_visits)
     out.profile[where] = _backward_sweep(group, adjoint, checkpoints, begin, options)[: len(span)]
     _read_out(pack, span, adjoint, out)

@@ -1,7 +1,7 @@
-"""Outcomes too rare for one random word: a word also picks the action, which leaves too few words for them.
+"""Outcomes too rare for one draw of 32 bits: it also picks the action, which leaves too few values for them.
 
 In a row that has any, one entry stands for them all, with some of the likeliest outcome's chance to make it common.
-It leads to a further row, which a fresh word draws from, and which may in turn lead to another.
+It leads to a further row, which a fresh draw picks from, and which may in turn lead to another.
 """
 
 from typing import NamedTuple

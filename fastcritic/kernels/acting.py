@@ -1,7 +1,7 @@
 """The phases of a step that deal with the world: taking an action, drawing its outcome, and ending an episode.
 
-`at` numbers a group of lanes. A step spends one random word: it picks the action, its `next_lattice_point` picks the
-outcome, and the one after that any new start.
+`at` numbers a group of lanes. A step spends one draw of 32 random bits: they pick the action, their
+`next_lattice_point` picks the outcome, and the one after that any new start.
 """
 
 from typing import Any
@@ -54,7 +54,7 @@ def begin_life(columns: Array, lives: LifetimeArrays, group: Group, n_actions: i
 
 @inline
 def resume(lives: LifetimeArrays, table: Array, group: Group, lanes: LaneState, at: int, config: StaticConfig) -> Any:
-    """Take up the lifetimes where `begin_life` or `pause` left them. Returns the action to take, and its word."""
+    """Take up the lifetimes where `begin_life` or `pause` left them. Returns the next action and its random bits."""
     state, links, never = lives.state, lives.links, full(group.lane, 0) == 1
     a, b = read(state, layout.STREAM, group), read(state, layout.STREAM + 1, group)
     lanes.streams[at] = Stream(a, b, read(state, layout.STREAM + 2, group), read(state, layout.STREAM + 3, group))
@@ -102,7 +102,7 @@ def draw_next_state(columns: Array, lanes: LaneState, at: int, config: StaticCon
     if not config.narrow:
         lanes.addresses[at] = outcome.address
     lanes.rows[at] = outcome.row
-    lanes.next_rows[at] = (offsets.first_cell + outcome.row) * config.n_tables
+    lanes.ahead_words[at] = (offsets.first_cell + outcome.row) * config.n_tables
     payoff = 2 * (offsets.first_kind + outcome.kind)
     lanes.arrivals[at] = Arrival(outcome.kind, outcome.source_state, outcome.slot, payoff)
 
@@ -131,7 +131,7 @@ def _restart(
 
     # After a jump, Q bootstraps from the new start. After a time limit, it does so from where the step led.
     left, terminated = address <= layout.TERMINAL, address == layout.TERMINAL
-    lanes.next_rows[at] = (lanes.offsets[at].first_cell + where(left, start.row, row)) * config.n_tables
+    lanes.ahead_words[at] = (lanes.offsets[at].first_cell + where(left, start.row, row)) * config.n_tables
     discount = where(terminated, 0.0, read(lives.settings, layout.GAMMA, group))
     lanes.ends[at] = EpisodeEnd(discount, terminated, over ^ left)
 

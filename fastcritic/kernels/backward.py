@@ -13,7 +13,13 @@ step, the phases below
     undo it, and take  e_Q = alpha Q*(s, a)  and  e_f = alpha f*(s, a)  out of those two adjoints;
     add  e_Q  to the derivative for the step's reward;
     find pi again, from Q as it now is;
-    add the gradient of  gamma (e_Q pi . Q(s', .) + e_f pi . f(s', .))  to  Q*(s', .)  and  f*(s', .).
+    add the gradient of  pi . x,  where  x = gamma (e_Q Q(s', .) + e_f f(s', .)),  to the adjoints of that row:
+
+        Q*(s', .) += pi (gamma e_Q + (x - pi . x) / tau)
+        f*(s', .) += pi gamma e_f
+
+Under the option `model`, f is not learned. It is a fixed *guide*, the optimal advantages, and what is differentiated is
+the sum over steps of pi . f(s', .). Then x has 1 in place of gamma e_f, and f* stays 0.
 
 As in `forward`, each phase runs over all groups of lanes, which `at` numbers, before the next begins.
 """
@@ -48,7 +54,7 @@ class Errors(NamedTuple):
 class NextRow(NamedTuple):
     """One entry an action, in s'."""
 
-    f: Row  # until `policy_gradient` replaces it
+    f: Row  # until `find_slopes` replaces it
     gaps: Row  # (max Q - Q) log2(e) / tau
     weights: Row  # pi, not normalised
 
@@ -73,11 +79,11 @@ class BackwardState(NamedTuple):
     errors: GroupArray  # of `Errors`
     corrections: GroupArray  # visits to s' over visits to (s, a), which all forms but the exact one multiply by
     reward_words: GroupArray  # the first word of the step's kind of outcome in `Adjoint.rewards`
-    next_words: GroupArray  # the first word of s' in the tables
+    ahead_words: GroupArray  # the first word of s' in the tables
     next_rows: GroupArray  # of `NextRow`
     sums: GroupArray  # of the weights, and of f under them
     terms: GroupArray  # of `RowTerms`
-    mean_slopes: GroupArray  # as `policy_gradient` leaves them
+    mean_slopes: GroupArray  # as `find_slopes` leaves them
     peaks: GroupArray  # the largest Q* that was met
 
 
@@ -91,7 +97,7 @@ def _new_state(table: Array, lane: Ints, real: Reals, weight: Reals, n_actions: 
         errors=new_group_array(Errors(real, real), groups),
         corrections=new_group_array(real, groups),
         reward_words=new_group_array(lane, groups),
-        next_words=new_group_array(lane, groups),
+        ahead_words=new_group_array(lane, groups),
         next_rows=new_group_array(NextRow(new_row(real, n_actions), weights, weights), groups),
         sums=new_group_array((real, real), groups),
         terms=new_group_array(RowTerms(real, real, real, real, real, real), groups),
@@ -144,7 +150,7 @@ def undo_update(
     scatter_rows(adjoint.table, cell, (pair,))
 
     state.errors[at] = errors
-    state.next_words[at] = (read_tape(records, entry, layout.TAPE_AHEAD, group.lane) >> 1) << 1
+    state.ahead_words[at] = (read_tape(records, entry, layout.TAPE_AHEAD, group.lane) >> 1) << 1
     kind = read_tape(records, entry, layout.TAPE_KIND, group.lane)
     state.reward_words[at] = 2 * (group.lane * adjoint.rewards.shape[1] + kind)
     state.peaks[at] = maximum(state.peaks[at], abs(own_q))
@@ -171,13 +177,13 @@ def read_next_row(state: BackwardState, at: int) -> None:
     """Read f(s', .), and the gaps of Q(s', .)."""
     row = state.next_rows[at]
     q = new_row(row.f[0], row.f)
-    gather_rows(state.table, state.next_words[at], (q, row.f))
+    gather_rows(state.table, state.ahead_words[at], (q, row.f))
     measure_gaps(q, state.rates[at].exploration, row.gaps)
 
 
 @inline
 def recompute_policy(state: BackwardState, at: int) -> None:
-    """pi = softmax(Q(s', .) / tau), as the forward step had it."""
+    """pi = softmax(Q(s', .) / tau), as the forward step had it, except that a negligible weight is just 0."""
     row = state.next_rows[at]
     exact_weights(row.gaps, row.weights)
     state.sums[at] = total(row.weights, row.f[0]), weighted_sum(row.weights, row.f)
@@ -196,7 +202,7 @@ def find_row_terms(settings: Array, records: Records, entry: int, group: Group, 
 
 
 @inline
-def policy_gradient(state: BackwardState, at: int) -> None:
+def find_slopes(state: BackwardState, at: int) -> None:
     """Replace each f by its action's slope: (on_q Q + on_f f) / (tau normalizer), less a constant. The constant keeps
     the slopes small, or rounding would swamp the terms of a sharp policy. Also keep their weighted sum."""
     row, terms = state.next_rows[at], state.terms[at]
@@ -208,12 +214,12 @@ def policy_gradient(state: BackwardState, at: int) -> None:
 
 @inline
 def row_gradient(state: BackwardState, at: int, for_q: Row, for_f: Row) -> None:
-    """for_q = pi (on_q + (x - pi . x) / tau), where x = on_q Q + on_f f; and for_f = pi on_f."""
-    row, terms = state.next_rows[at], state.terms[at]
+    """for_q = pi (on_q + (x - pi . x) / tau), where x = on_q Q + on_f f; and for_f = pi gamma e_f."""
+    row, slopes, terms = state.next_rows[at], state.next_rows[at].f, state.terms[at]
     shared = (terms.on_q - state.mean_slopes[at]) * terms.inverse_normalizer
     for action in range(len(for_q)):
         weight = convert(row.weights[action], shared)
-        for_q[action], for_f[action] = weight * (row.f[action] + shared), weight * terms.into_f
+        for_q[action], for_f[action] = weight * (slopes[action] + shared), weight * terms.into_f
 
 
 @inline
@@ -222,7 +228,7 @@ def propagate(adjoints: Array, state: BackwardState, at: int) -> None:
     like = state.next_rows[at].f
     for_q, for_f = new_row(like[0], like), new_row(like[0], like)
     row_gradient(state, at, for_q, for_f)
-    add_rows(adjoints, state.next_words[at], (for_q, for_f))
+    add_rows(adjoints, state.ahead_words[at], (for_q, for_f))
 
 
 @inline
@@ -233,7 +239,7 @@ def overwrite(
     like = state.next_rows[at].f
     for_q, for_f = new_row(like[0], like), new_row(like[0], like)
     row_gradient(state, at, for_q, for_f)
-    assign_rows(adjoint.table, state.next_words[at], for_q, for_f, _terminated(records, entry, group.lane))
+    assign_rows(adjoint.table, state.ahead_words[at], for_q, for_f, _terminated(records, entry, group.lane))
     if form == layout.LITERAL:
         cell = read_tape(records, entry, layout.TAPE_CELLS, group.lane)
         credit_next_step(adjoint, group, cell, state.reward_words[at], state.rates[at].alpha * state.corrections[at])
@@ -254,7 +260,7 @@ def _step_back(variant: Variant) -> Callable[..., Reals]:
             group, older = nth_group(first, at), Errors(-zero, -zero)  # adding -0.0 is free
             prefetch_tape(records, entry + at, -1)
             if has_traces:
-                decay = read(settings, layout.TRACE_DECAY, group)
+                decay = read(settings, layout.TRACE_RATE, group)
                 older = undo_trace(state.table, adjoint.table, records, entry + at, decay, group.lane)
             undo_update(adjoint, records, entry + at, group, older, state, at)
         if form != layout.EXACT:
@@ -273,7 +279,7 @@ def _step_back(variant: Variant) -> Callable[..., Reals]:
             find_row_terms(settings, records, entry + at, nth_group(first, at), state, at)
             largest = maximum(maximum(abs(state.errors[at].q), abs(state.errors[at].f)), largest)
         for at in range(n_groups):
-            policy_gradient(state, at)
+            find_slopes(state, at)
         if form < layout.PRINTED:
             for at in range(n_groups):
                 propagate(adjoint.table, state, at)

@@ -28,6 +28,7 @@ from fastcritic.kernels.simd.memory import new_row
 from fastcritic.kernels.simd.types import Array, Reals
 
 Phase = Callable[..., None]
+_NO_SIGNALS: Any = None, None, None  # in place of the signals' three phases
 
 
 class Loop(NamedTuple):
@@ -62,7 +63,7 @@ def _observe(variant: Variant) -> Phase:
     """Look at s': the learner's policy and value there, and the critic's signals on the way."""
     config, equations = _static_config(variant), generate_learner(variant.learner)
     prepare, appraise, has_signals = equations.prepare, equations.appraise, variant.signals is not None
-    locate, fetch, compute = generate_signals(variant.signals) if variant.signals else [prepare] * 3  # never called
+    locate, fetch, compute = generate_signals(variant.signals) if variant.signals else _NO_SIGNALS
 
     @inline
     def observe(
@@ -75,7 +76,7 @@ def _observe(variant: Variant) -> Phase:
         any_truncated: bool,
     ) -> None:
         for at in range(n_groups):
-            learner.prepared[at] = learning.read_values(prepare, lanes.next_rows[at], learner, at, config)
+            learner.prepared[at] = learning.read_values(prepare, lanes.ahead_words[at], learner, at, config)
             if has_signals:
                 pair, slot = lane_state.last_pair(lanes, at, config), lanes.arrivals[at].slot
                 locate(signals.buffers, signals.local[at], signals.fetched[at], pair, slot)
@@ -172,7 +173,8 @@ def _live(variant: Variant) -> Phase:
 def step_loop(variant: Variant) -> Callable[[World, LifetimeArrays, LearnerTables, Records, StepRange, Any], None]:
     """The kernel that advances some lifetimes. Its last argument holds the `Buffers` of the learner and of the
     signals, each None where there is no need of them."""
-    config, live, graph = _static_config(variant), _live(variant), variant.signals or variant.learner
+    config, live = _static_config(variant), _live(variant)
+    graph = variant.signals or variant.learner  # without signals, any graph will do to size their unused state
     n_actions, n_lanes, most_groups = variant.n_actions, variant.n_lanes, variant.most_groups
     has_buffers, has_signals = variant.learner.needs_buffers, variant.signals is not None
     n_fetched, n_signals = graph.n_fetched, len(graph.outputs) or 1

@@ -76,7 +76,7 @@ class LaneState(NamedTuple):
     choices: GroupArray  # of `Choice`
     draws: GroupArray  # of `AliasDraw`
     arrivals: GroupArray  # of `Arrival`
-    next_rows: GroupArray  # the first word in `LearnerTables.values` of the row to bootstrap from
+    ahead_words: GroupArray  # the first word in `LearnerTables.values` of the row to bootstrap from
     ends: GroupArray  # of `EpisodeEnd`
     totals: GroupArray  # of `Totals`
     alive: GroupArray  # 1, or 0 once a lifetime's last episode is over
@@ -145,7 +145,7 @@ def new_lane_state(lane: Ints, real: Reals, double: Reals, groups: int) -> LaneS
         choices=new_group_array(Choice(lane, lane, lane), groups),
         draws=new_group_array(AliasDraw(lane, lane), groups),
         arrivals=new_group_array(Arrival(lane, lane, lane, lane), groups),
-        next_rows=new_group_array(lane, groups),
+        ahead_words=new_group_array(lane, groups),
         ends=new_group_array(EpisodeEnd(real, lane == 0, lane == 0), groups),
         totals=new_group_array(Totals(double, real), groups),
         alive=new_group_array(lane, groups),
@@ -186,6 +186,6 @@ def last_pair(lanes: LaneState, at: int, config: StaticConfig) -> Ints:
 
 
 @inline
-def next_row(lanes: LaneState, at: int, config: StaticConfig) -> Ints:
+def ahead_row(lanes: LaneState, at: int, config: StaticConfig) -> Ints:
     """The first cell, in the lane's own Q, of the row to bootstrap from."""
-    return lanes.next_rows[at] // config.n_tables - lanes.offsets[at].first_cell
+    return lanes.ahead_words[at] // config.n_tables - lanes.offsets[at].first_cell

@@ -21,8 +21,8 @@ ROW_MASK = (1 << ROW_BITS) - 1
 
 # An address is (a state's first column << SHIFT_BITS) | shift, and a draw of DRAW_BITS bits >> shift is the column
 # within an action's row. No shift is below 4, which leaves two addresses free to mean "go to a start state", and two
-# to mean "draw from the address in ROW_WORD": a DETOUR with the same word, for a state whose rows differ too much in
-# width to share one, and a REDRAW with a fresh word, for rare outcomes.
+# to mean "draw from the address in ROW_WORD": a DETOUR with the same draw, for a state whose rows differ too much in
+# width to share one, and a REDRAW with a fresh draw, for rare outcomes.
 SHIFT_BITS, DRAW_BITS = 5, 31
 JUMP, TERMINAL, DETOUR, REDRAW = range(4)
 MAX_COLUMNS = 1 << (32 - SHIFT_BITS)
@@ -38,7 +38,8 @@ TOTAL, NAN_GUARD, RETURNS, EARNED_BEFORE, WEIGHT, WEIGHED, LIVED, N_SUMS = range
 # `LifetimeArrays.settings`, where ALPHA and EXPLORATION each start a schedule.
 START, END, SHAPE, PER_STEP, MAPPED_START, MAPPED_END, N_SCHEDULE = range(7)
 LINEAR, EXPONENTIAL, HARMONIC = range(3)
-GAMMA, TRACE_DECAY, INITIAL_Q, GUIDED, ALPHA = range(5)
+# TRACE_RATE is gamma * lambda. GUIDED is 1 in a lane whose fitness values are a fixed guide.
+GAMMA, TRACE_RATE, INITIAL_Q, GUIDED, ALPHA = range(5)
 EXPLORATION = ALPHA + N_SCHEDULE
 N_SETTINGS = EXPLORATION + N_SCHEDULE
 
@@ -109,7 +110,7 @@ class LifetimeArrays(NamedTuple):
 class LearnerTables(NamedTuple):
     """What the lanes have learned."""
 
-    values: Array  # (lane, cell): Q, or with a tape (lane, cell, 2): Q and the fitness values
+    values: Array  # (lane, cell): Q. With a tape, (lane, 2 * cell): Q at even words, and the fitness values at odd
     trace: Array  # uint32 (depth, lane): a ring of the cells last updated
 
 

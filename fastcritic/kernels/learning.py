@@ -53,7 +53,7 @@ def read_values(prepare: Equation, first_word: Ints, learner: LearnerState, at: 
 @inline
 def _appraisal(appraise: Equation, lanes: LaneState, learner: LearnerState, at: int, row: Ints) -> Appraisal:
     rows, exploration = learner.actions[at], learner.rates[at].exploration
-    _, next_bits = draw_bits(lanes.streams[at])  # a look at the word that will pick the action, which spends nothing
+    _, next_bits = draw_bits(lanes.streams[at])  # a look at the bits that will pick the action, which spends nothing
     policy = rows.q, exploration, rows.weights, rows.gaps
     normalizer, value = appraise(learner.buffers, learner.local[at], *policy, next_bits, row)
     learner.normalizers[at] = normalizer
@@ -63,7 +63,7 @@ def _appraisal(appraise: Equation, lanes: LaneState, learner: LearnerState, at: 
 @inline
 def appraise_next(appraise: Equation, lanes: LaneState, learner: LearnerState, at: int, config: StaticConfig) -> None:
     """The policy in s', and the value to bootstrap from."""
-    learner.appraisals[at] = _appraisal(appraise, lanes, learner, at, lane_state.next_row(lanes, at, config))
+    learner.appraisals[at] = _appraisal(appraise, lanes, learner, at, lane_state.ahead_row(lanes, at, config))
     if config.n_tables == 2:
         rows = learner.actions[at]
         learner.fitness_sums[at] = weighted_sum(rows.weights, rows.f), total(rows.weights, rows.f[0])
@@ -146,7 +146,7 @@ def follow_trace(
         store(records.tape, tape_word(records.tape, entry, records.tape.shape[1] - 1), length)
     rate, age = alpha, 1
     while any_lane(length >= age):
-        rate = where(length >= age, rate * read(lives.settings, layout.TRACE_DECAY, group), 0.0)
+        rate = where(length >= age, rate * read(lives.settings, layout.TRACE_RATE, group), 0.0)
         word = load(trace, ((now - age) & (trace.shape[0] - 1)) * trace.shape[1] + group.first_lane, length)
         gather_rows(tables.values, word, (cell.values,))
         _move_cell(tables.values, word, cell, rate, records, entry, age)
@@ -172,7 +172,7 @@ def decide_policy(
         number=full(rates.alpha, now + 1),
         observation=pair // n_actions,
         action=lanes.choices[at].action,
-        ahead=lane_state.next_row(lanes, at, config) // n_actions,
+        ahead=lane_state.ahead_row(lanes, at, config) // n_actions,
         next=lanes.rows[at] // n_actions,
         reward=update.reward,
         discount=lanes.ends[at].discount,
@@ -182,12 +182,13 @@ def decide_policy(
     )
     own_table = Table(learner.table, lanes.offsets[at].first_cell, learner.table.shape[1])
     policy = rows.q, rates.exploration, rows.weights, learner.normalizers[at]
-    step = pair - lanes.rows[at], update.new, lesson, own_table, lanes.arrivals[at].slot, lanes.streams[at]
+    updated = pair - lanes.rows[at]  # the action, if the update was in the row to choose in; otherwise out of range
+    step = updated, update.new, lesson, own_table, lanes.arrivals[at].slot, lanes.streams[at]
     lanes.streams[at], learner.normalizers[at] = decide(learner.buffers, learner.local[at], *policy, *step)
 
 
 @inline
 def choose_action(lanes: LaneState, learner: LearnerState, at: int) -> tuple[Ints, Ints]:
-    """a' ~ the weights. Returns it, and the random word that picked it."""
+    """a' ~ the weights. Returns it, and the random bits that picked it."""
     lanes.streams[at], bits = draw_bits(lanes.streams[at])
     return choose(learner.actions[at].weights, learner.normalizers[at], bits), bits

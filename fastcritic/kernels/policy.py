@@ -159,10 +159,10 @@ def choose(weights: Row, normalizer: Reals, random_bits: Ints) -> Ints:
     Args:
         weights: One for each action.
         normalizer: Their sum.
-        random_bits: A random word. An appraisal is offered the one that will pick the next action.
+        random_bits: 32 of them. An appraisal is offered those that will pick the next action.
 
     Returns:
-        The action that the word picks.
+        The action that the bits pick.
     """
     # Never quite 0, which would pick a weight that is held at the widest gap.
     share = multiply_add(convert(random_bits >> 8, normalizer), 2.0**-24, 2.0**-26)

@@ -41,7 +41,7 @@ def new_stream(seed: Ints, index: Ints) -> Stream:
 
 @inline
 def side_stream(stream: Stream, purpose: int) -> Stream:
-    """Fresh words that spend none of the lifetime's own, so two critics' lifetimes keep the same draws."""
+    """Fresh draws that spend none of the lifetime's own, so two critics' lifetimes keep the same draws."""
     a, b, c, counter = stream
     seed = convert(a, np.uint64) << 32 | convert(b + purpose, np.uint64)
     return new_stream(seed, convert(c, np.uint64) << 32 | convert(counter, np.uint64))
@@ -49,7 +49,7 @@ def side_stream(stream: Stream, purpose: int) -> Stream:
 
 @inline
 def draw_bits(stream: Stream) -> tuple[Stream, Ints]:
-    """The stream one step on, and a random word."""
+    """The stream one step on, and 32 random bits."""
     a, b, c, counter = stream
     bits = a + b + counter
     return Stream(b ^ (b >> 9), c + (c << 3), ((c << 21) | (c >> 11)) + bits, counter + 1), bits
@@ -65,7 +65,7 @@ def draw_bits_where(mask: Mask, stream: Stream) -> tuple[Stream, Ints]:
 
 @inline
 def next_lattice_point(bits: Ints) -> Ints:
-    """Another draw out of the same word. Over all words, a word and its next two points fill the cube as an even
+    """Another draw out of the same bits. Over all values, a draw and its next two points fill the cube as an even
     lattice, so any three outcomes that they pick come together with the product of their chances."""
     return bits * _LATTICE
 

@@ -57,9 +57,9 @@ def prefetch_tape(records: Records, entry: int, direction: int) -> None:
 @inline
 def tape_step(records: Records, entry: int, lanes: LaneState, at: int) -> None:
     """Note the row that was bootstrapped from, and the kind of outcome."""
-    tape, next_row = records.tape, lanes.next_rows[at]
+    tape, ahead = records.tape, lanes.ahead_words[at]
     prefetch_tape(records, entry, 1)
-    store(tape, tape_word(tape, entry, layout.TAPE_AHEAD), where(lanes.ends[at].terminated, next_row + 1, next_row))
+    store(tape, tape_word(tape, entry, layout.TAPE_AHEAD), where(lanes.ends[at].terminated, ahead + 1, ahead))
     store(tape, tape_word(tape, entry, layout.TAPE_KIND), lanes.arrivals[at].kind)
 
 

@@ -55,7 +55,7 @@ def test_features_of_another_domain_are_refused():
 
 
 def test_the_gradient_of_a_greedy_learner_is_refused():
-    with pytest.raises(InputError, match="expected-sarsa, but the agent is q-learning"):
+    with pytest.raises(InputError, match="expected-sarsa, not q-learning"):
         differentiate([tiny(agent=QLearning())])
 
 

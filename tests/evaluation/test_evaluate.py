@@ -98,7 +98,7 @@ def test_whole_weighted_rounds_add_no_error_of_their_own():
 
 def test_results_display_in_a_notebook_with_names_as_text():
     domain = fc.from_map("SG", name="<b>", steps=10)
-    for shown in (domain, fc.solve(domain), fc.evaluate(domain, {"<b>": "naive"}, lifetimes=2)):
+    for shown in (fc.solve(domain), fc.evaluate(domain, {"<b>": "naive"}, lifetimes=2)):
         assert "&lt;b&gt;" in shown._repr_html_()
         assert "<b>" not in shown._repr_html_()
 

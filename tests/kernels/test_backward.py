@@ -32,7 +32,7 @@ def assert_matches(cohorts, twin=complex_step, tolerance=1e-6, **options):
         assert_array_equal(out.counts[at], np.bincount([step.kind for step in swept], minlength=len(expected.rewards)))
         assert out.fitness[at] == np.cumsum([step.fitness for step in life.steps])[-1]
         if life.cohort.guide is None:
-            assert out.objective[at] == pytest.approx(expected.objective, rel=tolerance)
+            assert out.surrogate[at] == pytest.approx(expected.objective, rel=tolerance)
     return out
 
 
@@ -99,7 +99,7 @@ def test_gradient_for_the_weights_of_a_linear_critic():
         [dataclasses.replace(cohort, features=features, rewards=row) for row in features.rewards(nudged)]
     )
     assert len(set(out.fitness)) == 1
-    assert_allclose(features.matrix.T @ out.rewards[0], (out.objective[1:3] - out.objective[3:]) / 2e-7, rtol=1e-6)
+    assert_allclose(features.matrix.T @ out.rewards[0], (out.surrogate[1:3] - out.surrogate[3:]) / 2e-7, rtol=1e-6)
 
 
 @pytest.mark.parametrize("form", ["exact", "corrected", "printed", "literal"])

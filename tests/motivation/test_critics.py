@@ -19,7 +19,7 @@ from tests.twins.motivated import motivated_cohort
 from tests.twins.signals import Move, Twin
 
 FEW = ("count", "progress", "slope")  # as in the twins' tests, whose kernel these share
-SARSA = fc.ExpectedSarsa(alpha=0.5, gamma=0.9, tau=0.01, precision="float64")
+EXPECTED_SARSA = fc.ExpectedSarsa(alpha=0.5, gamma=0.9, tau=0.01, precision="float64")
 
 
 def test_a_signal_has_one_spelling_and_survives_its_file(tmp_path):
@@ -69,7 +69,7 @@ def test_a_meter_refuses_a_step_that_cannot_happen(step, message):
 
 @pytest.fixture(scope="module")
 def maze():
-    return fc.domain("moving-goal", room=4, steps=600, agent=SARSA)
+    return fc.domain("moving-goal", room=4, steps=600, agent=EXPECTED_SARSA)
 
 
 @pytest.mark.parametrize("method", ["auto", "cma", "evolution", "exhaustive"])
@@ -87,7 +87,7 @@ def test_each_method_finds_the_weight_of_a_signal(maze, method):
 
 @pytest.mark.usefixtures("in_numpy")
 def test_the_gradient_method_climbs_the_sweeps_derivative():
-    world = motivated_cohort(0, SARSA).domain.replace(agent=SARSA.replace(tau=1), steps=40)
+    world = motivated_cohort(0, EXPECTED_SARSA).domain.replace(agent=EXPECTED_SARSA.replace(tau=1), steps=40)
     start = fc.Critic(signals={"count": 0.5})
     search = Search(world, None, None, start, Constraints(signals=["slope"]), None, 0, 1)
     space, indices = search.space(), search.fresh(1)
@@ -101,7 +101,7 @@ def test_the_gradient_method_climbs_the_sweeps_derivative():
 
 
 def test_a_checkpoint_tells_the_weights_of_signals_apart(tmp_path):
-    cohorts = [[motivated_cohort(0, SARSA, ["count"], scale=scale)] for scale in (1, 2, 1)]
+    cohorts = [[motivated_cohort(0, EXPECTED_SARSA, ["count"], scale=scale)] for scale in (1, 2, 1)]
     checkpoint = SearchCheckpoint(tmp_path, fc.Critic({"fitness": 1.0}))
     assert [checkpoint.recall(each, "fitness", lambda: [np.zeros(1)])[1] for each in cohorts] == [False, False, True]
     checkpoint.close()

@@ -22,8 +22,8 @@ from tests.twins.motivated import assert_equals_twin, motivated_cohort
 
 BUILT_IN = [name for name, part in SIGNALS.items() if is_ours(part.function)]
 BUILT_IN[BUILT_IN.index("curiosity")] += "(threshold=0.6)"  # which a short life can get below
-SARSA = ExpectedSarsa(alpha=0.2, gamma=0.9, tau=1.0)
-EXACT = SARSA.replace(precision="float64")
+EXPECTED_SARSA = ExpectedSarsa(alpha=0.2, gamma=0.9, tau=1.0)
+EXACT = EXPECTED_SARSA.replace(precision="float64")
 FEW = ("count", "progress", "slope")
 WITH_SETTINGS = [
     "allostasis(band=0.2, m=3, n=2.5, of=heat, rate=0.5)",
@@ -62,7 +62,7 @@ def taped_and_twin(cohorts):
 
 @functools.cache
 def all_at_once(width):
-    agent = EXACT if width == "float64" else SARSA
+    agent = EXACT if width == "float64" else EXPECTED_SARSA
     kinds = [{}, TRAITS["all"] | {"n_states": 8}]
     cohorts = [motivated_cohort(3, agent, BUILT_IN, scale=0.002, steps=80, lifetimes=1, **each) for each in kinds]
     assert {precision_of(cohort).tables for cohort in cohorts} == {width}
@@ -90,7 +90,7 @@ def test_lanes_with_their_own_weights_settings_and_worlds():
         motivated_cohort(seed, EXACT, mixes[seed % 2], scale=1, steps=60, **each)
         for seed, each in enumerate(TRAITS.values())
     ]
-    assert len({cohort.plan.circuit for cohort in cohorts}) == 1
+    assert len({cohort.plan.graph for cohort in cohorts}) == 1
     assert_equals_twin(cohorts)
 
 
@@ -113,8 +113,8 @@ def test_a_weight_of_zero_changes_nothing():
 
 def test_a_statistic_is_kept_once_for_all_that_read_it():
     def calls(*signals):
-        circuit = motivated_cohort(0, EXACT, signals).plan.circuit
-        return [repr(call.part) for call in circuit.calls], dict(circuit.regions)
+        graph = motivated_cohort(0, EXACT, signals).plan.graph
+        return [repr(call.part) for call in graph.calls], dict(graph.regions)
 
     assert calls("count", "curiosity", "predictability") == (
         ["tries", "count", "error", "curiosity", "predictability"],

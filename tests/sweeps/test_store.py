@@ -264,7 +264,7 @@ def test_cells_that_diverge_or_fail_are_named_and_the_others_finish(run):
             done = run(grid=grid)
         assert (done.computed, done.reused, done.failed) == (computed, 1 - computed, 3)
         assert "weights.hungry thirsty = 1e+308, trace_decay = 0, gamma = 1: It diverged in 3 of 3" in repr(done)
-        assert "weights.hungry thirsty = -0.05, trace_decay = 1, gamma = 1: Traces would last" in repr(done)
+        assert "weights.hungry thirsty = -0.05, trace_decay = 1, gamma = 1: Traces would outlast" in repr(done)
     assert len(pd.read_csv(done.folder / "failures.csv")) == 3
     assert fc.load_sweep(done.folder)["fitness"].isna().tolist() == [False] * 3 + [True] * 3
     assert done.results.best()["weights.hungry thirsty"].tolist() == [-0.05]

@@ -26,7 +26,7 @@ class Learner:
         self.q[cell] += self.agent.alpha * (target - self.q[cell])
 
 
-class Sarsa(Learner):
+class ExpectedSarsaTwin(Learner):
     def learn(self, now, step, arrival, reward, following):
         policy, ahead = softmax(self.q[following], self.agent.tau), self.q[step.ahead]
         self.update(step.cell, reward, step.terminated, softmax(ahead, self.agent.tau) @ ahead)
@@ -119,7 +119,7 @@ class Balance(Learner):
 
 
 LEARNERS = {
-    "expected-sarsa": Sarsa,
+    "expected-sarsa": ExpectedSarsaTwin,
     "q-learning": Watkins,
     "dyna-q": Dyna,
     "dyna-q+": Dyna,

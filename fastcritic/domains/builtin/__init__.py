@@ -1,6 +1,7 @@
 """The built-in worlds. To add one, write a file with a function that returns it, and name that function below.
 
-The function's arguments become the domain's parameters, and are validated against their annotations.
+The function's arguments become the domain's parameters, and are validated against their annotations. They must be
+hashable, and the domain's `name` must be its key below.
 """
 
 from collections.abc import Callable

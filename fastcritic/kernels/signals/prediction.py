@@ -56,10 +56,10 @@ def predictability(error: Reals) -> Reals:
     return 1.0 - error
 
 
-@signal(size=1.0, error=error, target=Setting(0.5, 0.0, 1.0), inverse_temperature=Setting(10.0, 0.0, 1e6))
-def intermediate_novelty(error: Reals, target: Reals, inverse_temperature: Reals) -> Reals:
-    """exp(-inverse_temperature (E - target)**2)."""
-    return exp(-inverse_temperature * (error - target) * (error - target))
+@signal(size=1.0, error=error, target=Setting(0.5, 0.0, 1.0), sharpness=Setting(10.0, 0.0, 1e6))
+def intermediate_novelty(error: Reals, target: Reals, sharpness: Reals) -> Reals:
+    """exp(-sharpness (E - target)**2)."""
+    return exp(-sharpness * (error - target) * (error - target))
 
 
 @signal(size=lambda given: given["rate"], error=error, rate=_RATE)
