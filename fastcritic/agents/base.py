@@ -60,7 +60,7 @@ class Agent(Settings):
 
     @property
     def exploration(self) -> float | Decay:
-        """What a rule is offered under this name: epsilon, or 0. With a `temperature`, it is log2(e) / tau instead."""
+        """Epsilon, or 0. A rule is offered this, unless there is a `temperature`: then it gets log2(e) / tau."""
         return getattr(self, "epsilon", 0.0)
 
     @property

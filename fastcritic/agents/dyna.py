@@ -14,7 +14,7 @@ from fastcritic.kernels.simd.memory import new_row
 from fastcritic.kernels.simd.types import Ints, Mask, Reals, Row
 from fastcritic.kernels.tables import Table, draw, get, get_row, put, put_row, td_error, td_update
 
-# A pair's record. Its transitions form a chain, from the one that it was last seen to have for the first time.
+# A pair's record. Its transitions form a chain, with the most recently discovered first.
 _TRIES, _LAST_TRIED, _LATEST, _CHAIN, _PAIR_WORDS = range(5)
 _REWARD, _DISCOUNT, _AHEAD, _COUNT, _LINK, _TRANSITION_WORDS = range(6)
 

@@ -30,7 +30,7 @@ class Decay(Settings):
     @model_validator(mode="after")
     def _check_ends(self) -> Self:
         if self.shape != "linear" and min(self.start, self.end) <= 0:
-            raise ValueError(f"Both ends of a {self.shape} schedule must be above 0.")
+            raise ValueError(f"Both ends of the {self.shape} schedule must be above 0.")
         return self
 
     def __str__(self) -> str:

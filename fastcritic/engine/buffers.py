@@ -1,4 +1,4 @@
-"""The arrays that a graph reads and keeps, for the lifetimes of a pack."""
+"""The arrays that a learner or a critic's signals read and keep, for the lifetimes of a pack."""
 
 import math
 from collections.abc import Callable, Sequence

@@ -20,7 +20,7 @@ from fastcritic.engine.dry_run import after_dry_run
 from fastcritic.engine.lanes import plan_workers
 from fastcritic.engine.packing import Pack, pack
 from fastcritic.engine.simulation import curve_steps
-from fastcritic.engine.tape import Checkpoint, TapedGroup, Tapes
+from fastcritic.engine.tape import Checkpoint, TapedLanes, Tapes
 from fastcritic.engine.workers import Progress, run_tasks, worker_count
 from fastcritic.kernels import layout
 from fastcritic.kernels.layout import Adjoint
@@ -52,7 +52,7 @@ class Stretch:
     takes them on to step `end`, and sweeps back over the new steps. The calls may differ in nothing else."""
 
     end: int = 0
-    paused: dict[int, Checkpoint] = field(default_factory=dict)  # by the position of a group's first lifetime
+    paused: dict[int, Checkpoint] = field(default_factory=dict)  # by the position of the first lifetime of each call
 
 
 @dataclass
@@ -128,7 +128,7 @@ def check_differentiable(cohorts: Sequence[Cohort]) -> None:
 
 def _plan(pack: Pack, workers: int, options: BackwardOptions) -> tuple[int, int, int]:
     """Lanes, workers and tape length: the quickest that fit the memory. A tape that does not fit is recomputed in
-    segments, from checkpoints; the two take least memory when they take the same."""
+    segments, from checkpoints. Memory is least when the tape and the checkpoints take equal shares."""
     swept, plans = min(options.last_steps or pack.steps, pack.steps), []
     whole = max(swept, min(pack.steps, 4096))
     for n_lanes in (count for count in _COSTS if count <= pack.most_lanes):
@@ -153,54 +153,54 @@ def _run_pack(
 
     def run(first: int, tell: Progress) -> None:
         span = range(first, min(first + n_lanes, len(pack)))
-        _run(TapedGroup(pack, span, n_lanes, tapes[threading.get_ident()], tell), options, stretch, out)
+        _run(TapedLanes(pack, span, n_lanes, tapes[threading.get_ident()], tell), options, stretch, out)
 
     with after_dry_run([pack]):
         run_tasks((functools.partial(run, first) for first in range(0, len(pack), n_lanes)), workers, progress)
 
 
-def _run(group: TapedGroup, options: BackwardOptions, stretch: Stretch | None, out: Gradients) -> None:
-    pack, span = group.pack, group.span
+def _run(taped: TapedLanes, options: BackwardOptions, stretch: Stretch | None, out: Gradients) -> None:
+    pack, span = taped.pack, taped.span
     where = pack.position[span.start : span.stop]
     if stretch and where[0] in stretch.paused:
-        group.restore(stretch.paused.pop(where[0]))
+        taped.restore(stretch.paused.pop(where[0]))
     last = min(stretch.end, pack.steps) if stretch else pack.steps
-    begin = max(group.step, last - (options.last_steps or last))
-    cell_visits = None if options.form == "exact" else np.zeros(group.q.size, np.int64)
+    begin = max(taped.step, last - (options.last_steps or last))
+    cell_visits = None if options.form == "exact" else np.zeros(taped.q.size, np.int64)
 
     checkpoints = []
-    for end in reversed(range(last, group.step, -group.tape_steps)):
+    for end in reversed(range(last, taped.step, -taped.tape_steps)):
         if begin < end < last:
-            checkpoints.append(group.checkpoint())
-        group.advance(end)
+            checkpoints.append(taped.checkpoint())
+        taped.advance(end)
         if cell_visits is not None:
-            cell_visits += np.bincount(group.taped_cells(), minlength=len(cell_visits))
+            cell_visits += np.bincount(taped.taped_cells(), minlength=len(cell_visits))
     if stretch:
-        stretch.paused[where[0]] = group.checkpoint()
-    out.fitness[where] = group.scores()
+        stretch.paused[where[0]] = taped.checkpoint()
+    out.fitness[where] = taped.scores()
     out.environment[where] = pack.environment[span.start : span.stop]
-    values = map(pack.unflatten, span, group.f)
+    values = map(pack.unflatten, span, taped.f)
     out.surrogate[where] = [f.sum(dtype=np.float64) for f in values]
-    adjoint = group.new_adjoint(cell_visits)
-    out.profile[where] = _backward_sweep(group, adjoint, checkpoints, begin, options)[: len(span)]
+    adjoint = taped.new_adjoint(cell_visits)
+    out.profile[where] = _backward_sweep(taped, adjoint, checkpoints, begin, options)[: len(span)]
     _read_out(pack, span, adjoint, out)
 
 
 def _backward_sweep(
-    group: TapedGroup, adjoint: Adjoint, checkpoints: list[Checkpoint], begin: int, options: BackwardOptions
+    taped: TapedLanes, adjoint: Adjoint, checkpoints: list[Checkpoint], begin: int, options: BackwardOptions
 ) -> NDArray[np.float64]:
     """Back to step `begin`, pausing where a point of the profile or a balanced part starts. Returns the profile."""
-    marks = np.append(0, curve_steps(group.pack.steps, options.profile_points))[:-1]
-    points = {max(mark, begin): point for point, mark in enumerate(marks.tolist()) if mark < group.step}
-    parts = {begin + (group.step - begin) * part // options.balance for part in range(options.balance)}
-    profile, balanced = np.full((group.n_lanes, len(marks)), np.nan), np.zeros(adjoint.rewards.shape[:2])
+    marks = np.append(0, curve_steps(taped.pack.steps, options.profile_points))[:-1]
+    points = {max(mark, begin): point for point, mark in enumerate(marks.tolist()) if mark < taped.step}
+    parts = {begin + (taped.step - begin) * part // options.balance for part in range(options.balance)}
+    profile, balanced = np.full((taped.n_lanes, len(marks)), np.nan), np.zeros(adjoint.rewards.shape[:2])
     for stop in sorted({*points, *parts}, reverse=True):
-        while group.step > stop:
-            if group.step == group.tape_start:
-                end = group.step
-                group.restore(checkpoints.pop())
-                group.advance(end, again=True)
-            group.rewind(adjoint, max(stop, group.tape_start), FORMS[options.form])
+        while taped.step > stop:
+            if taped.step == taped.tape_start:
+                end = taped.step
+                taped.restore(checkpoints.pop())
+                taped.advance(end, again=True)
+            taped.rewind(adjoint, max(stop, taped.tape_start), FORMS[options.form])
         if stop in points:
             profile[:, points[stop]] = tape.take_peaks(adjoint)
         if stop in parts and options.balance > 1:

@@ -132,13 +132,13 @@ def kept_bytes(domain: FiniteDomain, steps: int, record: Recording) -> int:
 
 
 def _spans(pack: Pack, n_lanes: int, workers: int, record: Recording) -> Iterator[range]:
-    """Short lifetimes run many groups to a call. Whatever must be read out of the lanes runs one."""
-    groups = 1
+    """Short lifetimes refill the lanes many times in a call, unless anything must be read out of the lanes."""
+    fills = 1
     recorded = record.visits or record.q or record.trajectory or POLICY_VALUE in pack.objectives
     if not (recorded or pack.has_initial_tables or pack.changes):
         per_call = call_steps(pack, n_lanes) // (pack.most_steps + (pack.n_cells + pack.buffer_words) // 64)
-        groups = max(1, min(per_call, _MAX_TASK_LIFETIMES // n_lanes, math.ceil(len(pack) / n_lanes / workers / 4)))
-    return (range(first, min(first + groups * n_lanes, len(pack))) for first in range(0, len(pack), groups * n_lanes))
+        fills = max(1, min(per_call, _MAX_TASK_LIFETIMES // n_lanes, math.ceil(len(pack) / n_lanes / workers / 4)))
+    return (range(first, min(first + fills * n_lanes, len(pack))) for first in range(0, len(pack), fills * n_lanes))
 
 
 def _run(pack: Pack, span: range, n_lanes: int, record: Recording, out: Lifetimes, progress: Progress) -> None:

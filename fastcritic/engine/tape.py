@@ -1,4 +1,4 @@
-"""One group of lanes that records a tape as it advances, and sweeps back over it."""
+"""The lifetimes of one kernel call, which record a tape as they advance, and sweep back over it."""
 
 import math
 from typing import Any, NamedTuple, TypeAlias
@@ -22,7 +22,7 @@ _SPARE_STEPS = 512  # of the tape that is written, and never read, after the end
 
 
 class Checkpoint(NamedTuple):
-    """All that is needed to take a group up again at some step."""
+    """All that is needed to take them up again at some step."""
 
     step: int
     arrays: list[NDArray[Any]]
@@ -53,7 +53,7 @@ def blank_tapes(pack: Pack, n_lanes: int, steps: int) -> Tapes:
     }
 
 
-class TapedGroup:
+class TapedLanes:
     """The lifetimes `span` of a pack, which write to `tapes` as they advance."""
 
     def __init__(self, pack: Pack, span: range, n_lanes: int, tapes: Tapes, progress: Progress) -> None:

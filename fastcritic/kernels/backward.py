@@ -191,7 +191,7 @@ def recompute_policy(state: BackwardState, at: int) -> None:
 
 @inline
 def find_row_terms(settings: Array, records: Records, entry: int, group: Group, state: BackwardState, at: int) -> None:
-    """on_q = gamma e_Q and on_f = gamma e_f, or 0 after a terminal step."""
+    """on_q = gamma e_Q and on_f = gamma e_f, or 0 after a terminal step. With a guide, on_f is the lane's scale."""
     errors, (normalizer, weighted_f) = state.errors[at], state.sums[at]
     discount = where(_terminated(records, entry, group.lane), 0.0, read(settings, layout.GAMMA, group))
     on_q, into_f = discount * errors.q, discount * errors.f

@@ -62,7 +62,7 @@ def _appraisal(appraise: Equation, lanes: LaneState, learner: LearnerState, at: 
 
 @inline
 def appraise_next(appraise: Equation, lanes: LaneState, learner: LearnerState, at: int, config: StaticConfig) -> None:
-    """The policy in s', and the value to bootstrap from."""
+    """The policy in s', and the `value` that the learner's TD error is given."""
     learner.appraisals[at] = _appraisal(appraise, lanes, learner, at, lane_state.ahead_row(lanes, at, config))
     if config.n_tables == 2:
         rows = learner.actions[at]

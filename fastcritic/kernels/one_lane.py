@@ -1,7 +1,7 @@
-"""The core's lane functions, for loops that follow one lifetime at a time.
+"""The lane functions of `kernels`, for loops that follow one lifetime at a time.
 
 Options and region trees branch too much for lifetimes to run in lockstep. Their kernels are scalar, and hand
-their numbers to the core's policies and updates as values of one lane, which costs no instruction.
+their numbers to the step loop's policies and updates as values of one lane, which costs no instruction.
 """
 
 import operator

@@ -16,7 +16,7 @@ from fastcritic.agents import ExpectedSarsa, QLearning
 from fastcritic.domains.loading import load_domain
 from fastcritic.engine import BackwardOptions, Recording, differentiate, gradient, simulate, worker_count
 from fastcritic.engine.packing import pack
-from fastcritic.engine.tape import TapedGroup, blank_tapes, tape_step_bytes
+from fastcritic.engine.tape import TapedLanes, blank_tapes, tape_step_bytes
 from fastcritic.engine.workers import run_tasks
 from tests.twins.examples import EVERYTHING, certain_mdp, cohort_in, named_cohort, random_cohort
 
@@ -121,7 +121,7 @@ def test_ten_million_steps_are_planned_in_under_a_gigabyte(trace_decay, large, w
     agent = cohort.agent.replace(gamma=0.9999, trace_decay=trace_decay)
     [packed] = pack([dataclasses.replace(cohort, agent=agent, steps=10**7, indices=range(1024))])
     n_lanes, workers, tape_steps = gradient._plan(packed, workers, BackwardOptions())
-    checkpoint = TapedGroup(packed, range(n_lanes), n_lanes, blank_tapes(packed, n_lanes, 1), print).checkpoint()
+    checkpoint = TapedLanes(packed, range(n_lanes), n_lanes, blank_tapes(packed, n_lanes, 1), print).checkpoint()
     checkpoint_bytes = sum(map(sys.getsizeof, checkpoint.arrays))
     assert workers * (tape_steps * tape_step_bytes(packed, n_lanes) + 10**7 / tape_steps * checkpoint_bytes) < 1e9
 

@@ -12,7 +12,7 @@ from fastcritic.agents import ExpectedSarsa, QLearning
 from fastcritic.engine import BackwardOptions, differentiate, gradient, lanes, simulate
 from fastcritic.engine.packing import pack
 from fastcritic.engine.precision import precision_of
-from fastcritic.engine.tape import TapedGroup, blank_tapes
+from fastcritic.engine.tape import TapedLanes, blank_tapes
 from fastcritic.kernels.codegen.digest import is_ours
 from fastcritic.kernels.codegen.parts import SIGNALS
 from tests.twins.examples import TRAITS
@@ -49,7 +49,7 @@ def taped_and_twin(cohorts):
     births, taped, twins = [(cohort, index) for cohort in cohorts for index in cohort.indices], [], []
     for packed in pack(cohorts):
         group, parts = (
-            TapedGroup(packed, range(len(packed)), 8, blank_tapes(packed, 8, packed.steps), lambda steps: None),
+            TapedLanes(packed, range(len(packed)), 8, blank_tapes(packed, 8, packed.steps), lambda steps: None),
             [],
         )
         for end in (7, packed.steps):  # the statistics must outlast a call

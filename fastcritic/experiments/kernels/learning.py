@@ -1,4 +1,4 @@
-"""The core's update, for one entry of a table."""
+"""The step loop's update, for one entry of a table."""
 
 from fastcritic.kernels.compiler import inline
 from fastcritic.kernels.one_lane import real, scalar

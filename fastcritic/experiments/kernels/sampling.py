@@ -1,4 +1,4 @@
-"""One lifetime's steps through an environment, drawn from the core's alias columns."""
+"""One lifetime's steps through an environment, drawn from the engine's alias columns."""
 
 from typing import NamedTuple
 

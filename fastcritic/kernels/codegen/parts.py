@@ -144,7 +144,7 @@ class LearningRule(NamedTuple):
     """A learner's equations, in the order in which a step calls them, and what they allow."""
 
     prepare: Part  # begins work on the next observation's row of Q, while other groups wait for theirs
-    appraise: Part  # gives the policy's normalizer there, and the value to bootstrap from
+    appraise: Part  # gives the policy's normalizer there, and the value that `td_error` is given
     td_error: Part  # gives the error by which Q(s, a) then moves
     decide: Part  # weighs the next actions
     differentiable: bool  # whether `kernels.backward` is the derivative of this update
