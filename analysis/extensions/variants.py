@@ -62,7 +62,7 @@ def run(quick: bool) -> Tables:
 
 
 def gains(tables: Tables) -> pd.DataFrame:
-    """Mean fitness, and its paired difference from the plain ascent with a 95% interval. In bold, a clear gain."""
+    """Mean fitness, and the 95% interval of its paired difference from the plain ascent. In bold, a clear gain."""
     columns: dict[Any, dict[Any, str]] = {}
     for name, table in tables["runs"].groupby("domain", sort=False):
         plain, columns[name] = table["fitness"][table["variant"] == _PLAIN].to_numpy(), {}
@@ -70,7 +70,8 @@ def gains(tables: Tables) -> pd.DataFrame:
             gain = estimate(own["fitness"].to_numpy() - plain)
             text = f"{own['fitness'].mean():,.0f}"
             text = f"**{text}**" if gain.ci_low > 0 else text
-            columns[name][label] = text + f" ({gain.mean:+z,.0f} ± {gain.ci_high - gain.mean:,.0f})" * (label != _PLAIN)
+            interval = f" ({gain.ci_low:+z,.0f} to {gain.ci_high:+z,.0f})"
+            columns[name][label] = text if label == _PLAIN else text + interval
     return pd.DataFrame(columns).reset_index(names="option")
 
 

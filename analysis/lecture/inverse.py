@@ -29,7 +29,7 @@ def run(quick: bool) -> Tables:
 def apprentices(tables: Tables) -> pd.DataFrame:
     """Fresh learners in `three-rooms`. The critics are inferred from the last 3,000 steps of one other lifetime."""
     rows = [
-        (row["critic"], f"{row['mean']:,.0f} +/- {row['ci_high'] - row['mean']:,.0f}", f"{row['share_of_ceiling']:.1%}")
+        (row["critic"], "{mean:,.0f} ({ci_low:,.0f} to {ci_high:,.0f})".format(**row), f"{row['share_of_ceiling']:.1%}")
         for row in tables["apprentices"].to_dict("records")
     ]
     return pd.DataFrame(rows, columns=["critic", "lifetime fitness", "of ceiling"])

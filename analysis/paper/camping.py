@@ -94,7 +94,7 @@ def by_distance(tables: Tables) -> pd.DataFrame:
         cells["paper's formula"] = f"{table['formula'].mean():.4f}"
         for policy in _POLICIES:
             own = table[table["policy"] == policy]
-            margin = np.linalg.norm(own["ci_high"] - own["mean"]) / len(own)
+            margin = np.linalg.norm(own["ci_high"] - own["ci_low"]) / 2 / len(own)
             cells[policy] = f"{own['exact'].mean():.4f} ({own['mean'].mean():.4f} ± {margin:.4f})"
         return cells | {"optimum": f"{table['exact'][table['policy'] == 'optimum'].mean():.4f}"}
 

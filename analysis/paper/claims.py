@@ -128,7 +128,7 @@ def _discussion(tables: Tables) -> Iterator[tuple[str, tuple[str, str]]]:
     for form in ("printed", "exact"):
         sizes = profiles[profiles["form"] == form].groupby(["domain", "lifetime"])["log10_size"]
         what = "powers of ten spanned within a life (a float32 sum holds 7)"
-        yield f"Adjoints blow up or vanish: {form} sweep", _above(sizes.max() - sizes.min(), what, ".1f", 7)
+        yield f"Adjoints blow up or vanish: {form} form", _above(sizes.max() - sizes.min(), what, ".1f", 7)
 
 
 def claims(tables: Tables) -> pd.DataFrame:

@@ -203,10 +203,10 @@ def shown_rows(summary: Iterable[Mapping[Any, Any]]) -> list[dict[str, str]]:
     shown: dict[str, dict[str, str]] = {}
     lifetimes = max(row["lifetimes"] for row in rows)
     for row in rows:
-        mean, margin, count = row["mean"], row["ci_high"] - row["mean"], row["lifetimes"]
-        varies = margin > 1e-9 * abs(mean)
-        text = formatting.number(mean) + (f" +/- {formatting.number(margin, mean)}" if varies else "")
-        text += f" (in {count})" if 0 < count < lifetimes else ""
+        mean, low, high, count = row["mean"], row["ci_low"], row["ci_high"], row["lifetimes"]
+        varies = high - low > 1e-9 * abs(mean)
+        text = formatting.number(mean) + (f" ({formatting.interval(low, high, mean)})" if varies else "")
+        text += f" in {count}" if 0 < count < lifetimes else ""
         shown.setdefault(row["measure"], {"measure": row["measure"]})[row["variant"]] = text
     return list(shown.values())
 

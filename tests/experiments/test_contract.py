@@ -15,6 +15,7 @@ from fastcritic.cli import main
 from fastcritic.experiments import EXPERIMENTS, experiment, experiment_type
 from fastcritic.experiments.base import RunContext
 from fastcritic.experiments.domain_experiment import sampler_of
+from fastcritic.experiments.findings import shown_rows
 from fastcritic.experiments.kernels.sampling import demonstrate
 
 SMALL = {
@@ -120,3 +121,8 @@ def test_sampling_follows_the_chances_of_a_row_far_wider_than_its_neighbours():
 def test_a_world_that_changes_is_refused(name):
     with pytest.raises(fc.InputError, match="changes within a life"):
         fc.experiment(name, domain="blocking-maze", lifetimes=1)
+
+
+def test_a_skewed_interval_is_shown_by_both_its_ends():
+    row = {"variant": "plain", "measure": "steps", "mean": 100.0, "ci_low": 90.0, "ci_high": 150.0, "lifetimes": 30}
+    assert shown_rows([row]) == [{"measure": "steps", "plain": "100.0 (90.0 to 150.0)"}]
