@@ -60,9 +60,11 @@ def test_the_tightest_control_group_counts(confine, membership, mounted, groups,
         require_memory(512 * MB, "It")
 
 
-def test_without_a_limit_the_machine_counts(confine):
+def test_without_a_limit_the_machine_counts(confine, monkeypatch):
+    machine = psutil.virtual_memory()._replace(available=123 * MB)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: machine)
     confine("0::/job", "/", {"job": version_2(None, 10)})
-    assert free_memory() == pytest.approx(psutil.virtual_memory().available, rel=0.5)
+    assert free_memory() == 123 * MB
 
 
 @pytest.mark.parametrize(("name", "counted"), [("RLIMIT_AS", "vms"), ("RLIMIT_DATA", "data")])
