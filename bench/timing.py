@@ -54,7 +54,7 @@ def kernel_seconds() -> Iterator[list[float]]:
     """Collects the time of each call of a step loop or a backward sweep, on any thread."""
     from unittest import mock
 
-    simulate, tape = (sys.modules[f"fastcritic.engine.{name}"] for name in ("simulate", "tape"))
+    simulate, tape = (sys.modules[f"fastcritic.engine.{name}"] for name in ("simulation", "tape"))
     calls: list[float] = []
 
     def clocked(factory: Callable[..., Any]) -> Callable[..., Any]:
