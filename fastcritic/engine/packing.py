@@ -182,6 +182,7 @@ class Pack:
             self.depth > 1,
             detours=any(part.detours for part in self.worlds.columns),
             redraws=any(part.redraws for part in self.worlds.columns),
+            sums_returns=self.lifespan.sums_returns,
             narrow=self.worlds.columns[0].narrow,
             signals=self._signal_plan.graph if self._signal_plan else None,
             **switches,

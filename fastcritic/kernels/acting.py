@@ -28,7 +28,7 @@ def _draw_start(
         draw = outcomes.alias_draw(first_column, address, full(bits, 0), bits, layout.NARROW_WORDS)
         return narrow_outcome(columns, draw)
     start = draw_outcome(columns, first_column, address, full(bits, 0), bits)
-    return redrawn(columns, first_column, start, stream, _FOR_START) if config.redraws else start
+    return redrawn(columns, first_column, start, stream, _FOR_START, config.redraws)
 
 
 @inline
@@ -97,8 +97,7 @@ def draw_next_state(columns: Array, lanes: LaneState, at: int, config: StaticCon
     """s' ~ p(. | s, a)."""
     offsets, draw = lanes.offsets[at], lanes.draws[at]
     outcome = narrow_outcome(columns, draw) if config.narrow else outcomes.outcome_of(columns, draw)
-    if config.redraws:
-        outcome = redrawn(columns, offsets.first_column, outcome, lanes.streams[at], _FOR_OUTCOME)
+    outcome = redrawn(columns, offsets.first_column, outcome, lanes.streams[at], _FOR_OUTCOME, config.redraws)
     if not config.narrow:
         lanes.addresses[at] = outcome.address
     lanes.rows[at] = outcome.row

@@ -47,6 +47,7 @@ def _static_config(variant: Variant) -> StaticConfig:
     # Float32 is chosen only where Q has a known bound, which traces and signals take away.
     guards_nan = variant.traces or variant.signals is not None or variant.precision.policy == "float64"
     shared = {name: value for name, value in variant._asdict().items() if name in StaticConfig._fields}
+    shared["redraws"] = variant.redraws or None
     return StaticConfig(n_tables=2 if variant.tape else 1, guards_nan=guards_nan, **shared)
 
 
@@ -134,7 +135,7 @@ def _learn(variant: Variant) -> Phase:
 def _live(variant: Variant) -> Phase:
     """Take steps until the last of `span.stops`, or until no lifetime is left. This is the whole of a step."""
     config, decide = _static_config(variant), generate_learner(variant.learner).decide
-    observe, learn = _observe(variant), _learn(variant)
+    observe, learn, sums_returns = _observe(variant), _learn(variant), variant.sums_returns
 
     @spliced
     def live(loop: Loop, lanes: LaneState, learner: LearnerState, signals: SignalState) -> None:
@@ -161,7 +162,7 @@ def _live(variant: Variant) -> Phase:
                     action, bits = learning.choose_action(lanes, learner, at)
                     acting.take_action(world.columns, lanes, at, action, bits, config)
                 now += 1
-                if any_ended and world.lifespan.sums_returns:
+                if sums_returns and any_ended:
                     any_alive = sum_returns(world.lifespan, lives, loop.records, first, n_groups, lanes, now)
             for at in range(n_groups):
                 layout.write(loop.records.totals, stop, nth_group(first, at), lanes.totals[at].fitness)

@@ -76,6 +76,7 @@ class Variant(NamedTuple):
     detours: bool = False
     redraws: bool = False
     narrow: bool = False
+    sums_returns: bool = False
     signals: Any = None  # their `CallGraph`, if there are any
 
 

@@ -97,9 +97,11 @@ def follow_detours(columns: Array, first_column: Ints, address: Ints, action: In
 
 
 @inline
-def redrawn(columns: Array, first_column: Ints, outcome: DrawnOutcome, stream: Stream, purpose: int) -> DrawnOutcome:
+def redrawn(
+    columns: Array, first_column: Ints, outcome: DrawnOutcome, stream: Stream, purpose: int, redraws: bool | None
+) -> DrawnOutcome:
     """`outcome`, or where it stands for rare ones, one of those."""
-    if not any_lane(outcome.address == layout.REDRAW):
+    if redraws is None or not any_lane(outcome.address == layout.REDRAW):
         return outcome
     side = side_stream(stream, purpose)
     while any_lane(outcome.address == layout.REDRAW):
