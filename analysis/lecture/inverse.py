@@ -30,7 +30,7 @@ def apprentices(tables: Tables) -> pd.DataFrame:
     """Fresh learners in `three-rooms`. The critics are inferred from the last 3,000 steps of one other lifetime."""
     rows = [
         (row["critic"], "{mean:,.0f} ({ci_low:,.0f} to {ci_high:,.0f})".format(**row), f"{row['share_of_ceiling']:.1%}")
-        for row in tables["apprentices"].to_dict("records")
+        for _, row in tables["apprentices"].iterrows()
     ]
     return pd.DataFrame(rows, columns=["critic", "lifetime fitness", "of ceiling"])
 

@@ -122,7 +122,7 @@ def test_a_statistic_is_kept_once_for_all_that_read_it():
     )
     assert calls("curiosity", "curiosity(rate=0.5)")[0].count("error") == 2
     [plain] = pack([motivated_cohort(0, EXACT)])
-    assert (plain.variant(8).signals, plain.kits(range(1), 8)) == (None, (None, None))
+    assert (plain.variant(8).signals, plain.buffers(range(1), 8)) == (None, (None, None))
 
 
 @pytest.mark.parametrize(

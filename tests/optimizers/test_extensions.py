@@ -103,7 +103,7 @@ def test_a_function_is_moved_along_the_derivative_for_its_parameters():
     rewards = [features.rewards(function.rewards(function.start + nudge)) for nudge in (*nudges, *-nudges)]
     lived = range(10**12, 10**12 + 1)
     out = differentiate([dataclasses.replace(cohort, rewards=each, indices=lived) for each in rewards])
-    wanted, moved = np.subtract(*out.objective.reshape(2, -1)), (function.found - function.start).ravel()
+    wanted, moved = np.subtract(*out.surrogate.reshape(2, -1)), (function.found - function.start).ravel()
     assert_allclose(moved / abs(moved).max(), wanted / abs(wanted).max(), atol=1e-5)
     change = function.rewards(function.found) - function.rewards(function.start)
     assert abs(change).max() == pytest.approx(1e-4 * 100 * AGENT.tau, rel=0.05)
