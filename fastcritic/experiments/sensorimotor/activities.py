@@ -1,6 +1,5 @@
 """Intelligent Adaptive Curiosity at its plainest: three activities, each its own region."""
 
-import math
 from typing import Literal, get_args
 
 import numpy as np
@@ -59,8 +58,8 @@ class Activities(CuriosityExperiment):
 
         chosen = {name: choices == code for code, name in enumerate(ACTIVITIES)}
         measures = {
-            f"{name}_{period}": taken[window].mean() if self.steps >= window.stop else math.nan
-            for period, window in WINDOWS.items()
+            f"{name}_{period}": np.count_nonzero(taken[span]) / len(taken[span]) if self.steps >= span.stop else np.nan
+            for period, span in WINDOWS.items()
             for name, taken in chosen.items()
         }
         measures["final_error"] = float(np.mean((target - prediction)[:-1] ** 2))
