@@ -6,12 +6,14 @@ if typing.TYPE_CHECKING:  # so that mypy does not take the whole package for one
     from . import plot as plot
     from . import plugins as plugins
     from ._support.errors import InputError as InputError
+    from .agents import ActorCritic as ActorCritic
     from .agents import Decay as Decay
     from .agents import DynaQ as DynaQ
     from .agents import DynaQPlus as DynaQPlus
     from .agents import EntropyBalance as EntropyBalance
     from .agents import ExpectedSarsa as ExpectedSarsa
     from .agents import QLearning as QLearning
+    from .agents import Sarsa as Sarsa
     from .agents import TDDeltaPi as TDDeltaPi
     from .critics.critic import Critic as Critic
     from .critics.critic import RandomCritic as RandomCritic
@@ -27,7 +29,7 @@ if typing.TYPE_CHECKING:  # so that mypy does not take the whole package for one
     from .domains.loaders.arrays import from_arrays as from_arrays
     from .domains.loaders.function import Outcome as Outcome
     from .domains.loaders.function import from_function as from_function
-    from .domains.loaders.gym_table import from_gymnasium as from_gymnasium
+    from .domains.loaders.gym_env import from_gymnasium as from_gymnasium
     from .domains.loaders.table import from_table as from_table
     from .domains.loaders.text_map import from_map as from_map
     from .domains.loading import domain as domain

@@ -17,7 +17,7 @@ from fastcritic.kernels.codegen.digest import is_ours
 from fastcritic.kernels.codegen.parts import Channels, Derived, Kept, Setting, appraisal, learner, signal, statistic
 from fastcritic.kernels.compiler import inline
 from fastcritic.kernels.elementary import exp, log, log1p, one_where, power, towards
-from fastcritic.kernels.policy import choose, epsilon_greedy, expectation, greatest, softmax
+from fastcritic.kernels.policy import choose, epsilon_greedy, expectation, greatest, is_legal, keep_legal, softmax
 from fastcritic.kernels.signals.counts import arrivals, belief, tries
 from fastcritic.kernels.signals.prediction import error, recent_error
 from fastcritic.kernels.simd.arithmetic import any_lane, convert, full, maximum, minimum, sqrt, where
@@ -47,6 +47,8 @@ __all__ = [
     "greatest",
     "greedy_value",
     "inline",
+    "is_legal",
+    "keep_legal",
     "learner",
     "load",
     "log",

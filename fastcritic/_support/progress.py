@@ -6,6 +6,16 @@ from collections.abc import Callable, Iterator
 
 
 @contextlib.contextmanager
+def counter(label: str, unit: str, total: int | None = None) -> Iterator[Callable[[int], object]]:
+    """Yield a function that advances a count, which shows once the work has taken two seconds."""
+    from tqdm import tqdm
+
+    pause = 0.1 if sys.stderr.isatty() else 5.0
+    with tqdm(desc=label, total=total, unit=f" {unit}", mininterval=pause, delay=2, leave=False) as bar:
+        yield bar.update
+
+
+@contextlib.contextmanager
 def lifetime_bar(label: str, lifetimes: int, steps: int, shown: bool) -> Iterator[Callable[[int], object] | None]:
     """Yield a function that advances a progress bar by a number of steps, or None if the bar is off.
 

@@ -6,11 +6,13 @@ A new file here is a new learner: importing this package registers them all.
 import importlib
 import pkgutil
 
+from fastcritic.agents.actor_critic import ActorCritic
 from fastcritic.agents.base import AGENTS, Agent, AgentLike, agent_from, resolve_agent
 from fastcritic.agents.dyna import DynaQ, DynaQPlus
 from fastcritic.agents.entropy_balance import EntropyBalance
 from fastcritic.agents.expected_sarsa import ExpectedSarsa
 from fastcritic.agents.q_learning import QLearning
+from fastcritic.agents.sarsa import Sarsa
 from fastcritic.agents.schedules import Decay, ends
 from fastcritic.agents.td_delta_pi import TDDeltaPi
 

@@ -8,9 +8,9 @@ from fastcritic._support.validation import Whole
 from fastcritic.agents.q_learning import QLearning, greedy_value
 from fastcritic.kernels.codegen.parts import Kept, Lesson, learner
 from fastcritic.kernels.compiler import inline
-from fastcritic.kernels.policy import epsilon_greedy, greatest
+from fastcritic.kernels.policy import count_legal, epsilon_greedy, greatest, nth_legal, prefer_first
 from fastcritic.kernels.simd.arithmetic import any_lane, convert, sqrt, where
-from fastcritic.kernels.simd.memory import new_row
+from fastcritic.kernels.simd.memory import is_masked, new_row
 from fastcritic.kernels.simd.types import Ints, Mask, Reals, Row
 from fastcritic.kernels.tables import Table, draw, get, get_row, put, put_row, td_error, td_update
 
@@ -118,6 +118,20 @@ def _recall(pair: Row, model: Table, dice: Row, by_counts: Mask, like: Ints, see
             get_row(model, convert(at, like), seen)
 
 
+@inline
+def _pair_to_replay(
+    source: Ints, share: Reals, table: Table, q: Row, tried: Table, n_tried: Table, untried: Mask
+) -> Ints:
+    """The cell of one of the actions tried in `source`, or where `untried` ones count too, of any legal action."""
+    first = source * len(q)
+    action = convert(share * len(q), source)
+    if is_masked(q):
+        get_row(table, source, q)
+        action = nth_legal(q, share * count_legal(q), source)
+    among_tried = convert(get(tried, first + convert(share * get(n_tried, source), source)), source)
+    return first + where(untried, action, among_tried)
+
+
 @learner(
     "dyna-q",
     "dyna-q+",
@@ -148,6 +162,7 @@ def plan_and_decide(
     gamma: Reals,
     samples_counts: Reals,
     plans_untried: Reals,
+    first_tie: Reals,
 ) -> Reals:
     """`visited` lists observations, and `tried` each one's actions, in the order in which they were first met."""
     here, n_actions = lesson.observation, len(q)
@@ -159,9 +174,7 @@ def plan_and_decide(
     while any_lane(planning_steps > done):
         planning = planning_steps > done
         source = convert(get(visited, convert(draw(dice, planning, gamma) * n_visited[0], here)), here)
-        choices = where(plans_untried > 0.0, n_actions, get(n_tried, source))
-        cell = source * n_actions + convert(draw(dice, planning, gamma) * choices, here)
-        cell = where(plans_untried > 0.0, cell, source * n_actions + convert(get(tried, cell), here))
+        cell = _pair_to_replay(source, draw(dice, planning, gamma), table, q, tried, n_tried, plans_untried > 0.0)
         get_row(pairs, cell, pair)
         untried = pair[_TRIES] == 0.0  # imagined to stay in place and pay nothing
         _recall(pair, model, dice, planning & ~untried & (samples_counts > 0.0), here, seen)
@@ -173,4 +186,5 @@ def plan_and_decide(
         done += 1
 
     get_row(table, lesson.next, q)
+    prefer_first(q, first_tie > 0.0)
     return epsilon_greedy(q, exploration, weights)

@@ -11,9 +11,9 @@ from fastcritic.kernels.codegen.parts import Kept, Lesson, appraisal, learner
 from fastcritic.kernels.compiler import inline
 from fastcritic.kernels.elementary import exp, log, towards
 from fastcritic.kernels.numerics import LOG2_E, flush
-from fastcritic.kernels.policy import expectation, greatest, softmax
+from fastcritic.kernels.policy import count_legal, expectation, greatest, keep_legal, softmax
 from fastcritic.kernels.simd.arithmetic import full, maximum, minimum, multiply_add, where
-from fastcritic.kernels.simd.memory import new_row
+from fastcritic.kernels.simd.memory import is_masked, new_row
 from fastcritic.kernels.simd.types import Ints, Reals, Row
 from fastcritic.kernels.tables import Table, get_row, put_row
 
@@ -57,9 +57,10 @@ class EntropyBalance(Agent):
 
 
 @inline
-def _policy(logits: Table, observation: Ints, row: Row, weights: Row) -> tuple[Reals, Reals]:
-    """The weights' sum and their entropy. The logits are left in `row`."""
+def _policy(logits: Table, observation: Ints, q: Row, row: Row, weights: Row) -> tuple[Reals, Reals]:
+    """The weights' sum and their entropy, in the observation whose row of Q is `q`. The logits are left in `row`."""
     get_row(logits, observation, row)
+    keep_legal(q, row)
     mass, mean = softmax(row, full(row[0], LOG2_E), weights)
     return mass, log(mass) + greatest(row) - mean
 
@@ -67,7 +68,7 @@ def _policy(logits: Table, observation: Ints, row: Row, weights: Row) -> tuple[R
 @appraisal(logits=_LOGITS)
 def actors_value(q: Row, weights: Row, ahead: Ints, logits: Table) -> tuple[Reals, Reals]:
     """The mean of Q under the actor's policy."""
-    mass, _ = _policy(logits, ahead, new_row(q[0], q), weights)
+    mass, _ = _policy(logits, ahead, q, new_row(q[0], q), weights)
     return mass, expectation(weights, mass, q)
 
 
@@ -91,8 +92,8 @@ def keep_balance(
     """Both moves are made from the same logits, so that they settle at exactly softmax(Q / tau)."""
     born, row = lesson.number == 1.0, new_row(eta, q)
     log_tau = where(born, log(tau), state[_LOG_TAU])
-    mass, entropy = _policy(logits, lesson.observation, row, weights)
     get_row(table, lesson.observation, q)
+    mass, entropy = _policy(logits, lesson.observation, q, row, weights)
     value, kept = expectation(weights, mass, q), 1.0 - eta * exp(log_tau)
     for action in range(len(q)):
         row[action] = flush(multiply_add(eta, q[action] - value, kept * row[action]))
@@ -101,7 +102,9 @@ def keep_balance(
     state[_ENTROPY] = towards(where(born, entropy, state[_ENTROPY]), entropy, full(eta, _ENTROPY_RATE))
     state[_MEAN_REWARD] = towards(where(born, low_reward, state[_MEAN_REWARD]), lesson.reward, reward_rate)
     success = minimum(maximum((state[_MEAN_REWARD] - low_reward) / (high_reward - low_reward), 0.0), 1.0)
-    target = (high_entropy - (high_entropy - low_entropy) * success) * math.log(len(q))
+    most_entropy = log(count_legal(q)) if is_masked(q) else full(eta, math.log(len(q)))
+    target = (high_entropy - (high_entropy - low_entropy) * success) * most_entropy
     log_tau = multiply_add(tau_rate, target - state[_ENTROPY], log_tau)
     state[_LOG_TAU] = minimum(maximum(log_tau, _LOG_COLDEST), _LOG_HOTTEST)
-    return _policy(logits, lesson.next, row, weights)[0]
+    get_row(table, lesson.next, q)
+    return _policy(logits, lesson.next, q, row, weights)[0]

@@ -9,7 +9,7 @@ from fastcritic.agents.q_learning import greedy_value
 from fastcritic.kernels.codegen.parts import Kept, Lesson, learner
 from fastcritic.kernels.compiler import inline
 from fastcritic.kernels.elementary import exp, one_where
-from fastcritic.kernels.policy import epsilon_greedy, greatest, sample
+from fastcritic.kernels.policy import epsilon_greedy, greatest, is_legal, keep_legal, sample
 from fastcritic.kernels.simd.arithmetic import full, where
 from fastcritic.kernels.simd.memory import new_row
 from fastcritic.kernels.simd.types import Mask, Reals, Row
@@ -90,7 +90,10 @@ def explore_crossings(
     reward = where(get(tried, cell) * get(tried, best) == 0.0, 1.0, reward)
     put(slopes, cell, lesson.new - lesson.old)
     put(tried, cell, zero + 1.0)
+    values = new_row(zero, q)
+    get_row(table, lesson.next, values)
     get_row(interest, lesson.next, q)
+    keep_legal(values, q)
     old = get(interest, cell)
     put(interest, cell, td_update(old, explore_alpha, td_error(old, reward, explore_gamma, greatest(q))))
 
@@ -98,7 +101,8 @@ def explore_crossings(
     get_row(interest, lesson.next, q)
     get_row(tried, lesson.next, known)
     for action in range(len(q)):
-        all_known = all_known * known[action]
+        all_known = all_known * where(is_legal(values, action), known[action], 1.0)
     for action in range(len(q)):
         q[action] = where((guarded > 0.0) & (all_known == 0.0), one_where(known[action] == 0.0, zero), q[action])
+    keep_legal(values, q)
     return epsilon_greedy(q, zero, weights)

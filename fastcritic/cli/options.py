@@ -1,6 +1,5 @@
 """Options that several commands share. Values stay text: the library validates them, as it does in Python."""
 
-import importlib
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -110,13 +109,6 @@ def take_domain(given: dict[str, Any]) -> "FiniteDomain":
     if given.get("steps") and given.get("episodes"):
         raise InputError("A lifetime is counted in steps or in episodes: give only one of them.")
     chosen |= {key: value for key in ("objective", "episodes") if (value := given.pop(key, None))}
-    if name.startswith(GYM_PREFIX) and name.count(":") == 2:  # gym:MODULE:ID, where the module registers the ID
-        _, module, identifier = name.split(":")
-        try:
-            importlib.import_module(module)
-        except (ImportError, ValueError) as error:
-            raise InputError(f"Cannot import {module!r}: {error}.") from None
-        name = GYM_PREFIX + identifier
     return load_domain(name, **chosen)
 
 

@@ -9,10 +9,12 @@ from fastcritic.cli.output import show
 
 
 @click.command()
-@click.option("--gamma", metavar="X", help="Discount in [0, 1).  [default: that of the domain's learner]")
+@click.option("--gamma", metavar="X", help="Discount in [0, 1].  [default: the learner's; 1 with --horizon]")
+@click.option("--horizon", metavar="N", help="Count only so many steps.  [default: all, until a terminal one]")
+@click.option("--ceiling", is_flag=True, help="Find the ceiling however long it takes.")
 @options.together(options.domain, options.steps, options.out, options.as_json)
 def solve(as_json: bool, **given: Any) -> None:
-    """Give the optimal start value and the ceiling of DOMAIN."""
+    """Give the optimal values, an optimal policy and the ceiling of DOMAIN."""
     from fastcritic.domains import solution
 
     solved = solution.solve(options.take_domain(given), **given)
@@ -25,7 +27,8 @@ def solve(as_json: bool, **given: Any) -> None:
 def describe(**given: Any) -> None:
     """Show the defaults, feature sets and critics of DOMAIN, or of each built-in one.
 
-    DOMAIN is a built-in name, gym:ID, a map (.toml), arrays (.npz) or a table (.csv, .tsv or .parquet).
+    DOMAIN is a built-in name, gym:ID, gym:MODULE:ID, a map (.toml or .map), arrays (.npz or .mat) or a table (.csv,
+    .tsv, .xlsx or .parquet).
     """
     from fastcritic.domains import BUILT_IN
 

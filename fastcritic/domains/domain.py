@@ -97,11 +97,12 @@ class Domain(ABC):
         """
         return resolve_name(f"feature set of {self.name}", name or self.default_features, self.feature_sets)
 
-    def ceiling(self, steps: int | None = None) -> float | None:
+    def ceiling(self, steps: int | None = None, patience: float = 1.0) -> float | None:
         """The best mean score of a lifetime: that of an agent which knows its environment from the start.
 
         Args:
             steps: The length of the lifetime. By default, the domain's.
+            patience: How long to try, in units of a few tenths of a second.
 
         Returns:
             The score, or None where it is unknown or would be slow to find.

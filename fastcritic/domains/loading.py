@@ -18,7 +18,8 @@ from fastcritic.domains.finite.defaults import customise, new_domain
 from fastcritic.domains.finite.domain import FiniteDomain
 from fastcritic.domains.finite.mdp import MDP
 from fastcritic.domains.loaders import files
-from fastcritic.domains.loaders.gym_table import from_gymnasium, make_environment
+from fastcritic.domains.loaders.arrays import from_solver
+from fastcritic.domains.loaders.gym_env import OWN_PARAMETERS, from_gymnasium, make_environment
 
 # A mapping holds "name" and the parameters. An MDP, a DataFrame or a Gymnasium environment will do as well.
 DomainLike: TypeAlias = FiniteDomain | str | os.PathLike[str] | Mapping[str, Any]
@@ -31,8 +32,9 @@ def load_domain(source: DomainLike | Any, /, **parameters: Any) -> FiniteDomain:
     """Load a domain, or change one.
 
     Args:
-        source: A built-in name, `gym:ID`, a file (.toml, .npz, .csv, .tsv or .parquet), a DataFrame of transitions, a
-            Gymnasium environment, an `MDP`, a domain, or a mapping that holds a "name" and parameters.
+        source: A built-in name, `gym:ID`, `gym:MODULE:ID`, a file (.toml, .map, .npz, .mat, .csv, .tsv, .xlsx or
+            .parquet), a DataFrame of transitions, a Gymnasium environment or its table `P`, a model of QuantEcon or
+            pymdptoolbox, an `MDP`, a domain, or a mapping that holds a "name" and parameters.
         parameters: The source's own, such as `slip`, and these for any domain.
             `objective` is "total", "episode-return", "policy-value", or "auto" to choose between the first two.
             `steps` or `episodes` is the default length of a lifetime.
@@ -40,12 +42,14 @@ def load_domain(source: DomainLike | Any, /, **parameters: Any) -> FiniteDomain:
             `features` is the name of the default feature set; or a function from a `Transition` to a feature's name,
             or to values by name; or a mapping from sets' names to such functions.
             `events` maps names to functions that say whether a `Transition` counts as that event.
+            `variables` maps names to functions of a state, or to a value for each state; or it is one function from
+            a state to a mapping.
             `split` is "test" for the held-out environments.
 
     Returns:
         The domain. One that is given with no parameters comes back as it is.
     """
-    if isinstance(source, Mapping):
+    if isinstance(source, Mapping) and not _is_table(source):
         parameters = {**source, **parameters}
         source = str(parameters.pop("name", ""))
     keys = {key: key.lower().replace("-", "_") for key in parameters}
@@ -63,13 +67,20 @@ def load_domain(source: DomainLike | Any, /, **parameters: Any) -> FiniteDomain:
 domain = load_domain  # its public name
 
 
+def _is_table(source: Mapping[Any, Any]) -> bool:
+    """Whether a mapping is a Gymnasium table `P`, and not a name with parameters."""
+    return bool(source) and "name" not in source and all(isinstance(row, Mapping | list) for row in source.values())
+
+
 def _from_object(source: Any, parameters: dict[str, Any]) -> FiniteDomain:
     if "pandas" in sys.modules and isinstance(source, sys.modules["pandas"].DataFrame):
         from fastcritic.domains.loaders.table import from_table
 
         return from_table(source, **parameters)
-    if hasattr(source, "unwrapped"):
+    if hasattr(source, "unwrapped") or isinstance(source, Mapping):
         return from_gymnasium(source, **parameters)
+    if type(source).__module__.startswith(("mdptoolbox.", "hiive.mdptoolbox.", "quantecon.")):
+        return from_solver(source, **parameters)
     if not isinstance(source, FiniteDomain | MDP):
         raise InputError(
             f"A {type(source).__name__} is not a domain. For arrays, a function or a list of domains, "
@@ -83,10 +94,13 @@ def _from_object(source: Any, parameters: dict[str, Any]) -> FiniteDomain:
 def _named(source: Any, parameters: dict[str, Any]) -> FiniteDomain:
     name = os.fspath(source)
     if name.lower().startswith(GYM_PREFIX):
-        arguments = {key: _literal(value) for key, value in parameters.items()}
+        identifier, given = name[len(GYM_PREFIX) :].strip(), {key: _literal(each) for key, each in parameters.items()}
+        ours = {key.replace("-", "_"): each for key, each in given.items() if key.replace("-", "_") in OWN_PARAMETERS}
+        arguments = {key: each for key, each in given.items() if key.replace("-", "_") not in ours}
         # Never cached: an environment may draw its table at random, or be registered anew.
-        with make_environment(name[len(GYM_PREFIX) :].strip(), **arguments) as env:
-            return from_gymnasium(env).replace(parameters=arguments)
+        with make_environment(identifier, **arguments) as env:
+            own_name = GYM_PREFIX + identifier if ":" in identifier else None
+            return from_gymnasium(env, name=own_name, **ours).replace(parameters=arguments | ours)
     path = Path(name).expanduser()
     if not path.suffix and not path.parent.name:
         name = resolve_name("domain", name, BUILT_IN)

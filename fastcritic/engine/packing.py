@@ -182,6 +182,7 @@ class Pack:
             self.depth > 1,
             detours=any(part.detours for part in self.worlds.columns),
             redraws=any(part.redraws for part in self.worlds.columns),
+            masked=first.domain.legal is not None,
             sums_returns=self.lifespan.sums_returns,
             narrow=self.worlds.columns[0].narrow,
             signals=self._signal_plan.graph if self._signal_plan else None,
@@ -271,7 +272,8 @@ def _pack_key(cohort: Cohort, narrow: bool) -> Hashable:
     (n_observations, n_actions), plan = cohort.domain.q_shape, cohort.plan
     size_class = (n_observations * n_actions).bit_length() // 4  # tables are padded to the pack's largest
     learner = cohort.agent.rule, precision_of(cohort), _trace_ring(cohort), plan and (plan.graph, plan.selections)
-    return learner, narrow, n_actions, size_class, cohort.steps, _lifespan(cohort), cohort.domain.changes
+    world = narrow, cohort.domain.legal is None, n_actions
+    return learner, world, size_class, cohort.steps, _lifespan(cohort), cohort.domain.changes
 
 
 def pack(cohorts: Sequence[Cohort]) -> list[Pack]:

@@ -46,7 +46,7 @@ class Lifetimes:
     curves: NDArray[np.float64]  # (lifetime, point): fitness so far, at `curve_steps` of the steps or the episodes
     events: NDArray[np.int64]  # (lifetime, event): counts, in the order of the lifetime's own `domain.events`
     visits: list[Any]  # steps taken from each state
-    q: list[Any]  # (observation, action), at the end
+    q: list[Any]  # (observation, action), at the end; -inf for an illegal action
     trajectories: list[Any]  # each step's outcome, an index into the environment's tables
 
 
@@ -197,5 +197,7 @@ def _read_out(pack: Pack, span: range, record: Recording, records: Records, q: N
                 out.visits[position] = records.visits[lane, : len(pack.cohort_of(lifetime).domain.states)].copy()
             if record.q:
                 out.q[position] = pack.unflatten(lifetime, q[lane]).astype(np.float64)
+                if (legal := pack.cohort_of(lifetime).domain.legal) is not None:
+                    out.q[position][~legal[pack.environment[lifetime]]] = -np.inf
             if record.trajectory:
                 out.trajectories[position] = pack.outcomes(lifetime, records.slots[: out.steps[position], lane])

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastcritic._support.errors import InputError
+from fastcritic.engine.buffers import lane_length
 from fastcritic.engine.cohort import Cohort, deal_environments
 from fastcritic.engine.columns import check_size, columns_of, event_kinds_of
 from fastcritic.kernels import layout
@@ -38,8 +39,19 @@ class JoinedWorlds:
             limits[(limits == 0) | (limits > lifespan.steps)] = lifespan.steps
 
         episodic = any(each.episodic for each in self.columns)
-        self.world = World(self._words(), _payoffs(cohorts), np.empty(0, np.uint32), episodic, lifespan)
+        self.world = World(self._words(), _payoffs(cohorts), np.empty(0, np.uint32), self._legal(), episodic, lifespan)
         self.n_event_kinds = 0
+
+    def _legal(self) -> NDArray[np.uint32]:
+        """The flags of legal actions, each environment's as long as a lane's Q. This also links to them."""
+        tables = [table for domain in self.domains if domain.legal is not None for table in domain.legal]
+        if not tables:
+            return np.empty(0, np.uint32)
+        flags = np.ones((len(tables), lane_length(max(table.size for table in tables))), np.uint32)
+        for own, table in zip(flags, tables, strict=True):
+            own[: table.size] = table.ravel()
+        self.links[layout.LEGAL] = np.arange(0, flags.size, flags.shape[1])
+        return flags.ravel()
 
     def _words(self) -> NDArray[np.uint32]:
         if len(self.columns) == 1:  # a copy may be hundreds of megabytes

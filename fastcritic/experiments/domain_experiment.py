@@ -53,6 +53,10 @@ class DomainExperiment(Experiment):
                 return self.own_domains[source]()
         if (world := load_domain(source)).changes:
             raise InputError(f"{self.name} needs a world that stays the same, and {world.name} changes within a life.")
+        if world.legal is not None:
+            raise InputError(
+                f"{self.name} needs every action in every state: give {world.name}'s illegal ones an outcome."
+            )
         return world
 
     def environment_of(self, context: RunContext) -> int:

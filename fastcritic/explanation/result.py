@@ -87,7 +87,7 @@ class Explanation(Saved):
         mdp = self.domain.environments[loop.environment]
         states, actions = np.divmod(mdp.row[loop.cycle], mdp.n_actions)
         return [
-            {"state": str(self.domain.states[state]), "action": self.domain.actions[action], "restarts": bool(ends)}
+            {"state": self.domain.label(state), "action": self.domain.actions[action], "restarts": bool(ends)}
             for state, action, ends in zip(states.tolist(), actions, mdp.ends_episode[loop.cycle], strict=True)
         ]
 

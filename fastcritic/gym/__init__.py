@@ -1,7 +1,7 @@
 """Domains and critics in Gymnasium. Importing this registers each built-in domain as `fastcritic/NAME-v0`."""
 
 from fastcritic.domains import BUILT_IN
-from fastcritic.domains.loaders.gym_table import import_gymnasium
+from fastcritic.domains.loaders.gym_env import import_gymnasium
 
 import_gymnasium()  # says how to install it
 

@@ -46,7 +46,8 @@ class DomainEnv(gymnasium.Env[Any, Any]):
             options: With "environment", a new lifetime begins in the environment of that number.
 
         Returns:
-            The observation, and an `info` with the numbers of the `state` and the `environment`.
+            The observation, and an `info` with the numbers of the `state` and the `environment`. Where some actions
+            are illegal, it also has an `action_mask`.
         """
         super().reset(seed=seed)
         if options and "environment" in options:
@@ -77,6 +78,9 @@ class DomainEnv(gymnasium.Env[Any, Any]):
             raise gymnasium.error.ResetNeeded("Call reset before step.")
         if action not in range(self._mdp.n_actions):
             raise InputError(f"{self.domain.name} has actions 0 to {self._mdp.n_actions - 1}, not {action!r}.")
+        if not self.action_masks()[action]:
+            named = f"{self.domain.actions[action]} is illegal in state {self.domain.states[self._state]}"
+            raise InputError(f'Action {named}: choose among those that info["action_mask"] allows.')
         if self._lifetime_steps in self.domain.changes:
             self._enter((self._environment or 0) + self.domain.n_per_phase)
         mdp = self._mdp
@@ -101,7 +105,18 @@ class DomainEnv(gymnasium.Env[Any, Any]):
         self._state, self._episode_steps = self._draw(self._starts), 0
 
     def _observed(self) -> tuple[int, dict[str, Any]]:
-        return int(self._mdp.observation[self._state]), {"state": self._state, "environment": self._environment}
+        info: dict[str, Any] = {"state": self._state, "environment": self._environment}
+        if self.domain.legal is not None:
+            info["action_mask"] = self.action_masks().astype(np.int8)
+        return int(self._mdp.observation[self._state]), info
+
+    def action_masks(self) -> NDArray[np.bool_]:
+        """The legal actions, under the name that MaskablePPO asks for.
+
+        Returns:
+            For each action, whether it may be taken now.
+        """
+        return np.ones(self._mdp.n_actions, bool) if self._mdp.legal is None else self._mdp.legal[self._state].copy()
 
 
 def register(domain: DomainLike | None, identifier: str, **arguments: Any) -> None:

@@ -52,7 +52,10 @@ def critic_for(
         }
 
     def agreement(critic: Critic) -> float:
-        best = {index: np.isclose(each.actions, each.states[:, None]) for index, each in solved(critic).items()}
+        best = {
+            index: np.isclose(each.actions, each.states[:, None]) & each.mdp.legal_actions
+            for index, each in solved(critic).items()
+        }
         return sum((shown[index] * mask / mask.sum(axis=1, keepdims=True)).sum() for index, mask in best.items())
 
     critic = as_critic(weights)

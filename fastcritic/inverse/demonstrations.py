@@ -3,6 +3,7 @@
 import difflib
 import hashlib
 import os
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
@@ -22,6 +23,7 @@ _USED = ("demonstration", "state", "action", "next_state", "environment")
 _ALIASES = dict.fromkeys(["episode", "trajectory", "lifetime"], "demonstration")
 _UNSTATED = -2  # as a next state
 _UNKNOWN = -9  # as the number of a name
+_NUMBERS = re.compile(r"[(\[][-\d.,\s()]+[)\]]")
 
 
 class DemonstratedSteps(NamedTuple):
@@ -78,12 +80,32 @@ def _column(given: str) -> str | None:
     return _ALIASES.get(name, name)
 
 
+def _without_last_states(table: pd.DataFrame, number: NDArray[np.int64]) -> tuple[pd.DataFrame, NDArray[np.int64]]:
+    """A demonstration's last row may have a state and no action. That becomes the next state of the row before."""
+    is_last = np.append(number[1:] != number[:-1], True) & np.append(False, number[1:] == number[:-1])
+    final = is_last & table["action"].isna().to_numpy()
+    stated = table.get("next_state", pd.Series(None, table.index)).to_numpy(object, copy=True)
+    before = np.flatnonzero(final) - 1
+    stated[before] = np.where(pd.isna(stated[before]), table["state"].to_numpy(object)[final], stated[before])
+    return table.assign(next_state=stated)[~final], number[~final]
+
+
+def _spelt(value: Any) -> str:
+    """A value as text, with a tuple, a list or an array of whole numbers in one spelling."""
+    text = str(value)
+    numbers = _NUMBERS.fullmatch(text.replace("np.int64", "")) and re.findall(r"(?<![\w.])-?\d+", text)
+    return f"({', '.join(numbers)})" if numbers else text
+
+
 class _StepTable:
     """A table of steps, sorted by demonstration."""
 
     def __init__(self, domain: FiniteDomain, table: pd.DataFrame) -> None:
         if table.empty:
             raise InputError("The demonstrations have no steps.")
+        table = table.rename(columns=lambda name: str(name).strip())
+        if {"row", "column"} <= set(table.columns) and "state" not in table:
+            table = table.assign(state="(" + table["row"].astype(str) + ", " + table["column"].astype(str) + ")")
         given, names = ", ".join(map(repr, table.columns[:8])), [_column(str(name)) for name in table.columns]
         table = table.set_axis(names, axis=1).loc[:, [name is not None for name in names]]
         if table.columns.has_duplicates:
@@ -98,8 +120,8 @@ class _StepTable:
         number, self.labels = pd.factorize(labels.astype(str).where(labels.notna(), ""))
         order = np.argsort(number, kind="stable")
         self.domain = domain
-        self.table, self.number = table.iloc[order], number[order]
-        self.time = np.arange(len(order)) - np.searchsorted(self.number, self.number)
+        self.table, self.number = _without_last_states(table.iloc[order], number[order])
+        self.time = np.arange(len(self.number)) - np.searchsorted(self.number, self.number)
         self._refuse(np.asarray(self.labels == "")[self.number], "the demonstration's name is missing")
 
     def _refuse(self, faulty: NDArray[np.bool_], complaint: str) -> None:
@@ -116,6 +138,9 @@ class _StepTable:
         if not any(name.removeprefix("-").isdigit() for name in number):
             number |= {str(position): position for position in range(len(known))}
         codes, given = pd.factorize(self.table[column].astype(object).fillna("").map(str))
+        if not set(given) <= number.keys() | special.keys():  # perhaps (row, column), or the like
+            number = {_spelt(tuple(name)): at for at, name in enumerate(known) if isinstance(name, tuple)} | number
+            given = pd.Index([text if text in number else _spelt(text) for text in given])
         number = special | number
         found = np.array([number.get(text, number.get(text.removesuffix(".0"), _UNKNOWN)) for text in given])[codes]
         if (unknown := found == _UNKNOWN).any():
@@ -148,6 +173,8 @@ class _StepTable:
         first = np.arange(size) == at
         move = f"{domain.actions[action[at]]} cannot lead from {names[state[at]]} to"
         self._refuse(first & ~reachable, f"the state {names[state[at]]} can never be reached")
+        if not domain.environments[environment[at]].legal_actions[state[at], action[at]]:
+            self._refuse(first, f"{domain.actions[action[at]]} is illegal in {names[state[at]]}")
         self._refuse(first & ~possible, f"{move} {names[stated[at]]}")
         self._refuse(first & ~follows, f"{move} {names[following[at]]}, where the next step starts")
         return DemonstratedSteps(environment, self.time, state, action, may_end, continues)

@@ -1,6 +1,5 @@
 """The objective of maximum-causal-entropy inverse RL, its gradient, and its maximisation."""
 
-import math
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -42,7 +41,7 @@ def solve_soft(mdp: MDP, reward: NDArray[np.float64], gamma: float, sources: NDA
     policy = np.empty((len(sources) - 1, *shape))
     solution = SoftSolution(np.zeros_like(sources), policy, sources.copy(), np.zeros(shape))
     model = mdp.model._replace(payoff=np.ascontiguousarray(reward, float).reshape(shape))
-    solve(model, float(gamma), True, *solution)
+    solve(model, float(gamma), True, mdp.legal_actions.copy(), *solution)
     return solution
 
 
@@ -51,7 +50,7 @@ def with_episode_visits(mdp: MDP, solution: SoftSolution) -> SoftSolution:
     successor = np.where(mdp.model.successor < mdp.n_states, mdp.next_state, mdp.n_states + 1)
     visits = start_visits(mdp, len(solution.policy))
     followed = solution._replace(visits=visits, occupancy=np.zeros_like(solution.occupancy))
-    solve(mdp.model._replace(successor=successor), 1.0, False, *followed)
+    solve(mdp.model._replace(successor=successor), 1.0, False, mdp.legal_actions.copy(), *followed)
     return followed
 
 
@@ -95,7 +94,8 @@ class MaxEntObjective:
             expected = taken @ by_row(mdp.probability, mdp.model.successor, width)
             self.sources[1 : expected.shape[0] + 1] -= gamma * expected.toarray()
             self.counts = np.bincount(taken.col, taken.data, n_rows)
-        self._constant = -self.steps * math.log(mdp.n_actions) if match == "choices" else 0.0
+        n_legal = mdp.legal_actions.sum(axis=1)[taken.col // mdp.n_actions]
+        self._constant = -float(taken.data @ np.log(n_legal)) if match == "choices" else 0.0
 
     def solve(self, weights: NDArray[np.float64]) -> SoftSolution:
         """The soft-optimal solution for the reward that the weights give."""

@@ -73,7 +73,7 @@ class Inferred(Saved):
             state, action = np.nonzero(counts + counts.sum(axis=1, keepdims=True))
             columns = {
                 "environment": environment,
-                "state": [str(self.domain.states[each]) for each in state.tolist()],
+                "state": [self.domain.label(each) for each in state.tolist()],
                 "action": np.array(self.domain.actions)[action],
                 "shown": counts[state, action],
                 "share": counts[state, action] / counts.sum(axis=1)[state],
@@ -119,7 +119,9 @@ class Inferred(Saved):
         ending = "converged" if self.fit.converged else "stopped short of convergence"
         yield f"{self.domain.name}: {steps:,} steps shown; {ending} after {self.fit.iterations:,} iterations"
         if self.settings["arguments"]["match"] == "choices":
-            chance, uniform = math.exp(self.fit.objective), 1 / len(self.domain.actions)
+            choices = {index: self.domain.environments[index].legal_actions.sum(axis=1) for index in self.shown}
+            surprise = sum(counts.sum(axis=1) @ np.log(choices[index]) for index, counts in self.shown.items())
+            chance, uniform = math.exp(self.fit.objective), math.exp(-surprise / steps)
             yield f"A shown action has a chance of {chance:.3f} (geometric mean), against {uniform:.3f} at random."
         weights = self.critic.weights
         ranked = sorted(weights, key=lambda name: -weights[name])

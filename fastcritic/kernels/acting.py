@@ -14,6 +14,7 @@ from fastcritic.kernels.outcomes import DrawnOutcome, draw_outcome, narrow_outco
 from fastcritic.kernels.random import Stream, draw_bits, new_stream, next_lattice_point
 from fastcritic.kernels.returns import is_scored
 from fastcritic.kernels.simd.arithmetic import any_lane, convert, full, where
+from fastcritic.kernels.simd.memory import gather
 from fastcritic.kernels.simd.types import Array, Ints, Mask
 
 _FOR_OUTCOME, _FOR_START = range(2)  # the purposes of a side stream
@@ -43,12 +44,26 @@ def _write_position(state: Array, group: Group, stream: Stream, address: Ints, r
 
 
 @inline
-def begin_life(columns: Array, lives: LifetimeArrays, group: Group, n_actions: int, config: StaticConfig) -> None:
+def _uniform_legal_action(legal: Array, first_cell: Ints, n_actions: int, bits: Ints) -> Ints:
+    count = action = seen = full(bits, 0)
+    for each in range(n_actions):
+        count = count + gather(legal, first_cell + each)
+    rank = ((bits >> 12) * count) >> 20
+    for each in range(n_actions):
+        seen = seen + gather(legal, first_cell + each)
+        action = where(seen <= rank, action + 1, action)
+    return action
+
+
+@inline
+def begin_life(world: World, lives: LifetimeArrays, group: Group, n_actions: int, config: StaticConfig) -> None:
     """Draw a start state, and then a uniform first action."""
     stream, bits = draw_bits(new_stream(read(lives.seeds, 0, group), read(lives.seeds, 1, group)))
-    start = _draw_start(columns, lives, group, bits, stream, config)
+    start = _draw_start(world.columns, lives, group, bits, stream, config)
     stream, bits = draw_bits(stream)
     action = ((bits >> 12) * n_actions) >> 20
+    if config.masked:
+        action = _uniform_legal_action(world.legal, read(lives.links, layout.LEGAL, group) + start.row, n_actions, bits)
     _write_position(lives.state, group, stream, start.address, start.row, Choice(action, bits, start.row + action))
 
 

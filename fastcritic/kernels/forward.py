@@ -24,7 +24,7 @@ from fastcritic.kernels.record import record_step, tape_signals, tape_step
 from fastcritic.kernels.returns import sum_returns
 from fastcritic.kernels.schedule import any_scheduled, first_rates, rates_now
 from fastcritic.kernels.simd.arithmetic import convert, full, lane_numbers, multiply_add
-from fastcritic.kernels.simd.memory import new_row
+from fastcritic.kernels.simd.memory import masked_if, new_row
 from fastcritic.kernels.simd.types import Array, Reals
 
 Phase = Callable[..., None]
@@ -135,7 +135,7 @@ def _learn(variant: Variant) -> Phase:
 def _live(variant: Variant) -> Phase:
     """Take steps until the last of `span.stops`, or until no lifetime is left. This is the whole of a step."""
     config, decide = _static_config(variant), generate_learner(variant.learner).decide
-    observe, learn, sums_returns = _observe(variant), _learn(variant), variant.sums_returns
+    observe, learn, sums_returns, masked = _observe(variant), _learn(variant), variant.sums_returns, variant.masked
 
     @spliced
     def live(loop: Loop, lanes: LaneState, learner: LearnerState, signals: SignalState) -> None:
@@ -158,6 +158,9 @@ def _live(variant: Variant) -> Phase:
                 learn(loop, lanes, learner, signals, now)
                 for at in range(n_groups):
                     learning.decide_policy(decide, lanes, learner, at, now, config)
+                    if masked:
+                        first_cell = layout.read(lives.links, layout.LEGAL, nth_group(first, at)) + lanes.rows[at]
+                        learning.mask_policy(world.legal, first_cell, learner, at)
                 for at in range(n_groups):
                     action, bits = learning.choose_action(lanes, learner, at)
                     acting.take_action(world.columns, lanes, at, action, bits, config)
@@ -178,7 +181,7 @@ def step_loop(variant: Variant) -> Callable[[World, LifetimeArrays, LearnerTable
     graph = variant.signals or variant.learner  # without signals, any graph will do to size their unused state
     n_actions, n_lanes, most_groups = variant.n_actions, variant.n_lanes, variant.most_groups
     has_buffers, has_signals = variant.learner.needs_buffers, variant.signals is not None
-    n_fetched, n_signals = graph.n_fetched, len(graph.outputs) or 1
+    n_fetched, n_signals, masked = graph.n_fetched, len(graph.outputs) or 1, variant.masked
     policy_type = np.dtype(variant.precision.policy).type
     learners_local, signals_local = (new_local_state(*each.local_lengths) for each in (variant.learner, graph))
 
@@ -188,7 +191,7 @@ def step_loop(variant: Variant) -> Callable[[World, LifetimeArrays, LearnerTable
         buffers, signal_buffers = kept
         table, lane = tables.values, lane_numbers(n_lanes)
         n_groups = table.shape[0] // n_lanes if most_groups > 1 else 1
-        real, weights = convert(lane, table), new_row(convert(lane, policy_type), n_actions)
+        real, weights = convert(lane, table), masked_if(new_row(convert(lane, policy_type), n_actions), masked)
         lanes = lane_state.new_lane_state(lane, real, convert(lane, lives.sums), most_groups)
         learner = lane_state.new_learner_state(table, buffers, learners_local(lane, real), real, weights, most_groups)
         fetched, values = new_row(real, n_fetched), new_row(real, n_signals)
@@ -198,10 +201,12 @@ def step_loop(variant: Variant) -> Callable[[World, LifetimeArrays, LearnerTable
             first = layout.Group(first_lifetime, 0, lane)
             if span.fill_table:
                 learning.fill_initial_q(table, lives.settings, first_lifetime)
+            if masked and span.step == 0:
+                learning.rule_out_illegal(world.legal, table, lives.links, first_lifetime, config)
             for at in range(n_groups):
                 group = nth_group(first, at)
                 if span.step == 0:
-                    acting.begin_life(world.columns, lives, group, n_actions, config)
+                    acting.begin_life(world, lives, group, n_actions, config)
                 action, bits = acting.resume(lives, table, group, lanes, at, config)
                 acting.take_action(world.columns, lanes, at, action, bits, config)
                 learner.rates[at] = first_rates(lives.settings, group)

@@ -18,6 +18,7 @@ class StaticConfig(NamedTuple):
     n_tables: int  # 1 for Q alone; 2 with the fitness values beside it, for the gradient
     narrow: bool
     detours: bool
+    masked: bool
     redraws: bool | None  # None for False, on which Numba does not even compile the branch
     guards_nan: bool  # whether Q has no known bound, and so could overflow
     visits: bool  # whether to record these three

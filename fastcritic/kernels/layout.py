@@ -28,7 +28,7 @@ JUMP, TERMINAL, DETOUR, REDRAW = range(4)
 MAX_COLUMNS = 1 << (32 - SHIFT_BITS)
 
 # Fields of `LifetimeArrays.links`, `.state` and `.sums`.
-COLUMNS, START_ADDRESS, NARROW_SHIFT, PAYOFFS, TIME_LIMIT, TRACE_DEPTH, N_LINKS = range(7)
+COLUMNS, START_ADDRESS, NARROW_SHIFT, PAYOFFS, TIME_LIMIT, TRACE_DEPTH, LEGAL, N_LINKS = range(8)
 STREAM, ADDRESS, ROW, ACTION, RANDOM_BITS, EPISODE_START, TRACE_AGE, EPISODES, N_STATE = 0, *range(4, 12)
 # Of episodes: the weighted sum of RETURNS, the TOTAL when this one began, its WEIGHT, the sum of all weights so far,
 # and the steps that had been LIVED when the last one ended.
@@ -76,6 +76,7 @@ class Variant(NamedTuple):
     detours: bool = False
     redraws: bool = False
     narrow: bool = False
+    masked: bool = False  # whether some actions are illegal in some states
     sums_returns: bool = False
     signals: Any = None  # their `CallGraph`, if there are any
 
@@ -94,6 +95,7 @@ class World(NamedTuple):
     columns: Array  # uint32 (column, word), every environment end to end
     payoffs: Array  # float64 (kind, 2): reward and fitness, every critic end to end
     event_kinds: Array  # uint32, by slot: which combination of events the outcome is; empty unless they are counted
+    legal: Array  # uint32, by cell of Q, every environment end to end: 1 or 0; empty unless the variant is masked
     episodic: bool  # whether any episode can end
     lifespan: Lifespan
 

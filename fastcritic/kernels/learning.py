@@ -12,11 +12,11 @@ from fastcritic.kernels.codegen.parts import Lesson
 from fastcritic.kernels.compiler import inline
 from fastcritic.kernels.lane_state import Appraisal, LaneState, LearnerState, StaticConfig, Totals, Update
 from fastcritic.kernels.layout import Group, LearnerTables, LifetimeArrays, Records, read, write
-from fastcritic.kernels.policy import choose, total, weighted_sum
+from fastcritic.kernels.policy import ILLEGAL_DOUBLE, ILLEGAL_SINGLE, choose, total, weighted_sum
 from fastcritic.kernels.random import draw_bits
 from fastcritic.kernels.record import tape_value, tape_word
 from fastcritic.kernels.simd.arithmetic import any_lane, convert, full, minimum, multiply_add, where
-from fastcritic.kernels.simd.memory import gather_rows, load, scatter_rows, store
+from fastcritic.kernels.simd.memory import gather_rows, load, new_row, scatter_rows, store
 from fastcritic.kernels.simd.types import Array, Ints, Reals, Row
 from fastcritic.kernels.tables import Table, td_error, td_update
 
@@ -37,6 +37,17 @@ def fill_initial_q(table: Array, settings: Array, first: int) -> None:
         initial = settings[layout.INITIAL_Q, first + lane]
         for cell in range(table.shape[1]):
             table[lane, cell] = initial
+
+
+@inline
+def rule_out_illegal(legal: Array, table: Array, links: Array, first: int, config: StaticConfig) -> None:
+    """Give the illegal actions their value in every lane's Q. `first` is the first lane's lifetime."""
+    illegal = ILLEGAL_SINGLE if table.itemsize == 4 else ILLEGAL_DOUBLE
+    for lane in range(table.shape[0]):
+        first_cell = links[layout.LEGAL, first + lane]
+        for cell in range(table.shape[1] // config.n_tables):
+            if not legal[first_cell + cell]:
+                table[lane, cell * config.n_tables] = illegal
 
 
 @inline
@@ -185,6 +196,20 @@ def decide_policy(
     updated = pair - lanes.rows[at]  # the action, if the update was in the row to choose in; otherwise out of range
     step = updated, update.new, lesson, own_table, lanes.arrivals[at].slot, lanes.streams[at]
     lanes.streams[at], learner.normalizers[at] = decide(learner.buffers, learner.local[at], *policy, *step)
+
+
+@inline
+def mask_policy(legal: Array, first_cell: Ints, learner: LearnerState, at: int) -> None:
+    """Take all weight from the illegal actions, whatever the learner gave them. If none is left, the rest are equal."""
+    weights = learner.actions[at].weights
+    flags = new_row(first_cell, weights)
+    gather_rows(legal, first_cell, (flags,))
+    for action in range(len(weights)):
+        weights[action] = where(flags[action] == 1, weights[action], 0.0)
+    any_left = total(weights, weights[0]) > 0.0
+    for action in range(len(weights)):
+        weights[action] = where(any_left, weights[action], convert(flags[action], weights[action]))
+    learner.normalizers[at] = total(weights, weights[0])
 
 
 @inline

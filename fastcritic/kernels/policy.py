@@ -1,10 +1,65 @@
-"""Policies over a row of action values. Each fills `weights`, which need not sum to 1."""
+"""Policies over a row of action values. Each fills `weights`, which need not sum to 1.
+
+An illegal action has the value `illegal_value`, so that no maximum takes it and a softmax gives it no weight.
+"""
 
 from fastcritic.kernels.compiler import inline
 from fastcritic.kernels.numerics import half_power, half_power_scale
 from fastcritic.kernels.simd.arithmetic import convert, full, is_single, maximum, minimum, multiply_add, where
-from fastcritic.kernels.simd.memory import new_row
-from fastcritic.kernels.simd.types import Ints, Reals, Row
+from fastcritic.kernels.simd.memory import is_masked, new_row
+from fastcritic.kernels.simd.types import Ints, Mask, Reals, Row
+
+ILLEGAL_SINGLE, ILLEGAL_DOUBLE = -(2.0**100), -(2.0**1000)  # finite, so that its product with a weight of 0 is 0
+
+
+@inline
+def illegal_value(like: Reals) -> float:
+    """What Q holds for an illegal action."""
+    return ILLEGAL_SINGLE if is_single(like) else ILLEGAL_DOUBLE
+
+
+@inline
+def is_legal(q: Row, action: int) -> Mask:
+    """Whether an action may be taken.
+
+    Args:
+        q: A row of action values.
+        action: Its place there.
+
+    Returns:
+        True in the lanes whose state has that action.
+    """
+    return q[action] > 0.5 * illegal_value(q[action]) if is_masked(q) else full(q[action], 0.0) == 0.0
+
+
+@inline
+def keep_legal(q: Row, values: Row) -> None:
+    """Rule out the illegal actions in a row of other values, before a policy is made from those.
+
+    Args:
+        q: A row of action values.
+        values: A row for the same observation, which is changed in place.
+    """
+    for action in range(len(q)):
+        values[action] = where(is_legal(q, action), values[action], illegal_value(values[action]))
+
+
+@inline
+def count_legal(q: Row) -> Reals:
+    """The number of legal actions in a row of action values."""
+    count = full(q[0], 0.0)
+    for action in range(len(q)):
+        count = where(is_legal(q, action), count + 1.0, count)
+    return count
+
+
+@inline
+def nth_legal(q: Row, rank: Reals, like: Ints) -> Ints:
+    """The legal action that has `rank`, rounded down, legal ones before it."""
+    weights = new_row(rank, q)
+    for action in range(len(q)):
+        weights[action] = where(is_legal(q, action), full(rank, 1.0), 0.0)
+    return sample(weights, rank, like)
 
 
 @inline
@@ -87,6 +142,8 @@ def softmax(q: Row, inverse_temperature: Reals, weights: Row) -> tuple[Reals, Re
     """
     gaps = new_row(q[0], q)
     best = measure_gaps(q, inverse_temperature, gaps)
+    for action in range(len(q)):
+        gaps[action] = where(is_legal(q, action), gaps[action], widest_gap(best))
     exact_weights(gaps, weights)
     normalizer = total(weights, best)
     flat = inverse_temperature == 0.0  # then the gaps say nothing of q
@@ -100,7 +157,7 @@ def epsilon_greedy(q: Row, epsilon: Reals, weights: Row) -> Reals:
 
     Args:
         q: A row of action values.
-        epsilon: The chance of a uniform action.
+        epsilon: The chance of a uniform choice among the legal actions.
         weights: Filled with a weight for each action.
 
     Returns:
@@ -110,11 +167,22 @@ def epsilon_greedy(q: Row, epsilon: Reals, weights: Row) -> Reals:
     ties = full(best, -0.0)
     for action in range(len(q)):
         ties = where(q[action] == best, ties + 1.0, ties)
-    explored = epsilon * ties * (1.0 / len(q))
+    explored = epsilon * ties * (1.0 / count_legal(q))
     exploited = explored + (1.0 - epsilon)
     for action in range(len(q)):
-        weights[action] = where(q[action] == best, exploited, explored)
+        weights[action] = where(q[action] == best, exploited, where(is_legal(q, action), explored, 0.0))
     return total(weights, best)
+
+
+@inline
+def prefer_first(q: Row, wanted: Mask) -> None:
+    """In the `wanted` lanes, lower every best value of a row but the first, so that a greedy policy takes that one."""
+    best, taken = greatest(q), ~wanted & wanted
+    lower = best - abs(best) - 1.0
+    for action in range(len(q)):
+        is_best = q[action] == best
+        q[action] = where(is_best & taken, lower, q[action])
+        taken = taken | (is_best & wanted)
 
 
 @inline

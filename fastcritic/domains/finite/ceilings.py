@@ -22,11 +22,11 @@ _MOST_NEEDED = 10_000  # lifetimes, unless more are asked for
 _rarest_payoff: WeakKeyDictionary[DomainTables, dict[int, tuple[float, str]]] = WeakKeyDictionary()  # by steps
 
 
-def ceiling(domain: DomainTables, steps: int) -> float | None:
+def ceiling(domain: DomainTables, steps: int, patience: float) -> float | None:
     """The highest mean score of any learner under any critic, or None where that would be slow to find."""
     if domain.changes and domain.objective != TOTAL:
         return None
-    mean, effort = 0.0, solvers.QUICK / domain.n_per_phase
+    mean, effort = 0.0, patience * solvers.QUICK / domain.n_per_phase
     for first, share in enumerate(np.bincount(domain.deck) / domain.round_size):
         if (best := _best_score(domain, first, steps, effort)) is None:
             return None
@@ -110,6 +110,7 @@ def _stopping_at(mdp: MDP, outcomes: NDArray[np.bool_]) -> MDP:
         terminated=np.append(mdp.terminated & ~outcomes, np.zeros(n_actions)),
         start=np.append(mdp.start, 0.0),
         time_limit=mdp.time_limit,
+        legal=np.vstack([mdp.legal_actions, np.ones(n_actions, bool)]),
     )
 
 

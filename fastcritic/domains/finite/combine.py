@@ -18,6 +18,7 @@ from fastcritic.domains.finite.tables import DomainTables
 from fastcritic.domains.finite.tabulate import Listing, tabulate
 from fastcritic.domains.grid import GridMap
 from fastcritic.domains.phrases import merged
+from fastcritic.domains.variables import Variables, as_column
 
 _MOST_ENVIRONMENTS = 10_000
 _INFERRED_AS = {"objective": "objective", "agent": "tau"}  # a default, and its key in `FiniteDomain.inferred`
@@ -86,6 +87,8 @@ def combine(
         feature_makers={name: functools.partial(_joined_features, name, parts, moved) for name in shared},
         grid=_shared_grid(parts) if same else None,
         channels=first.channels if same else {},
+        given_variables=first.given_variables if same else _joined_variables(parts, states),
+        reader=first.reader if all(part.reader == first.reader for part in parts) else None,
         listed_order=_listed_order(parts, states),
     )
     agreed = kept_defaults(combined, parts, parts)
@@ -160,6 +163,19 @@ def _places(some: Sequence[Hashable], states: Sequence[Hashable]) -> list[int]:
     return [number[state] for state in some]
 
 
+def _joined_variables(parts: Sequence[FiniteDomain], states: Sequence[Hashable]) -> Variables:
+    """The variables that every part was given."""
+    found = {}
+    for name in (name for name in parts[0].given_variables if all(name in part.given_variables for part in parts)):
+        values = {
+            state: value
+            for part in parts
+            for state, value in zip(part.states, part.variables[name].tolist(), strict=True)
+        }
+        found[name] = as_column([values[state] for state in states])
+    return found
+
+
 def _shared_grid(parts: Sequence[FiniteDomain]) -> GridMap | None:
     grids = [part.grid for part in parts if part.grid]
     if len(grids) < len(parts) or any(each.grid != grids[0].grid for each in grids):
@@ -197,14 +213,12 @@ def _renumbered(mdp: MDP, part: FiniteDomain, states: Sequence[Hashable], action
         raise InputError("Environments with observations can be combined only if their states and actions are alike.")
     moved = np.array([*_places(part.states, states), RESTART])
     moved_action = np.array([actions.index(name) for name in part.actions])
-    state, action = moved[mdp.state], moved_action[mdp.action]
-    listing = Listing(state, action, mdp.probability, moved[mdp.next_state], mdp.fitness, mdp.terminated)
+    old = np.flatnonzero(mdp.legal_actions.ravel()[mdp.row])
+    state, action = moved[mdp.state[old]], moved_action[mdp.action[old]]
+    columns = mdp.probability[old], moved[mdp.next_state[old]], mdp.fitness[old], mdp.terminated[old]
     start = np.bincount(moved[:-1], mdp.start, len(states)).astype(float)
-    stand_ins = None
-    if mdp.stand_ins is not None:
-        stand_ins = np.zeros(len(states) * len(actions), bool)
-        stand_ins[(moved[:-1, None] * len(actions) + moved_action).ravel()] = mdp.stand_ins
-    new = tabulate(listing, states, actions, start, mdp.events, time_limit=mdp.time_limit, stand_ins=stand_ins)
-    origin, old = np.zeros(len(new.row), np.int64), np.arange(len(mdp.row))
-    origin[new.row_start[state * mdp.n_actions + action] + old - mdp.row_start[mdp.row]] = old
+    events = {name: flags[old] for name, flags in mdp.events.items()}
+    new = tabulate(Listing(state, action, *columns), states, actions, start, events, time_limit=mdp.time_limit)
+    origin = np.zeros(len(new.row), np.int64)
+    origin[new.row_start[state * len(actions) + action] + old - mdp.row_start[mdp.row[old]]] = old
     return _Renumbered(new, origin)

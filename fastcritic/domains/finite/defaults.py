@@ -13,6 +13,8 @@ from fastcritic.domains.finite.domain import FiniteDomain
 from fastcritic.domains.finite.features import Described, Transition
 from fastcritic.domains.finite.mdp import MDP
 from fastcritic.domains.finite.objectives import default_objective
+from fastcritic.domains.phrases import state_names
+from fastcritic.domains.variables import VariablesLike, tabulate_variables
 
 Describe = Callable[[Transition], Described]
 
@@ -41,6 +43,9 @@ def new_domain(name: str, environments: Sequence[MDP], inferred: Mapping[str, st
     steps = np.clip(_VISITS * n_states * environments[0].n_actions, *_STEPS)
     tau = float(f"{_TEMPERATURE * _small_payoff(environments):.2g}")
     objective = default_objective(environments)
+    if barred := [np.flatnonzero(~mdp.legal.all(axis=1)) for mdp in environments if mdp.legal is not None]:
+        lacking = state_names(fields.get("states") or range(environments[0].n_states), np.concatenate(barred))
+        inferred = {**inferred, "illegal actions": f"in {lacking}"}
     return FiniteDomain(
         name=name,
         environments=environments,
@@ -72,6 +77,7 @@ def customise(
     agent: AgentLike = None,
     features: str | Describe | Mapping[str, Describe] | None = None,
     events: Mapping[str, Callable[[Transition], bool]] | None = None,
+    variables: VariablesLike | None = None,
 ) -> FiniteDomain:
     """`domain`, changed by the options that `load_domain` documents for every domain."""
     sizes = _Lengths(steps=steps, episodes=episodes, time_limit=time_limit)
@@ -89,12 +95,19 @@ def customise(
         named = features if isinstance(features, Mapping) else {"custom": features}
         makers = {name: feature_sets.from_function(_callable(describe)) for name, describe in named.items()}
         changes |= {"feature_makers": {**domain.feature_makers, **makers}, "default_features": next(iter(makers), None)}
+    if variables is not None:
+        changes["given_variables"] = domain.given_variables | tabulate_variables(variables, domain.states)
     if limit or events:
         for half in ("environments", "held_out"):
             changes[half] = [_with_limit_and_events(domain, mdp, limit, events or {}) for mdp in getattr(domain, half)]
     if not (changes := _given(changes)):
         return domain
     changed = domain.replace(**changes, parameters={**domain.parameters, **_given(recorded)})
+    return _with_lengths(changed, sizes, limit)
+
+
+def _with_lengths(changed: FiniteDomain, sizes: _Lengths, limit: int | None) -> FiniteDomain:
+    """With what follows from a new count of episodes, or a new time limit."""
     if sizes.episodes:
         changed = changed.replace(steps=min(changed.life_steps(1), sizes.episodes * _USUAL_EPISODE))
     if not limit:

@@ -2,7 +2,8 @@
 
 import dataclasses
 import functools
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
@@ -19,6 +20,7 @@ from fastcritic.domains.finite.standard_features import STANDARD_FEATURES
 from fastcritic.domains.finite.tables import DomainTables
 from fastcritic.domains.grid import GridMap
 from fastcritic.domains.shares import deck_of
+from fastcritic.domains.variables import WHOLE, Variables, as_column, identifier, variables_of
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -37,6 +39,8 @@ class FiniteDomain(DomainTables):
         changes: The steps after which a lifetime moves on to the next equal block of `environments`.
         feature_makers: By name, functions from a domain to a feature set, beside the standard ones.
         grid: Where the states lie, if on a grid.
+        given_variables: By name, a value for each state, beside those that the states show by their form.
+        reader: For an explored Gymnasium environment, a function from that to its present state.
         listed_order: The numbers of a table's states and of its actions, in the order in which it first lists them.
     """
 
@@ -45,9 +49,11 @@ class FiniteDomain(DomainTables):
     feature_makers: Mapping[str, FeatureMaker] = field(default_factory=dict)
     default_features: str = "table"
     grid: GridMap | None = None
+    given_variables: Variables = field(default_factory=dict)
+    reader: Callable[[Any], Hashable] | None = None
     listed_order: tuple[Sequence[int], Sequence[int]] | None = None
     _feature_sets: dict[str, FeatureSet] = field(default_factory=dict, init=False)
-    _ceilings: dict[int, float | None] = field(default_factory=dict, init=False)  # by steps
+    _ceilings: dict[int, tuple[float | None, float]] = field(default_factory=dict, init=False)  # by steps
 
     def __post_init__(self) -> None:
         shapes = {(mdp.n_states, mdp.n_actions) for mdp in self.all_environments}
@@ -68,6 +74,8 @@ class FiniteDomain(DomainTables):
         )
         if (len(self.states), len(self.actions)) != (n_states, n_actions):
             raise InputError(f"The domain needs names for {n_states} states and {n_actions} actions.")
+        if any(len(values) != n_states for values in self.given_variables.values()):
+            raise InputError(f"Each variable needs a value for each of the {n_states:,} states.")
         if self.held_out:
             deck_of(self.held_out_weights, len(self.held_out))
         if taken := {"fitness", "step", "stay", "end"}.intersection(self.events):
@@ -115,6 +123,73 @@ class FiniteDomain(DomainTables):
         """`channels`, and on a grid also `row` and `column`."""
         return grid_channels(self.grid) | dict(self.channels)
 
+    @cached_property
+    def variables(self) -> Variables:
+        """By name, each state variable's value in every state: truths, numbers or texts."""
+        own = variables_of(self.states)
+        added = {identifier(name): as_column(each.values) for name, each in self.all_channels.items()}
+        added |= self.given_variables
+        if self.given_variables or self.grid or self.channels:  # mere numbers and positions then add nothing
+            own = {
+                name: values for name, values in own.items() if not name.startswith(WHOLE) or values.dtype.kind == "U"
+            }
+        return own | {name: values for name, values in added.items() if name not in own or name in self.given_variables}
+
+    def label(self, state: int) -> str:
+        """A state as results show it.
+
+        Args:
+            state: Its number.
+
+        Returns:
+            Its own text, or for a mere number or tuple that has named variables, their values.
+        """
+        own = self.states[state]
+        if type(own) not in (int, tuple) or not (self.given_variables or self.grid):
+            return str(own)
+        named = {name: values[state] for name, values in self.variables.items() if not name.startswith(WHOLE)}
+        place = [f"r{named.pop('row')}c{named.pop('column')}"] if {"row", "column"} <= named.keys() else []
+        return " ".join([*place, *(f"{name}={value}" for name, value in named.items())])
+
+    def feature_label(self, name: str) -> str:
+        """A feature as results show it.
+
+        Args:
+            name: Its name, which is what files hold.
+
+        Returns:
+            The name, with any states in it as `label` gives them.
+        """
+        parts = re.fullmatch(r"(to |potential )(.+)|()(.+?)(, [^,]+ -> )(.+)", name)
+        if not parts or not (self.given_variables or self.grid):
+            return name
+        number = self._numbers_by_text
+        return "".join(self.label(number[text]) if text in number else text for text in filter(None, parts.groups()))
+
+    @cached_property
+    def _numbers_by_text(self) -> dict[str, int]:
+        return {str(state): number for number, state in enumerate(self.states)}
+
+    @cached_property
+    def state_numbers(self) -> dict[Hashable, int]:
+        """Each state's number."""
+        return {state: number for number, state in enumerate(self.states)}
+
+    def state_of(self, env: Any) -> int:
+        """Where a running Gymnasium environment is, if this domain was explored from one like it.
+
+        Args:
+            env: The environment, with or without wrappers.
+
+        Returns:
+            The number of its state, which indexes `states` and a solution's policy.
+        """
+        if self.reader is None:
+            raise InputError(f"{self.name} was not explored: look its observations up in state_numbers.")
+        if (state := self.reader(env)) not in self.state_numbers:
+            raise InputError(f"{self.name} has no state {state}: reset the environment with one of the domain's seeds.")
+        return self.state_numbers[state]
+
     @property
     def feature_sets(self) -> list[str]:
         return list({**STANDARD_FEATURES, **self.feature_makers})
@@ -139,10 +214,11 @@ class FiniteDomain(DomainTables):
             self._feature_sets[name] = {**STANDARD_FEATURES, **self.feature_makers}[name](self)
         return self._feature_sets[name]
 
-    def ceiling(self, steps: int | None = None) -> float | None:
-        if (steps := steps or self.steps) not in self._ceilings:
-            self._ceilings[steps] = ceilings.ceiling(self, steps)
-        return self._ceilings[steps]
+    def ceiling(self, steps: int | None = None, patience: float = 1.0) -> float | None:
+        found, tried = self._ceilings.get(steps := steps or self.steps, (None, 0.0))
+        if found is None and tried < patience:
+            found, _ = self._ceilings[steps] = ceilings.ceiling(self, steps, patience), patience
+        return found
 
     @cached_property
     def ceiling_name(self) -> str:
@@ -164,7 +240,8 @@ class FiniteDomain(DomainTables):
 
     def _details(self) -> dict[str, str]:
         changes = ", ".join(f"after {step:,} steps" for step in self.changes)
-        return super()._details() | {"channels": ", ".join(self.all_channels), "changes": changes}
+        own = {"variables": ", ".join(self.variables), "channels": ", ".join(self.all_channels), "changes": changes}
+        return super()._details() | own
 
     def _size_text(self) -> str:
         counts = {"state": len(self.states), "action": len(self.actions), "environment": len(self.environments)}

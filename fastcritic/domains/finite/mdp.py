@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastcritic._support.errors import InputError
+from fastcritic._support.errors import InputError, require_memory
 from fastcritic._support.validation import MAX_STEPS
 from fastcritic.kernels.bellman import Model, measure_distances
 
 RESTART = -1  # as a next state: jump to a start state, and bootstrap through the jump
 MAX_ACTIONS = 1024
 RARE = 2.0**-16  # a chance below this is drawn in two stages, and a run may well never meet it
-_SUM_TOLERANCE = 1e-6
+BYTES_PER_OUTCOME = 200  # in the tables, and in what is first derived from them
+_SUM_TOLERANCE, _ROUNDED_ZERO = 1e-6, 1e-12
 
 
 def check_actions(n_actions: int) -> None:
@@ -40,6 +41,29 @@ def _frozen(name: str, values: ArrayLike, dtype: type, length: int | None = None
     return array
 
 
+def _legal(given: ArrayLike | None, n_states: int, n_actions: int) -> NDArray[np.bool_] | None:
+    """The validated flags, or None if every action is legal everywhere."""
+    if given is None:
+        return None
+    if np.shape(given) != (n_states, n_actions):
+        raise InputError(f"legal should have shape ({n_states}, {n_actions}), not {np.shape(given)}.")
+    legal = _frozen("legal", np.ravel(given), bool).reshape(n_states, n_actions)
+    if not legal.any(axis=1).all():
+        raise InputError(f"State {legal.any(axis=1).argmin()} has no legal action: give it one that stays in place.")
+    return None if legal.all() else legal
+
+
+def _sums_to_one(chances: NDArray[np.float64], row: NDArray[np.int64], sums: NDArray[Any]) -> NDArray[np.bool_]:
+    """For each row, whether its sum is 1 but for rounding: of floats, or of chances typed to three or more decimals."""
+    gaps = abs(sums - 1)
+    fine = gaps <= _SUM_TOLERANCE
+    for decimals in range(3, 9) if not fine.all() else ():
+        is_typed = np.bincount(row, abs(chances - chances.round(decimals)) > _ROUNDED_ZERO) == 0
+        rounding = np.bincount(row, chances > 0) * 0.5 * 10.0**-decimals
+        fine |= is_typed & (gaps < np.minimum(rounding, 0.01) - _ROUNDED_ZERO)
+    return fine
+
+
 @dataclass(frozen=True, eq=False, init=False, repr=False)
 class MDP:
     """One environment, as flat tables with an entry for each outcome of each state and action.
@@ -48,7 +72,7 @@ class MDP:
     after `time_limit` steps without either. Only a terminated outcome ends bootstrapping.
 
     Args:
-        n_actions: The number of actions, which every state has.
+        n_actions: The number of actions.
         row_start: The outcomes of action a in state s are `row_start[r]:row_start[r + 1]`, for r = s * n_actions + a.
         probability: The chance of each outcome.
         next_state: Where each outcome leads; -1 jumps to a start state.
@@ -59,7 +83,8 @@ class MDP:
         time_limit: The most steps in an episode.
         events: For each name, whether each outcome counts as that event.
         entries: For each state, whether a change of world may leave the agent there.
-        stand_ins: For each row r, whether the state lacks that action, so that the row repeats another of its actions.
+        legal: Of shape (state, action): whether the state has that action. By default, it has all. An illegal
+            action's row may be empty, and becomes a copy of a legal one, so that no maximum over actions changes.
     """
 
     n_actions: int
@@ -73,7 +98,7 @@ class MDP:
     time_limit: int | None
     events: dict[str, NDArray[np.bool_]]
     entries: NDArray[np.bool_] | None
-    stand_ins: NDArray[np.bool_] | None
+    legal: NDArray[np.bool_] | None
 
     def __init__(
         self,
@@ -89,7 +114,7 @@ class MDP:
         time_limit: int | None = None,
         events: Mapping[str, ArrayLike] | None = None,
         entries: ArrayLike | None = None,
-        stand_ins: ArrayLike | None = None,
+        legal: ArrayLike | None = None,
     ) -> None:
         check_actions(n_actions)
         if time_limit is not None and not (isinstance(time_limit, int | np.integer) and 1 <= time_limit <= MAX_STEPS):
@@ -108,38 +133,64 @@ class MDP:
             start=start,
             observation=_frozen("observation", observation, np.int64, n_states),
             entries=None if entries is None else _frozen("entries", entries, bool, n_states),
-            stand_ins=None if stand_ins is None else _frozen("stand_ins", stand_ins, bool, n_states * n_actions),
+            legal=_legal(legal, n_states, n_actions),
             time_limit=time_limit and int(time_limit),
             events=flags,
         )
         self._check_rows()
+        self._check_outcomes()
         self._check_states()
 
     def _check_rows(self) -> None:
         if not self.n_states:
             raise InputError("An environment needs at least one state.")
-        if self.row_start[0] != 0 or self.row_start[-1] != len(self.probability):
-            raise InputError("row_start should run from 0 to the number of outcomes.")
-        if len(empty := np.flatnonzero(self.row_start[1:] <= self.row_start[:-1])):
+        widths = np.diff(self.row_start)
+        if self.row_start[0] != 0 or self.row_start[-1] != len(self.probability) or widths.min() < 0:
+            raise InputError("row_start should rise from 0 to the number of outcomes.")
+        if len(empty := np.flatnonzero((widths == 0) & self.legal_actions.ravel())):
             raise RowError(*divmod(int(empty[0]), self.n_actions), "has no outcome")
+        if self.legal is not None:
+            self._fill_illegal_rows()
+
+    def _fill_illegal_rows(self) -> None:
+        source = self._source_rows.ravel()
+        widths = np.diff(self.row_start)[source]
+        require_memory(BYTES_PER_OUTCOME * float(widths.sum()), f"A table of {self.n_states:,} states")
+        row_start = np.append(0, np.cumsum(widths))
+        taken = np.repeat(self.row_start[source] - row_start[:-1], widths) + np.arange(row_start[-1])
+        tables = {name: getattr(self, name)[taken] for name in ("probability", "next_state", "fitness", "terminated")}
+        events = {name: flags[taken] for name, flags in self.events.items()}
+        self.__setstate__(tables | {"row_start": row_start, "events": events})
+
+    @cached_property
+    def _source_rows(self) -> NDArray[np.int64]:
+        """(state, action): a legal action's own row, and for an illegal one the state's narrowest legal row."""
+        rows = np.arange(self.n_states * self.n_actions).reshape(self.n_states, -1)
+        widths = np.where(self.legal_actions, np.diff(self.row_start)[rows], np.inf)
+        return np.where(self.legal_actions, rows, rows[:, :1] + widths.argmin(axis=1, keepdims=True))
+
+    def _check_outcomes(self) -> None:
         in_range = (self.next_state >= RESTART) & (self.next_state < self.n_states)
         for values, fine, complaint in (
-            (self.probability, self.probability >= 0, "has the probability {}"),
+            (self.probability, self.probability >= -_ROUNDED_ZERO, "has the probability {}"),
             (self.fitness, np.isfinite(self.fitness), "pays the fitness {}"),
             (self.next_state, in_range, f"leads to state {{}}, but the states are 0 to {self.n_states - 1}"),
         ):
             if not fine.all():
                 first = int(np.argmin(fine))
-                raise RowError(*divmod(int(self.row[first]), self.n_actions), complaint.format(values[first]))
-        sums = np.bincount(self.row, self.probability)
-        off = np.flatnonzero(~(abs(sums - 1) <= _SUM_TOLERANCE))
-        if len(off):
-            complaint = f"has probabilities that sum to {sums[off[0]]:.9g}, not 1"
-            raise RowError(*divmod(int(off[0]), self.n_actions), complaint)
-        vars(self)["probability"] = _frozen("probability", self.probability / sums[self.row], float)
+                raise self._row_error(self.row[first], complaint.format(values[first]))
+        chances = np.maximum(self.probability, 0.0)
+        sums = np.bincount(self.row, chances)
+        if len(off := np.flatnonzero(~_sums_to_one(chances, self.row, sums))):
+            raise self._row_error(off[0], f"has probabilities that sum to {sums[off[0]]:.9g}, not 1")
+        vars(self)["probability"] = _frozen("probability", chances / sums[self.row], float)
+
+    def _row_error(self, row: np.integer[Any], complaint: str) -> "RowError":
+        return RowError(*divmod(int(self._source_rows.flat[row]), self.n_actions), complaint)
 
     def _check_states(self) -> None:
-        if not (abs((total := self.start.sum()) - 1) <= _SUM_TOLERANCE and (self.start >= 0).all()):
+        total = self.start.sum()
+        if not (_sums_to_one(self.start, np.zeros(self.n_states, int), total[None])[0] and (self.start >= 0).all()):
             raise InputError(f"The start probabilities must be 0 or more and sum to 1; their sum is {total}.")
         vars(self)["start"] = _frozen("start", self.start / total, float)
         if self.observation.min() < 0 or self.observation.max() >= self.n_states:
@@ -174,6 +225,11 @@ class MDP:
         """The number of states."""
         return len(self.start)
 
+    @property
+    def legal_actions(self) -> NDArray[np.bool_]:
+        """(state, action): whether the action may be taken. Unlike `legal`, it is never None."""
+        return np.ones((self.n_states, self.n_actions), bool) if self.legal is None else self.legal
+
     @cached_property
     def row(self) -> NDArray[np.int64]:
         """For each outcome, state * n_actions + action."""
@@ -203,9 +259,10 @@ class MDP:
             values: Its value for each outcome.
 
         Returns:
-            The means, of shape (state, action).
+            The means, of shape (state, action). An illegal action repeats a legal one's.
         """
-        return np.bincount(self.row, self.probability * values).reshape(self.n_states, self.n_actions)
+        means = np.bincount(self.row, self.probability * values).reshape(self.n_states, self.n_actions)
+        return means if self.legal is None else means.ravel()[self._source_rows]
 
     @cached_property
     def distance(self) -> NDArray[np.int64]:
@@ -249,7 +306,7 @@ class MDP:
     @cached_property
     def possible(self) -> NDArray[np.bool_]:
         """For each outcome, whether it can ever happen."""
-        return self.reachable[self.state] & (self.probability > 0)
+        return (self.reachable[:, None] & self.legal_actions).ravel()[self.row] & (self.probability > 0)
 
 
 class RowError(InputError):

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fastcritic._support.errors import InputError
 from fastcritic.domains.domain import Domain
 from fastcritic.domains.finite.mdp import MDP
 from fastcritic.domains.objectives import EPISODE_RETURN, POLICY_VALUE
@@ -60,6 +61,24 @@ class DomainTables(Domain):
     def q_shape(self) -> tuple[int, int]:
         """The shape of a learner's table of action values: (observations, actions)."""
         return max(int(mdp.observation.max()) for mdp in self.all_environments) + 1, len(self.actions)
+
+    @cached_property
+    def legal(self) -> NDArray[np.bool_] | None:
+        """(environment, observation, action): whether the action may be taken. None if all always may."""
+        if all(mdp.legal is None for mdp in self.environments):
+            return None
+        barred = np.zeros((self.n_per_phase, *self.q_shape), bool)
+        for index, mdp in enumerate(self.environments):
+            state, action = np.nonzero(~mdp.legal_actions & mdp.reachable[:, None])
+            barred[index % self.n_per_phase, mdp.observation[state], action] = True
+        legal = np.tile(~barred, (len(self.changes) + 1, 1, 1))
+        for table, mdp in zip(legal, self.environments, strict=True):
+            if (clash := (table[mdp.observation] != mdp.legal_actions).any(axis=1) & mdp.reachable).any():
+                raise InputError(
+                    f"The legal actions in state {self.states[int(clash.argmax())]} differ from those in another "
+                    "phase, or in a state with the same observation. Make them part of the observation."
+                )
+        return legal
 
     def life_steps(self, steps: int) -> int:
         """The most steps that a lifetime can take.
@@ -144,6 +163,8 @@ class DomainTables(Domain):
             transitions = mdp.row_start, mdp.probability, mdp.next_state, mdp.fitness, mdp.terminated
             for array in (*transitions, mdp.start, mdp.observation, *mdp.events.values()):
                 digest.update(array.tobytes())
+            if mdp.legal is not None:
+                digest.update(mdp.legal.tobytes())
         return digest.hexdigest()[:16]
 
 

@@ -8,10 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastcritic._support.errors import InputError, require_memory
-from fastcritic.domains.finite.mdp import MDP, RowError, check_actions
-
-_BYTES_PER_OUTCOME = 200  # in the tables, and in what is first derived from them
+from fastcritic._support.errors import InputError, require_memory, suggest
+from fastcritic.domains.finite.mdp import BYTES_PER_OUTCOME, MDP, RESTART, RowError, check_actions
+from fastcritic.domains.variables import hashable
 
 
 class Listing(NamedTuple):
@@ -34,7 +33,7 @@ class Listing(NamedTuple):
 def check_size(n_states: int, n_actions: int, n_outcomes: int) -> None:
     """Refuse a table that has too many actions, or that would not fit in memory."""
     check_actions(n_actions)
-    require_memory(_BYTES_PER_OUTCOME * max(n_outcomes, n_states * n_actions), f"A table of {n_states:,} states")
+    require_memory(BYTES_PER_OUTCOME * max(n_outcomes, n_states * n_actions), f"A table of {n_states:,} states")
 
 
 @contextlib.contextmanager
@@ -56,7 +55,7 @@ def tabulate(
     where: Callable[[int, int], str] = lambda state, action: "",
     **settings: Any,
 ) -> MDP:
-    """The environment with these outcomes. A state that cannot be reached needs none.
+    """The environment with these outcomes. An action without any is illegal. A state that cannot be reached needs none.
 
     Args:
         start: The chance of starting in each state.
@@ -67,7 +66,9 @@ def tabulate(
     n_actions, n_rows = len(actions), len(states) * len(actions)
     check_size(len(states), n_actions, len(listing.state))
     row = listing.state * n_actions + listing.action
-    idle = np.flatnonzero(np.bincount(row, minlength=n_rows) == 0)
+    listed = (np.bincount(row, minlength=n_rows) > 0).reshape(-1, n_actions)
+    unlisted = np.broadcast_to(~listed.any(axis=1, keepdims=True), listed.shape)
+    idle = np.flatnonzero(unlisted)
     row = np.append(row, idle)
     order = slice(None) if (row[1:] >= row[:-1]).all() else np.argsort(row, kind="stable")
 
@@ -77,18 +78,21 @@ def tabulate(
     with named_rows(states, actions, where):
         mdp = MDP(
             n_actions=n_actions,
-            row_start=np.append(0, np.cumsum(np.bincount(row))),
+            row_start=np.append(0, np.cumsum(np.bincount(row, minlength=n_rows))),
             probability=completed(listing.probability, 1.0),
             next_state=completed(listing.next_state, idle // n_actions),
             fitness=completed(listing.fitness, 0.0),
             terminated=completed(listing.terminated, False),
             start=start,
             events={name: completed(flags, False) for name, flags in (events or {}).items()},
+            legal=listed | unlisted,
             **settings,
         )
-        if len(missing := idle[mdp.reachable[idle // n_actions]]):
-            complaint = "has no outcome, though the state can be reached by a step that is not terminal"
-            raise RowError(*divmod(int(missing[0]), n_actions), complaint)
+    if len(missing := np.flatnonzero(mdp.reachable & unlisted[:, 0])):
+        raise InputError(
+            f"State {states[missing[0]]} has no outcome for any action{where(missing[0], 0)}, yet life goes on there. "
+            "Check its name, give it an action, or mark the steps into it as terminal."
+        )
     return mdp
 
 
@@ -96,12 +100,16 @@ def absorbed(listing: Listing, n_states: int) -> NDArray[np.bool_]:
     """For each outcome, whether it enters an absorbing state that pays nothing, which ends a textbook episode."""
     active = ((listing.next_state != listing.state) | (listing.fitness != 0)) & (listing.probability != 0)
     listed = np.bincount(listing.state, minlength=n_states) > 0
-    return (listed & (np.bincount(listing.state[active], minlength=n_states) == 0))[listing.next_state]
+    is_absorbing = listed & (np.bincount(listing.state[active], minlength=n_states) == 0)
+    return is_absorbing[listing.next_state] & (listing.next_state != RESTART)
 
 
 def start_chances(start: Any, states: Sequence[Hashable]) -> NDArray[np.float64]:
     """The chance of starting in each state, from one state, a list of them, or a mapping to their chances."""
-    if not isinstance(start, Mapping):
+    if isinstance(start, str) and start not in states:  # as typed on a command line
+        start = {str(state).replace(" ", ""): state for state in states}.get(start.replace(" ", ""), start)
+    if not isinstance(start, Mapping) or (isinstance(states[0], Mapping) and start in states):
+        start = hashable(start) if isinstance(start, Mapping) else start
         listed = list(start) if isinstance(start, list | set | range | np.ndarray) else [start]
         start = {state: count / len(listed) for state, count in Counter(listed).items()}
     chances = np.zeros(len(states))
@@ -110,5 +118,8 @@ def start_chances(start: Any, states: Sequence[Hashable]) -> NDArray[np.float64]
         try:
             chances[find(state)] = chance
         except (KeyError, ValueError):
-            raise InputError(f"The start state {state!r} is not among the states, or has no numeric chance.") from None
+            known = suggest(str(state), list(map(str, states[:10_000])))
+            raise InputError(
+                f"The start state {state!r} is not among the states, or has no numeric chance. {known}"
+            ) from None
     return chances

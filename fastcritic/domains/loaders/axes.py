@@ -13,9 +13,12 @@ from fastcritic.domains.finite.tabulate import check_size
 
 BY_STATE, BY_ACTION, ACTION_LAST = "state-action-next", "action-state-next", "state-next-action"
 _TRANSPOSES = {BY_STATE: (0, 1, 2), BY_ACTION: (1, 0, 2), ACTION_LAST: (0, 2, 1)}
+SUCCESSORS = "state-action"  # whole numbers: the next state, or -1 for the end of the episode
+_PACKAGES = {"quantecon": BY_STATE, "pymdptoolbox": BY_ACTION, "matlab": ACTION_LAST, "r": ACTION_LAST}
 _FORMS = (
     "an array of shape (state, action, next state), (action, state, next state) or (state, next state, action); "
-    "a list of (state, next state) matrices, one for each action; or a matrix of shape (state * action, next state)"
+    "a list of (state, next state) matrices, one for each action; a matrix of shape (state * action, next state); "
+    "or the next states, as integers of shape (state, action)"
 )
 _PAIRS = "If the actions differ by state, give the state of each row as s_indices, and its action as a_indices."
 _NEAR = 1e-3  # a sum this close to 1 speaks for an order of the axes, even if it is then refused
@@ -28,7 +31,6 @@ class ArrayLayout(NamedTuple):
     n_actions: int
     axes: str | None  # None for pairs that are given by their indices
     rows: NDArray[np.int64] | None  # (state, action): its row in a matrix or a flat array, or -1; None if unknown
-    stand_ins: NDArray[np.bool_] | None = None  # as in `MDP`
     other_orders: tuple[str, ...] = ()  # the other orders of the axes that fit
 
     def matrix(self, name: str, values: Any) -> sparse.csr_array:
@@ -45,8 +47,10 @@ class ArrayLayout(NamedTuple):
             if cube.shape == (n_states, n_actions, n_states):
                 return sparse.csr_array(cube.reshape(-1, n_states))
         if (rows := self.rows) is None or values.shape != (self._n_rows, n_states):
-            wanted = f"({n_states}, {n_actions}), by state and action," if self.axes else f"({self._n_rows},)"
-            raise InputError(f"{name} should have the shape {wanted} or that of transitions, not {values.shape}.")
+            wanted = f"({n_states}, {n_actions}), by state and action," if self.axes else f"({self._n_rows},),"
+            raise InputError(
+                f"{name} should have the shape {wanted} ({n_states},) or that of transitions, not {values.shape}."
+            )
         matrix = _checked(name, values, lambda row: np.argwhere(rows == row)[0].tolist())
         if self.axes == BY_STATE:
             return matrix
@@ -74,8 +78,10 @@ class ArrayLayout(NamedTuple):
             return _dense(values).reshape(-1)[row]
         if self.rows is not None and shape == (self._n_rows,):
             return _dense(values)[self.rows.ravel()[row]]
+        if shape == (self.n_states,):
+            return _dense(values)[row // self.n_actions]
         matrix = self.matrix("fitness", values)
-        if len(wrong := np.flatnonzero(~np.isfinite(matrix.data))):
+        if len(wrong := np.flatnonzero(~(matrix.data < np.inf))):
             complaint = f"pays the fitness {matrix.data[wrong[0]]}"
             raise RowError(*divmod(_row_of(matrix, wrong[0]), self.n_actions), complaint)
         return matrix[row, ahead] if len(row) else np.empty(0)
@@ -85,11 +91,19 @@ def as_numbers(name: str, values: Any, axes: str | None) -> Any:
     """A user's values as an array of floats, a sparse matrix, or a list of matrices, one for each action."""
     if sparse.issparse(values):
         return values
+    if isinstance(values, np.ndarray) and values.dtype == object and 1 in (values.ndim, *values.shape[:2]):
+        values = list(values.ravel())  # as pymdptoolbox and MATLAB keep a matrix for each action
     if isinstance(values, list | tuple) and (
         any(map(sparse.issparse, values)) or (axes is None and any(map(_is_square_array, values)))
     ):
         return [each if sparse.issparse(each) else _floats(name, each) for each in values]
     return _floats(name, values)
+
+
+def resolve_axes(axes: str | None) -> str | None:
+    """The order that a user's `axes` means, which may be a package's name."""
+    name = None if axes is None else resolve_name("axes", axes, [*_TRANSPOSES, SUCCESSORS, *_PACKAGES])
+    return _PACKAGES.get(name or "", name)
 
 
 def layout_of(values: Any, axes: str | None, s_indices: Any, a_indices: Any, n_named: int) -> ArrayLayout:
@@ -103,7 +117,6 @@ def layout_of(values: Any, axes: str | None, s_indices: Any, a_indices: Any, n_n
 
 def _layout_of_axes(values: Any, axes: str | None) -> ArrayLayout:
     """The layout of transitions in which every state has every action."""
-    axes = None if axes is None else resolve_name("axes", axes, _TRANSPOSES)
     if isinstance(values, list):
         if axes not in (None, BY_ACTION):
             raise InputError(f"A list of sparse matrices holds one for each action, so its axes are {BY_ACTION}.")
@@ -160,10 +173,7 @@ def _layout_of_pairs(values: Any, s_indices: Any, a_indices: Any, n_named: int) 
     rows[state, action] = np.arange(n_rows)
     if len(twice := np.flatnonzero(rows[state, action] != np.arange(n_rows))):
         raise InputError(f"s_indices and a_indices give state {state[twice[0]]}, action {action[twice[0]]} twice.")
-    first = np.take_along_axis(rows, (rows >= 0).argmax(axis=1, keepdims=True), axis=1)
-    stand_ins = (rows < 0) & (first >= 0)
-    rows = np.where(stand_ins, first, rows)
-    return ArrayLayout(n_states, n_actions, None, rows, stand_ins.ravel() if stand_ins.any() else None)
+    return ArrayLayout(n_states, n_actions, None, rows)
 
 
 def refuse_bare_pairs(transitions: Any, fitness: Any, layout: ArrayLayout) -> None:

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
+from fastcritic.domains.finite.solvers.models import strong_components
 from fastcritic.domains.finite.tabulate import Listing
 
 _NAMES = {"start": 0, "initial": 1, "0": 2, "0.0": 2}  # the lowest is preferred
@@ -28,10 +27,7 @@ def default_start(listing: Listing, n_states: int, named: Sequence[int]) -> int:
             return state
     if not len(source):
         return int(listing.state.min())
-    edges = source[~ends].astype(np.int32), target[~ends].astype(np.int32)  # csgraph works on 32-bit indices
-    graph = sparse.csr_array((np.ones(len(edges[0])), edges), shape=(n_states, n_states))
-    graph.sum_duplicates()  # SciPy 1.13.0 keeps them, and csgraph then never returns
-    n_parts, part = connected_components(graph, connection="strong")
+    n_parts, part = strong_components(source[~ends], target[~ends], n_states)
     crosses = part[source] != part[target]
     # A terminal step may name the next episode's start, so it counts as a way in only where that leaves a choice.
     entered, ended_in = (np.bincount(part[target[crosses & kind]], minlength=n_parts) > 0 for kind in (~ends, ends))

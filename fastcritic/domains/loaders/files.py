@@ -1,28 +1,30 @@
 """Domains in files. Each reader takes data alone: nothing in a file is run or unpickled."""
 
 import contextlib
+import csv
 import io
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 from pydantic import Field
 
-from fastcritic._support.errors import InputError, require_memory, resolve_name
+from fastcritic._support.errors import InputError, canonical, require_memory
 from fastcritic.domains.finite.combine import combine
 from fastcritic.domains.finite.defaults import customise
 from fastcritic.domains.finite.domain import FiniteDomain
 from fastcritic.domains.loaders.arrays import from_arrays
+from fastcritic.domains.loaders.movingai import read_movingai
+from fastcritic.domains.loaders.names import ARRAYS, COLUMNS, Renaming, matched, refuse_misspellings
 from fastcritic.domains.loaders.text_map import read_map
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_ARRAYS = ("transitions", "fitness", "rewards", "start", "terminal", "states", "actions", "observation")
-_LAYOUT = ("axes", "s_indices", "a_indices")
+_LONGEST_TITLE = 50  # lines
 _SETTINGS = ("time_limit", "steps", "episodes", "objective")
 Separator = Annotated[str, Field(min_length=1, max_length=1)]
 
@@ -36,23 +38,46 @@ def reading(path: Path) -> Iterator[None]:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
     except UnicodeDecodeError:
         raise InputError(f"Cannot read {path}: it should be saved as UTF-8 text.") from None
-    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+    except (ValueError, EOFError, csv.Error, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"{path}: {str(error).strip()}") from None
 
 
-def read_arrays(path: Path, axes: str | None = None) -> FiniteDomain:
-    """The domain in an .npz file. `axes` replaces the file's.
+def read_arrays(path: Path, axes: str | None = None, start: int | None = None, arrays: Renaming = None) -> FiniteDomain:
+    """The domain in an .npz file. `axes` and `start` replace the file's, and `arrays` maps our names to its own.
 
     It holds the arguments of `from_arrays`, perhaps with environments along a first axis, or the columns of a table.
     """
     with zipfile.ZipFile(path) as archive:
         require_memory(sum(member.file_size for member in archive.infolist()), "Unpacking the arrays")
-    with np.load(path, allow_pickle=False) as stored:
-        arrays = {name: np.asarray(stored[name]) for name in stored}
-    settings = {name: arrays.pop(name).tolist() for name in _SETTINGS if name in arrays}
-    if "next_state" in arrays and axes is not None:
-        raise InputError("It holds the columns of a table, which has no axes.")
-    return customise(_from_columns(arrays) if "next_state" in arrays else _from_dense(arrays, axes), **settings)
+    with np.load(path, allow_pickle=False) as file:
+        stored = {name: np.asarray(file[name]) for name in file}
+    stored |= {name: np.strings.decode(values, "utf-8") for name, values in stored.items() if values.dtype.kind == "S"}
+    settings = {name: stored.pop(name).tolist() for name in _SETTINGS if name in stored}
+    if "next_state" not in stored:
+        return customise(_from_dense(stored, arrays, axes=axes, start=start), **settings)
+    if axes is not None:
+        raise InputError("It holds the columns of a table, which has no axes: leave that out.")
+    return customise(_from_columns(stored | ({} if start is None else {"start": np.array(start)})), **settings)
+
+
+def read_matlab(path: Path, axes: str | None = None, start: int | None = None, arrays: Renaming = None) -> FiniteDomain:
+    """The domain in a .mat file that holds P and R as MATLAB's MDP Toolbox has them. States count from 0."""
+    from scipy.io import loadmat
+    from scipy.io.matlab import MatReadError
+
+    try:
+        stored = {name: values for name, values in loadmat(path).items() if not name.startswith("__")}
+    except (NotImplementedError, MatReadError) as error:
+        raise InputError(f"{error}. Save it in MATLAB with the option -v7.") from None
+    stored |= {
+        name: each.ravel()
+        for name, each in stored.items()
+        if isinstance(each, np.ndarray) and each.ndim == 2 and 1 in each.shape
+    }
+    is_cube = any(each.ndim == 3 for each in stored.values()) and not any(
+        each.dtype == object for each in stored.values()
+    )
+    return _from_dense(stored, arrays, axes=axes or ("matlab" if is_cube else None), start=start)
 
 
 def _from_columns(arrays: dict[str, Any]) -> FiniteDomain:
@@ -70,17 +95,19 @@ def _from_columns(arrays: dict[str, Any]) -> FiniteDomain:
     return from_table(pd.DataFrame(arrays, copy=False), start=start)
 
 
-def _from_dense(stored: dict[str, Any], axes: str | None) -> FiniteDomain:
-    known = [*_ARRAYS, *_LAYOUT, "weights", "next_state"]
-    arrays = {resolve_name("array", name, known): stored[name] for name in stored}
-    if len(arrays) < len(stored):
-        raise InputError(f"Two of its arrays have one name, but for the spelling: {', '.join(stored)}.")
-    if axes is not None or "axes" in arrays:
-        arrays["axes"] = str(arrays["axes"].squeeze()) if axes is None else axes
-    if "rewards" in arrays and "fitness" not in arrays:
-        arrays["fitness"] = arrays.pop("rewards")
-    if "rewards" in arrays or not {"transitions", "fitness"} <= arrays.keys():
-        raise InputError("It should hold the array transitions, and one of fitness and rewards.")
+def _from_dense(stored: dict[str, Any], renaming: Mapping[str, str] | None, **given: Any) -> FiniteDomain:
+    names = matched("array", list(stored), ARRAYS, renaming)
+    unused = [name for name in stored if name not in names.values()]
+    refuse_misspellings("array", unused, ARRAYS.keys() - names.keys(), ARRAYS)
+    if missing := [name for name in ("transitions", "fitness") if name not in names]:
+        raise InputError(f"It lacks the array {missing[0]}. If that is one of {unused}, pass arrays={missing[0]}:NAME.")
+    arrays = {ours: stored[theirs] for ours, theirs in names.items()}
+    arrays |= {"axes": str(arrays["axes"].squeeze())} if "axes" in arrays else {}
+    domain = _from_environments(arrays | {name: value for name, value in given.items() if value is not None})
+    return domain.replace(inferred={**domain.inferred, "unused arrays": ", ".join(unused)}) if unused else domain
+
+
+def _from_environments(arrays: dict[str, Any]) -> FiniteDomain:
     weights = arrays.pop("weights", np.empty(0)).tolist()
     if arrays["transitions"].ndim != 4:
         return combine([from_arrays(**arrays)], weights=weights)
@@ -90,26 +117,47 @@ def _from_dense(stored: dict[str, Any], axes: str | None) -> FiniteDomain:
     return combine([from_arrays(*pair, **arrays) for pair in zip(transitions, fitness, strict=True)], weights=weights)
 
 
-def read_table(path: Path, start: str | int | None = None, separator: Separator | None = None) -> FiniteDomain:
-    """The domain in a .csv, .tsv or .parquet file, whose columns `from_table` describes."""
+def read_table(
+    path: Path, start: str | int | None = None, columns: Renaming = None, separator: Separator | None = None
+) -> FiniteDomain:
+    """The domain in a .csv, .tsv, .xlsx or .parquet file, whose columns `from_table` describes."""
     from fastcritic.domains.loaders.table import from_table
 
-    return from_table(read_frame(path, separator), start=start)
+    return from_table(read_frame(path, separator, (columns or {}).get("action")), start=start, columns=columns)
 
 
-def read_frame(path: Path, separator: str | None) -> "pd.DataFrame":
-    """The table in a file. From text, the cells are strings or None, and the index is the line number."""
+def read_frame(path: Path, separator: str | None, action: str | None = None) -> "pd.DataFrame":
+    """The table in a file. It begins at the line that names the column of actions, and what is above is its title.
+
+    From text or a spreadsheet, the cells are strings or None, and the index is the line number.
+    """
     import pandas as pd
 
     if path.suffix.lower() == ".parquet":
         return pd.read_parquet(path)
-    between = separator or ("\t" if path.suffix.lower() == ".tsv" else ",")
-    form = f"The first line should name the columns, with {between!r} between them; for another, set separator=."
-    text = path.read_text(encoding="utf-8-sig")
-    skipped = text.count("\n", 0, len(text) - len(text.lstrip()))
-    reader: dict[str, Any] = {"sep": between, "skiprows": skipped, "keep_default_na": False, "skip_blank_lines": False}
+    names = set(map(canonical, [action] if action else ["action", *COLUMNS["action"][1]]))
+    text = _first_sheet(path) if path.suffix.lower() == ".xlsx" else path.read_text(encoding="utf-8-sig")
+    lines = text.split("\n", _LONGEST_TITLE)[:_LONGEST_TITLE]
+    splits = [
+        (at, mark, next(csv.reader([line], delimiter=mark), []))
+        for at, line in enumerate(lines)
+        for mark in separator or ",;\t|"
+    ]
+    skipped, between, _ = max(
+        splits,
+        key=lambda split: (
+            len(split[2]) > 1 and not names.isdisjoint(map(canonical, split[2])),
+            len(split[2]) > 1,
+            -split[0],
+            len(split[2]),
+        ),
+    )
+    form = "A line should name the columns, with commas, semicolons or tabs between them; for another, set separator=."
+    reader: dict[str, Any] = {"sep": between, "keep_default_na": False, "skip_blank_lines": False, "dtype": str}
     try:  # without a header, pandas neither renames repeated columns nor takes a long row's first cell for an index
-        cells = pd.read_csv(io.StringIO(text), header=None, dtype=str, **reader)
+        cells = pd.read_csv(
+            io.StringIO("\n" * skipped + text.split("\n", skipped)[-1]), header=None, skiprows=skipped, **reader
+        )
     except (pd.errors.ParserError, pd.errors.EmptyDataError) as error:
         raise InputError(f"{str(error).strip().rpartition('error: ')[2]}. {form}") from None
     if cells.shape[1] == 1:
@@ -120,11 +168,23 @@ def read_frame(path: Path, separator: str | None) -> "pd.DataFrame":
     return cells.iloc[1:].set_axis(list(cells.iloc[:1].to_numpy().ravel()), axis=1)
 
 
+def _first_sheet(path: Path) -> str:
+    import pandas as pd
+
+    try:
+        return pd.read_excel(path, header=None, dtype=object, keep_default_na=False).to_csv(header=False, index=False)
+    except ImportError:
+        raise InputError("pandas reads .xlsx with openpyxl: pip install openpyxl, or save it as CSV.") from None
+
+
 # A reader's arguments after the path become the domain's parameters.
 READERS: dict[str, Callable[..., FiniteDomain]] = {
     ".toml": read_map,
+    ".map": read_movingai,
     ".npz": read_arrays,
+    ".mat": read_matlab,
     ".csv": read_table,
     ".tsv": read_table,
+    ".xlsx": read_table,
     ".parquet": read_table,
 }

@@ -1,5 +1,6 @@
 """Tables from a plain function, found by following it out from the start states."""
 
+import copy
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -8,6 +9,7 @@ from fastcritic.domains.finite.defaults import customise, new_domain
 from fastcritic.domains.finite.domain import FiniteDomain
 from fastcritic.domains.finite.mdp import MDP, RESTART, RowError
 from fastcritic.domains.finite.tabulate import Listing, check_size, start_chances, tabulate
+from fastcritic.domains.variables import hashable
 
 MAX_STATES = 100_000  # by default, so that a state space without end is told in a second or so
 
@@ -49,12 +51,12 @@ def from_function(
 
     Args:
         dynamics: A function from a state and an action to their outcomes, each an `Outcome` or a tuple in its order.
-            Or a list of such functions, one for each environment.
+            An action with no outcome is illegal in that state. Or a list of such functions, one for each environment.
         actions: The actions, as the function takes them.
         starts: A list of equally likely start states, or a mapping from them to their chances.
         weights: How often each environment is dealt. By default, equally often.
         test: The functions of environments that are held out.
-        states: The first states, in order. States are any hashable values.
+        states: The first states, in order. States are hashable values, dicts or dataclasses.
         observation: From a state to what the learner sees of it, any hashable value. By default, the whole state.
         max_states: More than this many are taken for a state space without end.
         name: What results call the domain.
@@ -101,18 +103,33 @@ def explore(
     if not isinstance(starts, list | range | Mapping) or not starts or isinstance(actions, str | int):
         raise InputError("actions and starts should be lists, and not empty. Put a single start in one: [state].")
     check_size(len(starts), len(actions), 0)
+    given: dict[Hashable, Any] = {}  # the user's own form of each state that cannot be hashed
     try:
-        number = {state: index for index, state in enumerate(dict.fromkeys([*states, *starts]))}
+        starts = starts if isinstance(starts, Mapping) else [_keyed(state, given) for state in starts]
+        listed = dict.fromkeys([*(_keyed(state, given) for state in states), *starts])
+        number = {state: index for index, state in enumerate(listed)}
     except TypeError as error:
-        raise InputError(f"States must be hashable, as tuples are: {error}.") from None
-    explored = [_follow(function, actions, starts, number, max_states) for function in dynamics]
+        raise InputError(f"A state should be a number, text, a tuple, a dict or a dataclass: {error}.") from None
+    explored = [_follow(function, actions, starts, number, given, max_states) for function in dynamics]
     found = list(number)
     start = start_chances(starts, found)
     return found, [tabulate(listing, found, actions, start) for listing in explored]
 
 
+def _keyed(state: Any, given: dict[Hashable, Any]) -> Hashable:
+    if isinstance(state, Hashable):
+        return state
+    given.setdefault(key := hashable(state), copy.deepcopy(state))
+    return key
+
+
 def _follow(
-    function: Dynamics, actions: Sequence[Any], starts: Starts, number: dict[Hashable, int], max_states: int
+    function: Dynamics,
+    actions: Sequence[Any],
+    starts: Starts,
+    number: dict[Hashable, int],
+    given: dict[Hashable, Any],
+    max_states: int,
 ) -> Listing:
     """Every outcome that can be reached from the starts, breadth first. New states are added to `number`."""
     queue, found = list(dict.fromkeys(starts)), list[tuple[Any, ...]]()
@@ -120,13 +137,16 @@ def _follow(
     for state in queue:
         source = number[state]
         for move, action in enumerate(actions):
-            outcomes = function(state, action)
+            outcomes = function(copy.deepcopy(given[state]) if state in given else state, action)
             if not isinstance(outcomes, Iterable):
-                raise RowError(state, action, f"should give a list of outcomes, but gives {outcomes!r:.60}")
+                raise RowError(
+                    state, action, f"should give a list of outcomes, or [] if it is illegal, but gives {outcomes!r:.60}"
+                )
             for count, outcome in enumerate(outcomes):
                 try:
                     probability, ahead, fitness, terminated = outcome if len(outcome) == 4 else Outcome(*outcome)
                     if probability != 0:
+                        ahead = _keyed(ahead, given) if given else ahead
                         index = RESTART if ahead is None else number.setdefault(ahead, len(number))
                         found.append((source, move, float(probability), index, float(fitness), bool(terminated)))
                 except (TypeError, ValueError):

@@ -10,10 +10,43 @@ from unittest.mock import MagicMock
 
 import numpy as np
 
+from fastcritic._support.errors import InputError
+
 
 def layers_of(env: Any) -> list[Any]:
     """The environment, and then its wrappers from the inside out."""
     return [env] if env is env.unwrapped else [*layers_of(env.env), env]
+
+
+def time_limit_of(env: Any) -> int | None:
+    """The shortest limit of any `TimeLimit` around the environment."""
+    from gymnasium.wrappers import TimeLimit
+
+    return min((layer._max_episode_steps for layer in layers_of(env) if isinstance(layer, TimeLimit)), default=None)
+
+
+def legal_now(env: Any, info: dict[str, Any], actions: range) -> list[int]:
+    """The actions that `info["action_mask"]` or a method `action_masks` allows. By default, all."""
+    mask = info.get("action_mask")
+    for layer in layers_of(env) if mask is None else ():
+        mask = layer.action_masks() if hasattr(layer, "action_masks") else mask
+    if mask is None:
+        return list(actions)
+    if np.shape(mask) != (len(actions),) or not np.any(mask):
+        raise InputError(f"Its action mask should allow at least one of {len(actions)} actions, but is {mask!r:.60}.")
+    return [action for action, allowed in zip(actions, mask, strict=True) if allowed]
+
+
+def try_step(env: Any, action: Any) -> tuple[Any, ...]:
+    """`env.step`, with any failure as an `InputError`."""
+    try:
+        observation, reward, terminated, truncated, info = env.step(action)
+    except Exception as error:
+        raise InputError(
+            f"Its step failed on action {action}: {type(error).__name__}: {error}. Mend that; or if the action is "
+            'illegal there, say so in info["action_mask"].'
+        ) from error
+    return observation, reward, terminated, truncated, info
 
 
 def silent_copy(env: Any, wanted: Callable[[Any], bool] = lambda wrapper: True) -> Any:

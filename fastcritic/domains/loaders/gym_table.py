@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,63 +17,52 @@ from fastcritic.domains.finite.mdp import MDP, RowError
 from fastcritic.domains.finite.solvers import QUICK, discounted_values
 from fastcritic.domains.finite.tabulate import Listing, start_chances, tabulate
 from fastcritic.domains.loaders import toy_text
-from fastcritic.domains.loaders.gym_copy import global_random_state_kept, layers_of, silent_copy
+from fastcritic.domains.loaders.function import explore
+from fastcritic.domains.loaders.gym_copy import global_random_state_kept, silent_copy, time_limit_of
 
 CHECKED_STEPS, _LONGEST_EPISODE, _RESETS = 6_000, 300, 200
 _IMPLAUSIBLE = 1e-12  # the chance of a sample so far from the table, below which the table is not believed
 
 
-def import_gymnasium() -> Any:
-    """The `gymnasium` module, or an error that says how to install it."""
-    try:
-        import gymnasium
-    except ImportError:
-        raise InputError("This needs Gymnasium: pip install 'fastcritic[gym]'") from None
-    return gymnasium
-
-
-def make_environment(identifier: str, **arguments: Any) -> Any:
-    """The result of `gymnasium.make`, with its failures as `InputError`s. It never imports a module by name."""
-    gymnasium = import_gymnasium()
-    if ":" in identifier:  # Gymnasium would import the module, and the name may have come from a file
-        raise InputError(f"Import {identifier.partition(':')[0]} yourself, and then name its environment as gym:ID.")
-    try:
-        return gymnasium.make(identifier, **arguments)
-    except (gymnasium.error.Error, TypeError, ValueError, KeyError) as error:
-        raise InputError(f"Gymnasium cannot make {identifier}: {error}") from None
-
-
-def from_gymnasium(env: Any, *, start: Any = None, name: str | None = None, **options: Any) -> FiniteDomain:
-    """A domain from a Gymnasium environment's table. Its reward becomes fitness, and its `TimeLimit` the time limit.
-
-    A copy of the environment is run for some steps, and refused if it does not follow its table.
-
-    Args:
-        env: One whose `unwrapped.P[state][action]` lists (probability, next state, reward, terminated).
-        start: A state, a list of them or a mapping to chances. By default, `initial_state_distrib` or the one state
-            that `reset` gives.
-        name: What results call the domain. By default, `gym:ID`.
-        options: Those that `fastcritic.domain` takes for any domain.
-
-    Returns:
-        The domain, with defaults that suit its size and its payoffs.
-    """
-    gymnasium, inner = import_gymnasium(), env.unwrapped
-    name = name or (f"gym:{env.spec.id}" if env.spec else type(inner).__name__)
-    spaces = env.observation_space, env.action_space
-    if not hasattr(inner, "P") or not all(isinstance(space, gymnasium.spaces.Discrete) for space in spaces):
-        raise InputError(
-            f"{name} cannot be a domain: that takes Discrete observations and actions, and a transition table P."
-        )
-    states, moves = (range(int(space.start), int(space.start + space.n)) for space in spaces)
-    listing, trial = _listing(inner.P, states, moves), silent_copy(env)
-    info = toy_text.describe(inner, listing)
+def table_domain(env: Any, table: Any, moves: range, start: Any, name: str) -> FiniteDomain:
+    """The domain of an environment's table. It is refused if a copy of the environment does not follow that."""
+    space = env.observation_space
+    states = range(int(space.start), int(space.start + space.n))
+    listing, trial = _listing(table, states, moves), silent_copy(env)
+    info = toy_text.describe(env.unwrapped, listing)
     actions = info.actions or moves
     chances = _start(trial, states, name) if start is None else start_chances(start, states)
-    mdp = tabulate(listing, states, actions, chances, info.events, time_limit=_time_limit(env, gymnasium))
-    if complaint := _find_mismatch(trial, mdp, states, moves):
-        raise InputError(f"{name} does more than its table P says, so it cannot be simulated from P: {complaint}.")
-    return customise(new_domain(name, [mdp], states=states, actions=actions, grid=info.grid), **options)
+    mdp = tabulate(listing, states, actions, chances, info.events, time_limit=time_limit_of(env))
+    checked = mdp if start is None else _with_own_start(trial, mdp, states)
+    if complaint := find_mismatch(trial, checked, states, moves, CHECKED_STEPS):
+        raise InputError(
+            f"{name} does more than its table P says, so it cannot be simulated from P: {complaint}. Mend P, or delete "
+            "it from the environment, which is then explored or sampled."
+        )
+    domain = new_domain(name, [mdp], states=states, actions=actions, grid=info.grid)
+    return customise(domain, variables=info.variables)
+
+
+def bare_table_domain(table: Mapping[Any, Any], start: Any, name: str) -> FiniteDomain:
+    """The domain of a table alone, whose states and actions are any hashable values."""
+    rows = {state: own if isinstance(own, Mapping) else dict(enumerate(own)) for state, own in table.items()}
+    actions = list(dict.fromkeys(action for own in rows.values() for action in own))
+    first = next(iter(rows)) if 0 not in rows else 0
+    chances = start_chances(first if start is None else start, list(rows))
+    starts = {state: chance for state, chance in zip(rows, chances.tolist(), strict=True) if chance}
+    states, mdps = explore(
+        [lambda state, action: rows.get(state, {}).get(action, ())], actions, starts, list(rows), 2**31
+    )
+    return new_domain(name, mdps, {"start": str(first)} if start is None else {}, states=states, actions=actions)
+
+
+@global_random_state_kept()
+def _with_own_start(env: Any, mdp: MDP, states: range) -> MDP:
+    """For the check, in which the environment starts where it likes."""
+    if hasattr(env.unwrapped, "initial_state_distrib"):
+        return mdp.replace(start=env.unwrapped.initial_state_distrib)
+    seen = {int(env.reset(seed=seed)[0]) for seed in range(_RESETS)}
+    return mdp.replace(start=start_chances(seen, states)) if len(seen) == 1 else mdp
 
 
 def _listing(table: Any, states: range, actions: range) -> Listing:
@@ -94,11 +83,6 @@ def _listing(table: Any, states: range, actions: range) -> Listing:
     return Listing.of(found)
 
 
-def _time_limit(env: Any, gymnasium: Any) -> int | None:
-    limits = [layer._max_episode_steps for layer in layers_of(env) if isinstance(layer, gymnasium.wrappers.TimeLimit)]
-    return min(limits, default=None)
-
-
 @global_random_state_kept()
 def _start(env: Any, states: range, name: str) -> NDArray[np.float64]:
     if hasattr(env.unwrapped, "initial_state_distrib"):
@@ -110,16 +94,16 @@ def _start(env: Any, states: range, name: str) -> NDArray[np.float64]:
 
 
 @global_random_state_kept()
-def _find_mismatch(env: Any, mdp: MDP, states: range, actions: range) -> str | None:
-    """Something that `env` does and `mdp` would not, or None.
+def find_mismatch(env: Any, mdp: MDP, states: range, actions: range, left: int) -> str | None:
+    """Something that `env` does in `left` steps and `mdp` would not, or None.
 
     Episodes range from random to nearly optimal, so that the late stages of a task are met too.
     """
     random = np.random.default_rng(0)
     seen = Counter[tuple[int, Any]]()
-    left = CHECKED_STEPS
     small = len(mdp.probability) * 1000 <= QUICK
-    best = discounted_values(mdp, 0.99).actions.argmax(axis=1) if small else None
+    best = discounted_values(mdp, 0.99).best.argmax(axis=1) if small else None
+    legal = mdp.legal_actions
     chances: dict[int, Counter[Any]] = {-1: Counter(dict(zip(states, mdp.start.tolist(), strict=True)))}
     env.reset(seed=0)
     while left > 0:
@@ -129,14 +113,15 @@ def _find_mismatch(env: Any, mdp: MDP, states: range, actions: range) -> str | N
         seen[-1, state] += 1
         for age in range(1, (mdp.time_limit or _LONGEST_EPISODE) + 1):
             at, left = state - states.start, left - 1
-            action = int(random.integers(len(actions)) if best is None or random.random() < epsilon else best[at])
+            own = np.flatnonzero(legal[at])
+            action = int(own[random.integers(len(own))] if best is None or random.random() < epsilon else best[at])
             ahead, reward, terminated, truncated, _ = env.step(actions[action])
             row, outcome = at * len(actions) + action, _key(ahead, reward, terminated)
             if row not in chances:
                 chances[row] = _row_chances(mdp, row, states)
             if not chances[row][outcome]:
                 step = f"state {ahead} with reward {float(reward):g}{' and ended the episode' if terminated else ''}"
-                return f"in state {state}, action {actions[action]} led to {step}, which P does not list"
+                return f"in state {state}, action {actions[action]} led to {step}, which the table does not list"
             if not terminated and bool(truncated) != (age == mdp.time_limit):
                 return f"it cut an episode short after {age} steps by a rule of its own, where a TimeLimit is needed"
             seen[row, outcome] += 1

@@ -1,106 +1,140 @@
 """A domain from a table with one row for each outcome."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fastcritic._support.errors import InputError, resolve_name
+from fastcritic._support.errors import InputError
 from fastcritic.domains.finite.defaults import customise, new_domain
 from fastcritic.domains.finite.domain import FiniteDomain
 from fastcritic.domains.finite.mdp import MDP
+from fastcritic.domains.finite.tables import distinct_rows
 from fastcritic.domains.finite.tabulate import Listing, absorbed, start_chances, tabulate
+from fastcritic.domains.loaders.counting import counted
 from fastcritic.domains.loaders.default_start import default_start, named_starts
-from fastcritic.domains.loaders.ordering import sorted_labels, sorted_rows
+from fastcritic.domains.loaders.ordering import sorted_rows
+from fastcritic.domains.loaders.table_rows import Labels, Rows
 from fastcritic.domains.phrases import merged, state_names
 
-REQUIRED = ("state", "action", "next_state", "fitness")
-COLUMNS = (*REQUIRED, "probability", "terminated", "event", "start", "environment", "weight", "test", "note")
-_ALIASES = {"reward": "fitness", "prob": "probability", "terminal": "terminated", "done": "terminated"}
-_TRUTHS = {"true": True, "yes": True, "1": True, "1.0": True, "false": False, "no": False, "0": False, "0.0": False}
 
-
-def from_table(table: pd.DataFrame, *, start: Any = None, name: str = "table", **options: Any) -> FiniteDomain:
-    """A domain from a table with one row for each outcome, in any order.
+def from_table(
+    table: pd.DataFrame,
+    *,
+    start: Any = None,
+    columns: Mapping[str, str] | None = None,
+    name: str = "table",
+    **options: Any,
+) -> FiniteDomain:
+    """A domain from a table with one row for each outcome, in any order. An action with no row in a state is illegal.
 
     The columns are state, action, next_state and fitness (or reward), and if needed:
 
-    - `probability`, by default 1.
+    - `probability`. Without it, the rows are sampled steps, and each is counted once or `count` times.
     - `terminated`: whether the step ends an episode. By default, if it enters an absorbing state that pays nothing.
     - `event`: a name under which the outcome is counted.
-    - `start`: the weight of the row's state as a start.
+    - `start`: the weight of the row's state as a start. Or `episode`, whose first rows are the starts.
     - `environment`, `weight` and `test`: which environment the row is of, its weight, and whether it is held out.
-    - `note`, which is ignored. Any other column is refused, as it may be a misspelling.
+    - Any other that has one value for each state is a state variable. Pairs such as `x` and `next_x` may stand in
+      for state and next_state.
 
     Args:
         table: The rows.
         start: A state, a list of them or a mapping to chances, in place of the column. With neither, lifetimes start in
             the state called start, initial or 0, or else in the first one that no other part of the world leads to.
+        columns: From those names to the table's own, where they differ and are not the usual ones of other tools.
         name: What results call the domain.
         options: Those that `fastcritic.domain` takes for any domain.
 
     Returns:
         The domain, with defaults that suit its size and its payoffs.
     """
-    rows = _Rows(table)
-    state_labels, action_labels = rows.labels("state", "next_state"), rows.labels("action")
-    states, actions = state_labels.names, action_labels.names
-    state, next_state = state_labels.columns
-    [action] = action_labels.columns
-    probability = rows.numbers("probability") if "probability" in rows else np.ones(len(state))
-    whole = Listing(state, action, probability, next_state, rows.numbers("fitness"), rows.truths("terminated"))
-    event, events = rows.events()
-    starts = rows.numbers("start", blank=0.0) if "start" in rows else None
-    named = named_starts(states) if start is None and starts is None else []
-
-    def environment(own: NDArray[np.int64]) -> tuple[MDP, dict[str, str]]:
-        own, inferred = sorted_rows(whole, event, own), {}
-        listing = Listing._make(column[own] for column in whole)
-        if "terminated" not in rows:
-            listing = listing._replace(terminated=absorbed(listing, len(states)))
-            inferred["terminal states"] = state_names(states, listing.next_state[listing.terminated])
-        if start is not None:
-            chances = _given_start(start, states)
-        elif starts is not None:
-            chances = _weighted_start(starts[own], listing.state, states)
-        else:
-            first = states[default_start(listing, len(states), named)]
-            chances, inferred = start_chances([first], states), {"start": str(first)} | inferred
-        flags = {name: event[own] == code for name, code in events.items()}
-        where = functools.partial(_where, rows, own, listing)
-        return tabulate(listing, states, actions, chances, flags, where), inferred
-
-    groups = rows.environments()
+    rows = Rows(table, columns)
+    outcomes, groups = _Outcomes(rows), rows.environments()
     weights = rows.by_environment("weight", rows.numbers("weight", blank=np.nan), groups, np.nan)
-    tested = _tested(rows, groups)
-    made, inferred = zip(*map(environment, groups), strict=True)
+    tested, (variables, ignored) = _tested(rows, groups), rows.variables(outcomes.states)
+    made, inferred = zip(*(outcomes.environment(own, start) for own in groups), strict=True)
     mdps = np.array(made, object)
     domain = new_domain(
         name,
         list(mdps[~tested]),
-        inferred=merged(inferred),
-        states=states,
-        actions=actions,
+        inferred=merged(inferred) | ({"unused columns": ", ".join(ignored)} if ignored else {}),
+        states=outcomes.states.names,
+        actions=outcomes.actions.names,
         weights=_weights(weights[~tested]),
         held_out=mdps[tested],
         held_out_weights=_weights(weights[tested]),
-        listed_order=_listed_order(state_labels, action_labels),
+        given_variables=variables,
+        listed_order=_listed_order(outcomes.states, outcomes.actions),
     )
     return customise(domain, **options)
 
 
-def _where(rows: "_Rows", own: NDArray[np.int64], listing: Listing, state: int, action: int) -> str:
+class _Outcomes:
+    """All rows of a table, as numbers."""
+
+    def __init__(self, rows: Rows) -> None:
+        self.rows, self.states, self.actions = rows, rows.labels("state", "next_state"), rows.labels("action")
+        (state, next_state), [action] = self.states.columns, self.actions.columns
+        column = "probability" if "probability" in rows else "count"
+        weight = rows.numbers(column) if column in rows else np.ones(len(state))
+        if column == "count" and column in rows:
+            rows.require(weight >= 0, column, "0 or more")
+        self.whole = Listing(state, action, weight, next_state, rows.numbers("fitness"), rows.truths("terminated"))
+        self.event, self.events = rows.events()
+        self.starts = rows.numbers("start", blank=0.0) if "start" in rows else None
+
+    def environment(self, listed: NDArray[np.int64], start: Any) -> tuple[MDP, dict[str, str]]:
+        """The environment of some rows, and what had to be assumed."""
+        rows, states, actions, whole = self.rows, self.states.names, self.actions.names, self.whole
+        pair = whole.state[listed] * len(actions) + whole.action[listed]
+        is_kept = ~np.isin(pair, pair[whole.fitness[listed] == -np.inf]) & (
+            ("probability" in rows) | (whole.probability[listed] > 0)
+        )
+        if not is_kept.any():
+            raise InputError("No row is left once those that pay -inf or have a count of 0 are dropped: add some.")
+        own, inferred = sorted_rows(whole, self.event, listed[is_kept]), dict[str, str]()
+        listing = Listing._make(column[own] for column in whole)
+        if "terminated" not in rows:
+            listing = listing._replace(terminated=absorbed(listing, len(states)))
+            inferred["terminal states"] = state_names(states, listing.next_state[listing.terminated])
+        chances, inferred = self._start(start, own, listing, inferred)
+        if "probability" not in rows and ("count" in rows or "episode" in rows or len(np.unique(pair)) < len(pair)):
+            rows.refuse_unnamed_chances(distinct_rows(whole.state, whole.action)[1])
+            listing, examples, told = counted(listing, self.event[own], states)
+            own, inferred = own[examples], inferred | told
+        flags = {name: self.event[own] == code for name, code in self.events.items()}
+        where = functools.partial(_where, rows, own, listing)
+        return tabulate(listing, states, actions, chances, flags, where), inferred
+
+    def _start(
+        self, start: Any, own: NDArray[np.int64], listing: Listing, inferred: dict[str, str]
+    ) -> tuple[NDArray[np.float64], dict[str, str]]:
+        states = self.states.names
+        if start is not None:
+            return _given_start(start, states), inferred
+        if self.starts is not None:
+            return _weighted_start(self.starts[own], listing.state, states), inferred
+        if "episode" in self.rows:
+            in_order = np.sort(own)
+            first = self.whole.state[in_order[distinct_rows(self.rows.labels("episode").columns[0][in_order])[0]]]
+            return np.bincount(first, minlength=len(states)) / len(first), {"start": "as in its episodes"} | inferred
+        state = states[default_start(listing, len(states), named_starts(states))]
+        return start_chances([state], states), {"start": str(state)} | inferred
+
+
+def _where(rows: Rows, own: NDArray[np.int64], listing: Listing, state: int, action: int) -> str:
     """For a message, the rows of a state and an action, or else the first that leads to the state."""
     lines = np.sort(own[(listing.state == state) & (listing.action == action)])
     lines = lines if len(lines) else np.sort(own[listing.next_state == state])[:1]
     return f" ({rows.places(lines)})" if len(lines) else ""
 
 
-def _tested(rows: "_Rows", groups: list[NDArray[np.int64]]) -> NDArray[np.bool_]:
+def _tested(rows: Rows, groups: list[NDArray[np.int64]]) -> NDArray[np.bool_]:
     """For each environment, whether it is held out."""
     tested = rows.by_environment("test", rows.truths("test").astype(float), groups, 0.0) > 0
     if tested.all():
@@ -108,7 +142,7 @@ def _tested(rows: "_Rows", groups: list[NDArray[np.int64]]) -> NDArray[np.bool_]
     return tested
 
 
-def _listed_order(states: "_Labels", actions: "_Labels") -> tuple[list[int], list[int]] | None:
+def _listed_order(states: Labels, actions: Labels) -> tuple[list[int], list[int]] | None:
     """None if the table lists both in sorted order."""
     is_sorted = all((np.diff(labels.listed) > 0).all() for labels in (states, actions))
     return None if is_sorted else (states.listed.tolist(), actions.listed.tolist())
@@ -122,8 +156,6 @@ def _weights(given: NDArray[np.float64]) -> list[float]:
 
 
 def _given_start(given: Any, states: Sequence[Any]) -> NDArray[np.float64]:
-    if isinstance(given, str) and given not in states:  # as typed on a command line
-        given = {str(state): state for state in states}.get(given, given)
     one_each = isinstance(given, list | np.ndarray) and len(given) == len(states) > 1
     if one_each and all(isinstance(each, Real | np.bool_) and 0 <= float(each) <= 1 for each in given):
         raise InputError("start may mean states or their chances: give a start column, or map states to chances.")
@@ -139,109 +171,3 @@ def _weighted_start(column: NDArray[np.float64], state: NDArray[np.int64], state
         at, low = state[clash[0]], column[clash[0]]
         raise InputError(f"A state has one start weight, but the rows of {states[at]} give {low} and {weights[at]}.")
     return weights / weights.sum()
-
-
-class _Labels(NamedTuple):
-    names: list[Any]  # sorted
-    columns: list[NDArray[np.int64]]  # each row's place among them
-    listed: NDArray[np.int64]  # their places in the order of a version 1 critic: numbers sorted, text as first listed
-
-
-class _Rows:
-    """A table's columns as arrays. A fault is told with the row's label, which for a file is its line."""
-
-    def __init__(self, table: pd.DataFrame) -> None:
-        known = [*COLUMNS, *_ALIASES]
-        names = [resolve_name("column", str(given).strip(), known) for given in table.columns]
-        self.table = table.set_axis([_ALIASES.get(name, name) for name in names], axis=1)
-        if self.table.columns.has_duplicates:
-            raise InputError(f"The table has two columns for {self.table.columns[self.table.columns.duplicated()][0]}.")
-        if missing := [name for name in REQUIRED if name not in self]:
-            raise InputError(f"The table lacks the column {missing[0]!r}. It needs {', '.join(REQUIRED)}.")
-        if table.empty:
-            raise InputError("The table has no rows.")
-
-    def __contains__(self, name: str) -> bool:
-        return name in self.table
-
-    def places(self, positions: NDArray[np.int64]) -> str:
-        """The labels of the rows at some positions, for a message."""
-        listed = ", ".join(map(str, self.table.index[positions[:6]])) + (", ..." if len(positions) > 6 else "")
-        return f"{self.table.index.name or 'row'}{'s' if len(positions) > 1 else ''} {listed}"
-
-    def _require(self, fine: NDArray[np.bool_], name: str, wanted: str) -> None:
-        if not fine.all():
-            first = np.flatnonzero(~fine)[:1]
-            state, action, value = (self.table[column].iloc[first[0]] for column in ("state", "action", name))
-            found = "empty or NaN" if pd.isna(value) else repr(str(value))
-            place = f"{self.places(first)} (state {state}, action {action})"
-            raise InputError(f"In {place}, {name} should be {wanted}, but is {found}.")
-
-    def labels(self, *names: str) -> _Labels:
-        """The distinct values of some columns."""
-        for name in names:
-            self._require(self.table[name].notna().to_numpy(), name, "given")
-        joined = pd.concat([self.table[name] for name in names], ignore_index=True)
-        codes, found = pd.factorize(joined)
-        is_numeric = pd.api.types.is_numeric_dtype(joined)
-        if pd.api.types.is_string_dtype(joined) and pd.Series(found).str.fullmatch(r"-?(0|[1-9]\d{0,17})").all():
-            found, is_numeric = found.astype(np.int64), True
-        if is_numeric:
-            if found.dtype.kind == "f":  # adding 0 makes -0.0 plain
-                found = found.astype(np.int64) if ((found % 1 == 0) & (np.abs(found) < 2.0**63)).all() else found + 0.0
-            place, found = pd.factorize(found, sort=True)
-            distinct, listed = found.tolist(), np.arange(len(found))
-        else:  # 1 and 1.0 are one label, which is not to be named by whichever came first
-            plain = [int(each) if isinstance(each, float) and each.is_integer() else each for each in found.tolist()]
-            distinct, place = sorted_labels(plain)
-            listed = place
-        return _Labels(distinct, np.split(place[codes].astype(np.int64), len(names)), listed)
-
-    def _converted(self, name: str, convert: Callable[[pd.Series], pd.Series], blank: float | None) -> NDArray[Any]:
-        column = self.table.get(name, pd.Series(np.nan, self.table.index))
-        values = convert(column).to_numpy(float, na_value=np.nan)
-        empty = column.isna().to_numpy() & (blank is not None)
-        self._require(np.isfinite(values) | empty, name, "true or false" if convert is _truth else "a finite number")
-        return np.where(empty, blank or 0.0, values) + 0.0  # -0.0 would tie with 0.0, yet change the fingerprint
-
-    def numbers(self, name: str, blank: float | None = None) -> NDArray[np.float64]:
-        """A column of finite numbers. An empty cell becomes `blank`, or is refused if that is None."""
-        return self._converted(name, lambda column: pd.to_numeric(column, errors="coerce"), blank)
-
-    def truths(self, name: str) -> NDArray[np.bool_]:
-        """A column of booleans, which are false where empty or absent."""
-        return self._converted(name, _truth, 0.0) > 0
-
-    def events(self) -> tuple[NDArray[np.int64], dict[str, int]]:
-        """Each row's event as a number, which is -1 for a blank, and the number of each name."""
-        if "event" not in self:
-            return np.full(len(self.table), -1), {}
-        codes, found = pd.factorize(self.table["event"])
-        names, place = sorted_labels(found.tolist())
-        return np.append(place, -1)[codes], {str(name): code for code, name in enumerate(names) if name != ""}
-
-    def environments(self) -> list[NDArray[np.int64]]:
-        """For each environment, the positions of its rows."""
-        if "environment" not in self:
-            return [np.arange(len(self.table))]
-        [codes] = self.labels("environment").columns
-        return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
-
-    def by_environment(
-        self, name: str, values: NDArray[np.float64], groups: list[NDArray[np.int64]], usual: float
-    ) -> NDArray[np.float64]:
-        """The one value that each environment's rows give, where they are not blank."""
-        if name not in self:
-            return np.full(len(groups), usual)
-        found, filled = [], self.table[name].notna().to_numpy()
-        for own in groups:
-            given = values[own[filled[own]]]
-            found.append(given[0] if len(given) else usual)
-            if (given != found[-1]).any():
-                clash = own[filled[own]][np.append(0, np.argmax(given != found[-1]))]
-                raise InputError(f"An environment has one {name}, but {self.places(clash)} differ.")
-        return np.array(found)
-
-
-def _truth(column: pd.Series) -> pd.Series:
-    return column.map({value: _TRUTHS.get(str(value).strip().lower(), np.nan) for value in column.unique()})

@@ -22,7 +22,7 @@ from fastcritic.domains.grid import MOVES, Cell, Drawing, Grid, GridMap
 
 WALL, FLOOR, START, GOAL, HAZARD, MAYBE_GOAL, TEST_GOAL = "#.SGH?!"
 FORMAT_VERSION = 1
-MAX_CELLS = 250_000
+MAX_CELLS = 1_100_000
 _SIDEWAYS = {"up": ("left", "right"), "down": ("left", "right"), "left": ("up", "down"), "right": ("up", "down")}
 
 _Number = Annotated[float, Field(strict=True)]
@@ -159,7 +159,7 @@ def read_map(
     """The domain in a .toml file, whose keys are `map` and arguments of `from_map`. Those given here replace them."""
     text = path.read_text(encoding="utf-8-sig")
     known = ["map", "version", "slip", "veer", "step_fitness", "symbols", *inspect.signature(customise).parameters]
-    known = [key for key in known if key not in ("domain", "events")]
+    known = [key for key in known if key not in ("domain", "events", "variables")]
     settings = {resolve_name("setting", key, known): value for key, value in tomllib.loads(text).items()}
     if (version := settings.pop("version", FORMAT_VERSION)) != FORMAT_VERSION:
         raise InputError(f"It has format version {version!r}, and this fastcritic reads {FORMAT_VERSION}.")

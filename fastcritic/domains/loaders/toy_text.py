@@ -1,6 +1,6 @@
-"""What Gymnasium's own toy-text environments do not publish: their actions' names, their events and their maps."""
+"""What Gymnasium's own toy-text environments do not publish: their actions' names, events, maps and variables."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ class ToyTextInfo(NamedTuple):
     events: Mapping[str, NDArray[np.bool_]]  # for each entry of the listing
     actions: Sequence[str] = ()
     grid: GridMap | None = None
+    variables: Mapping[str, Any] | None = None
 
 
 def describe(env: Any, listing: Listing) -> ToyTextInfo:
@@ -24,6 +25,13 @@ def describe(env: Any, listing: Listing) -> ToyTextInfo:
     if type(env).__module__.startswith("gymnasium.") and type(env).__name__ in known:
         return known[type(env).__name__](env, listing)
     return ToyTextInfo({"finish": listing.terminated} if listing.terminated.any() else {})
+
+
+def observed_variables(env: Any) -> Callable[[Any], Any] | None:
+    """The names of the parts of an observation, for one of Gymnasium's environments that has no table."""
+    if type(env).__module__.startswith("gymnasium.") and type(env).__name__ == "BlackjackEnv":
+        return lambda seen: {"player": seen[0], "dealer": seen[1], "usable_ace": bool(seen[2])}
+    return None
 
 
 def _plain_grid(marks: NDArray[np.str_]) -> GridMap:
@@ -50,4 +58,8 @@ def _taxi(env: Any, listing: Listing) -> ToyTextInfo:
     cells = [Cell(*tuple(env.decode(state))[:2]) for state in range(env.observation_space.n)]
     stops = {Cell(*place): colour for place, colour in zip(env.locs, ("red", "green", "yellow", "blue"), strict=True)}
     events = {"delivery": listing.terminated, "illegal": listing.fitness < -1}
-    return ToyTextInfo(events, ("down", "up", "right", "left", "pick up", "drop off"), GridMap(grid, cells, [stops]))
+    _, _, passenger, destination = np.array([list(env.decode(state)) for state in range(len(cells))]).T
+    places = np.array([*stops.values(), "taxi"])
+    variables = {"passenger": places[passenger], "destination": places[destination]}
+    actions = "down", "up", "right", "left", "pick up", "drop off"
+    return ToyTextInfo(events, actions, GridMap(grid, cells, [stops]), variables)

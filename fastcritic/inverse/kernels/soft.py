@@ -16,26 +16,27 @@ _NEGLIGIBLE = 1e-200  # visits, which would otherwise decay into the slow subnor
 
 
 @inline
-def _backward_induction(model: Model, gamma: float, values: Array, policy: Array) -> None:
-    """Fill in the soft values and policy. A value is the log of the mean, not the sum, of exp(Q), so that ending an
-    episode is worth as much as idling for no reward."""
+def _backward_induction(model: Model, gamma: float, legal: Array, values: Array, policy: Array) -> None:
+    """Fill in the soft values and policy. A value is the log of the mean, not the sum, of exp(Q) over the legal
+    actions, so that ending an episode is worth as much as idling for no reward."""
     horizon, n_states, n_actions = policy.shape
     for time in range(horizon - 1, -1, -1):
         next_values, at_start = values[time + 1], 0.0
         for state in range(n_states):
-            row = policy[time, state]
+            row, n_legal = policy[time, state], 0
             for action in range(n_actions):
                 first, expected = state * n_actions + action, 0.0
                 for outcome in range(model.row_start[first], model.row_start[first + 1]):
                     expected += model.probability[outcome] * next_values[model.successor[outcome]]
-                row[action] = model.payoff[state, action] + gamma * expected
+                row[action] = model.payoff[state, action] + gamma * expected if legal[state, action] else -math.inf
+                n_legal += legal[state, action]
             q = as_row(row, n_actions)
             top = scalar(measure_gaps(q, real(LOG2_E), q))
             exact_weights(q, q)
             normalizer = scalar(total(q, q[0]))
             for action in range(n_actions):
                 row[action] /= normalizer
-            values[time, state] = top + math.log(normalizer / n_actions)
+            values[time, state] = top + math.log(normalizer / n_legal)
             at_start += model.start[state] * values[time, state]
         values[time, n_states] = at_start
 
@@ -59,9 +60,9 @@ def _flow(model: Model, gamma: float, policy: Array, visits: Array, occupancy: A
 
 @kernel
 def solve(
-    model: Model, gamma: float, plans: bool, values: Array, policy: Array, visits: Array, occupancy: Array
+    model: Model, gamma: float, plans: bool, legal: Array, values: Array, policy: Array, visits: Array, occupancy: Array
 ) -> None:
     """If it `plans`, fill `values` and `policy`. Then carry `visits`, (time, state), forward from what they hold."""
     if plans:
-        _backward_induction(model, gamma, values, policy)
+        _backward_induction(model, gamma, legal, values, policy)
     _flow(model, gamma, policy, visits, occupancy)

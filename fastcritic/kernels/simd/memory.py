@@ -52,7 +52,8 @@ def _addresses(builder: Any, data: Any, index: Any) -> list[Any]:
 def _new_row_form(like: LanesType, length: Any) -> Form:
     if not isinstance(length, RowType | types.IntegerLiteral):
         return None
-    row = RowType(like, length.length if isinstance(length, RowType) else length.literal_value)
+    alike = isinstance(length, RowType)
+    row = RowType(like, length.length, length.masked) if alike else RowType(like, length.literal_value)
 
     def emit(context: Any, builder: Any, *_: Any) -> Any:
         slots = cgutils.alloca_once(builder, ir.ArrayType(context.get_value_type(like), row.length))
@@ -83,6 +84,24 @@ def new_row(like: Any, length: int | Row) -> Row:
         A row, not yet filled.
     """
     return np.zeros((length if isinstance(length, int) else len(length), len(like)), like.dtype).view(_PlainRow)
+
+
+def _mask_form(row: RowType, masked: Any) -> Form:
+    if not isinstance(masked, types.BooleanLiteral):
+        return None
+    return RowType(row.item, row.length, masked.literal_value), lambda _, _builder, slots, _masked: slots
+
+
+@primitive(_mask_form)
+def masked_if(row: Row, masked: bool) -> Row:
+    """The same row, with a constant that `is_masked` gives for it and for every row that is made as long as it."""
+    return row
+
+
+@primitive(lambda row: (types.boolean, lambda *_: ir.IntType(1)(row.masked)))
+def is_masked(row: Row) -> bool:
+    """Whether some of a row's actions may be illegal. It is a constant, so other worlds pay nothing for the test."""
+    return True
 
 
 def _part_form(row: RowType, first: Any, length: Any) -> Form:

@@ -41,11 +41,14 @@ class LanesType(types.Type):
 
 
 class RowType(types.Type):
-    """Numba's type for a row. It lies on the stack, and in registers once the loops over it are unrolled."""
+    """Numba's type for a row. It lies on the stack, and in registers once the loops over it are unrolled.
 
-    def __init__(self, item: LanesType, length: int) -> None:
-        self.item, self.length = item, length
-        super().__init__(f"Row({item}, {length})")
+    A `masked` row has an entry for each action, in a world where some are illegal.
+    """
+
+    def __init__(self, item: LanesType, length: int, masked: bool = False) -> None:
+        self.item, self.length, self.masked = item, length, masked
+        super().__init__(f"Row({item}, {length}, {masked})")
 
 
 @register_model(LanesType)

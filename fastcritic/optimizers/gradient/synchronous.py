@@ -35,6 +35,7 @@ class _TransitionMatrices(NamedTuple):
     restart: sparse.csr_array  # (cell, environment): apart, since a restart may lead to every row
     start: sparse.csr_array  # (environment, row)
     kinds: sparse.csr_array  # (cell, kind)
+    legal: NDArray[np.bool_]  # (action, row)
 
 
 def _transition_matrices(space: Space) -> _TransitionMatrices:
@@ -60,6 +61,7 @@ def _transition_matrices(space: Space) -> _TransitionMatrices:
         table(goes_on & restarts, outcomes.environment, len(shown)),
         sparse.csr_array((start[starts], (starts[0], row_of[starts])), shape=(len(shown), len(rows))),
         table(np.ones_like(restarts), domain.over_outcomes(space.features.kinds), len(space.features.fitness)),
+        np.bincount(cell, minlength=n_cells).reshape(-1, len(rows)) > 0,
     )
 
 
@@ -113,7 +115,8 @@ class SynchronousModel:
         if (initial_q := space.initial_q(vector)) is not None:
             tables[0] += initial_q[matrices.observation].T
         for _ in range(self.horizon):
-            policy = np.exp(np.maximum((tables[0] - tables[0].max(axis=0)) / tau, _NEGLIGIBLE))
+            q = np.where(matrices.legal, tables[0], -np.inf)
+            policy = np.exp(np.maximum((q - q.max(axis=0)) / tau, _NEGLIGIBLE)) * matrices.legal
             policy /= policy.sum(axis=0)
             values = np.einsum("ar,tar->tr", policy, tables)
             tape.append((policy, tables - values[:, None]))

@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,7 +15,7 @@ from fastcritic.agents import AGENTS
 from fastcritic.critics import Critic, RandomCritic
 from fastcritic.domains import BUILT_IN, GYM_PREFIX, FiniteDomain, load_critic, load_domain, named_critics
 from fastcritic.domains.loaders.files import READERS
-from fastcritic.domains.loaders.gym_table import make_environment
+from fastcritic.domains.loaders.gym_env import make_environment
 from fastcritic.sweeps.kinds.base import SEED, CellKind, SpecSetting, fields_of, typed
 
 PARTS = ("weights", "signals")  # of a critic, whose entries are overrides
@@ -100,7 +101,12 @@ class DomainCells(CellKind):
             return source
         text = os.fspath(source).strip()
         if text.lower().startswith(GYM_PREFIX):
-            return GYM_PREFIX + text[len(GYM_PREFIX) :].strip()
+            identifier = text[len(GYM_PREFIX) :].strip()
+            if (module := identifier.rpartition(":")[0]) and module not in (*sys.modules, "minigrid"):
+                raise InputError(
+                    f"A spec runs no code, so it cannot import {module}: pass --plugin {module}, or import it."
+                )
+            return GYM_PREFIX + identifier
         path = Path(text).expanduser()
         return self.folder / path if path.suffix or path.parent.name else resolve_name("domain", text, BUILT_IN)
 

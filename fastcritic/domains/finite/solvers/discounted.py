@@ -31,10 +31,10 @@ class Values:
 
     @cached_property
     def best(self) -> NDArray[np.bool_]:
-        """(state, action): whether no other action is better by more than rounding."""
-        sizes = term_sizes(self.model, _discounted(self.gamma), self.states)
+        """(state, action): whether it is legal, and no other action is better by more than rounding."""
+        sizes = term_sizes(self.model, backup_at(self.gamma), self.states)
         error = _TOLERANCE * np.maximum(sizes, at_actions(sizes, self.actions.argmax(axis=1))[:, None]) + SMALLEST
-        return self.states[:, None] - self.actions <= error
+        return (self.states[:, None] - self.actions <= error) & self.mdp.legal_actions
 
     @cached_property
     def policy(self) -> NDArray[np.int64]:
@@ -43,18 +43,17 @@ class Values:
         Far from every payoff, floats cannot tell a step towards it from a step into a wall. So ties are broken
         towards the states that have one best action.
         """
-        real = np.ones_like(self.best) if self.mdp.stand_ins is None else ~self.mdp.stand_ins.reshape(self.best.shape)
-        allowed = self.best & real
+        allowed = self.best
         if (alone := allowed.sum(axis=1) == 1).all():
             return allowed.argmax(axis=1)
-        decisive = alone & (real.sum(axis=1) > 1)
+        decisive = alone & (self.mdp.legal_actions.sum(axis=1) > 1)
         return models.head_for(self.model, allowed & decisive[:, None], allowed)
 
 
 def discounted_values(mdp: MDP, gamma: float, payoffs: NDArray[np.float64] | None = None) -> Values:
     """Optimal values for fitness, or for a payoff given for each outcome."""
     model = models.model_of(mdp, payoffs)
-    q = models.look_ahead(model, _discounted(gamma), _solve(model, gamma))
+    q = models.look_ahead(model, backup_at(gamma), solve_model(model, _below_one(gamma)))
     return Values(q.max(axis=1), q, mdp, model, gamma)
 
 
@@ -66,18 +65,27 @@ def greedy_policy(q: NDArray[Any]) -> NDArray[np.float64]:
 
 def policy_values(mdp: MDP, policy: NDArray[np.float64], gamma: float) -> NDArray[np.float64]:
     """The discounted fitness that `policy`, a chance for each (state, action), gains from each state."""
+    return solve_model(followed(mdp, policy), _below_one(gamma))
+
+
+def one_hot(actions: NDArray[np.int64], n_actions: int) -> NDArray[np.float64]:
+    """The chances of a policy that takes one action in each state."""
+    return (actions[:, None] == np.arange(n_actions)).astype(float)
+
+
+def followed(mdp: MDP, policy: NDArray[np.float64]) -> Model:
+    """The model of one action that following a policy makes."""
     if policy.shape != (mdp.n_states, mdp.n_actions):
         raise InputError(f"A policy should have a chance for each state and action of {mdp}.")
     chance = policy.ravel()[mdp.row] * mdp.probability
     taken = np.flatnonzero(chance)
-    followed = Model(
+    return Model(
         row_start=np.searchsorted(taken, mdp.row_start[:: mdp.n_actions]),
         probability=chance[taken],
         successor=mdp.model.successor[taken],
         payoff=(policy * mdp.model.payoff).sum(axis=1, keepdims=True),
         start=mdp.start,
     )
-    return _solve(followed, gamma)
 
 
 def best_value(mdp: MDP, gamma: float, effort: float = QUICK) -> float | None:
@@ -87,19 +95,24 @@ def best_value(mdp: MDP, gamma: float, effort: float = QUICK) -> float | None:
     return float(mdp.start @ discounted_values(mdp, gamma).states)
 
 
-def _discounted(gamma: float, inertia: float = 0.0) -> Backup:
+def _below_one(gamma: float) -> float:
+    if not 0 <= gamma < 1:
+        raise InputError(f"gamma should be in [0, 1) for discounted values, not {gamma}.")
+    return gamma
+
+
+def backup_at(gamma: float, inertia: float = 0.0) -> Backup:
+    """The backup that a learner makes, which bootstraps through a jump."""
     return Backup(discount=float(gamma), restarts=0.0, jumps=1.0, inertia=inertia)
 
 
-def _solve(model: Model, gamma: float) -> NDArray[np.float64]:
-    """The optimal state values.
+def solve_model(model: Model, gamma: float) -> NDArray[np.float64]:
+    """The optimal state values. A gamma of 1 needs a model of one action, whose episodes all end.
 
     Iteration is quick where states mix fast, and elimination where they form long chains. So this iterates for about as
     long as elimination would take, and then eliminates.
     """
-    if not 0 <= gamma < 1:
-        raise InputError(f"gamma should be in [0, 1) for discounted values, not {gamma}.")
-    if (largest := abs(model.payoff).max()) > 1e300 * (1 - gamma):
+    if (largest := abs(model.payoff).max()) > 1e300 * max(1 - gamma, ROUNDING):
         raise InputError(f"Payoffs as large as {largest:g} have discounted values beyond the range of a float.")
     values, size = models.blank_values(model)[0], len(model.probability)
     tolerance = max(_TOLERANCE * (1 - gamma), ROUNDING)
@@ -112,18 +125,18 @@ def _solve(model: Model, gamma: float) -> NDArray[np.float64]:
     from fastcritic.domains.finite.solvers.elimination import elimination_effort, policy_iteration
 
     if not _value_iteration(model, gamma, elimination_effort(model) / size, tolerance, values):
-        policy_iteration(model, _discounted(gamma), tolerance, values)
+        policy_iteration(model, backup_at(gamma), tolerance, values)
     return values[:-2]
 
 
 def _value_iteration(model: Model, gamma: float, passes: float, tolerance: float, values: NDArray[np.float64]) -> bool:
     """Whether `values` settle within so many passes."""
-    backup = _discounted(gamma)
+    backup = backup_at(gamma)
     stride = max(models.passes_at_once(model), 20)
     _, q = models.blank_values(model)
     ends = (model.successor == len(q) + 1).any()
     for _ in range(int(passes / stride)):
-        back_up(model, _discounted(gamma, inertia=0.25), stride, values, q)
+        back_up(model, backup_at(gamma, inertia=0.25), stride, values, q)
         q = models.look_ahead(model, backup, values[:-2])
         change = q.max(axis=1) - values[:-2]
         allowed = tolerance * at_actions(term_sizes(model, backup, values[:-2]), q.argmax(axis=1)) + SMALLEST
@@ -131,7 +144,7 @@ def _value_iteration(model: Model, gamma: float, passes: float, tolerance: float
             return True
         # MacQueen's bounds: what is left to add lies between the least and the greatest change, summed for ever.
         low, high = (min(change.min(), 0), max(change.max(), 0)) if ends else (change.min(), change.max())
-        if high - low <= 8 * allowed.min():
+        if gamma < 1 and high - low <= 8 * allowed.min():
             values[:-2] += (low + high) / 2 / (1 - gamma)
             return True
     return False

@@ -61,6 +61,17 @@ def moves(model: Model) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     return source, np.append(model.successor, starts)
 
 
+def strong_components(source: NDArray[Any], target: NDArray[Any], n_nodes: int) -> tuple[int, NDArray[np.int32]]:
+    """The number of strongly connected parts of a graph with these edges, and each node's part."""
+    from scipy import sparse
+    from scipy.sparse.csgraph import connected_components
+
+    edges = source.astype(np.int32), target.astype(np.int32)  # csgraph works on 32-bit indices
+    graph = sparse.csr_array((np.ones(len(source)), edges), shape=(n_nodes, n_nodes))
+    graph.sum_duplicates()  # SciPy 1.13.0 keeps them, and csgraph then never returns
+    return connected_components(graph, connection="strong")
+
+
 def steps_to(model: Model, targets: NDArray[np.bool_], allowed: NDArray[np.bool_] | None = None) -> NDArray[np.int64]:
     """For each state, the fewest steps to one of `targets`, or -1. `allowed` flags the (state, action) pairs to use."""
     source, target = moves(model)
