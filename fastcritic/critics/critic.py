@@ -1,7 +1,7 @@
 """A critic is weights on named features and motivation signals."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -43,11 +43,12 @@ class _CriticBase(Settings):
 
 
 class Critic(_CriticBase):
-    """A reward function: the weighted sum of a step's features and motivation signals.
+    """A reward function: the weighted sum of a step's rules or features, and of motivation signals.
 
     Attributes:
-        weights: The weight of each feature, by name. With `signals` and no weights, the features pay plain fitness.
-        features: The name of the feature set. By default, the one whose features have the weights' names.
+        weights: The weight of each rule or feature, by name; any other's is 0. With `signals` and no weights, it pays
+            plain fitness.
+        features: The name of the feature set, or "rules". By default, the one that has the weights' names.
         agent: The learner that goes with the critic, if not the domain's own.
         signals: The weight of each motivation signal, by name.
         initial_q: A table of shape (observation, action) that is added to the learner's first action values.
@@ -84,7 +85,7 @@ class Critic(_CriticBase):
         """The weights as an array.
 
         Args:
-            names: The features of a set, which must be exactly those that the critic has weights for.
+            names: The features of a set, which must include those that the critic has weights for.
 
         Returns:
             The weights in that order.
@@ -92,10 +93,7 @@ class Critic(_CriticBase):
         if unknown := self.weights.keys() - names:
             name = next(name for name in self.weights if name in unknown)
             raise InputError(f"The critic has a weight for the unknown feature {name!r}. {suggest(name, names)}")
-        if len(self.weights) < len(names):
-            missing = [name for name in names if name not in self.weights]
-            raise InputError(f"The critic lacks {len(missing)} of {len(names)} weights, such as {missing[0]!r}.")
-        return np.array([self.weights[name] for name in names])
+        return np.array([self.weights.get(name, 0.0) for name in names])
 
     def renumbered(self, listed_order: tuple[Sequence[int], Sequence[int]] | None) -> "Critic":
         """The critic with `initial_q` in a domain's order.
@@ -164,6 +162,15 @@ class Critic(_CriticBase):
             return cls.from_json(Path(path).read_bytes())
         except (OSError, ValueError) as error:
             raise InputError(f"Cannot read the critic file {path}: {getattr(error, 'strerror', error)}") from None
+
+
+class FunctionCritic(Critic):
+    """A Python function from a `Transition` to its reward. It has one weight, of 1, and no file."""
+
+    function: Callable[[Any], float] = Field(exclude=True)
+
+    def to_json(self) -> str:
+        raise InputError("A critic's file holds no code: write the function as rules, or export its rewards as CSV.")
 
 
 class RandomCritic(_CriticBase):

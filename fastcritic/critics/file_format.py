@@ -21,6 +21,8 @@ def loads(text: str | bytes) -> dict[str, Any]:
     content = json.loads(text, object_pairs_hook=_without_repeats)
     if not isinstance(content, dict):
         raise InputError("it should hold one JSON object.")
+    if content and all(type(value) in (int, float) for value in content.values()) and "version" not in content:
+        return {"weights": content}
     if content.pop("format", FORMAT) != FORMAT:
         raise InputError(f"its format should be {FORMAT!r}.")
     if (version := content.setdefault("version", None)) not in (None, 1, VERSION):

@@ -6,6 +6,7 @@ against a short list of forms and then interpreted. It is never run as code.
 
 import ast
 import functools
+import keyword
 import operator
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
@@ -75,12 +76,32 @@ def _is_allowed(node: ast.expr) -> bool:
     return False
 
 
+def is_readable(rule: str) -> bool:
+    """Whether a text has the form of a rule."""
+    try:
+        return bool(parse(rule))
+    except InputError:
+        return False
+
+
+def event_rule(name: str) -> str:
+    """The rule that holds on an event."""
+    return (
+        name if name.isidentifier() and name not in RESERVED and not keyword.iskeyword(name) else f"{EVENT}({name!r})"
+    )
+
+
 def is_condition(rule: str) -> bool:
     """Whether a rule is, by its form, true or false on each step."""
     tree = parse(rule)
     return isinstance(tree, ast.BoolOp | ast.Compare) or (
         isinstance(tree, ast.UnaryOp) and isinstance(tree.op, ast.Not)
     )
+
+
+def looks_ahead(rule: str) -> bool:
+    """Whether a rule reads a variable after the step."""
+    return any(isinstance(node, ast.Name) and node.id in (AFTER, POTENTIAL) for node in ast.walk(parse(rule)))
 
 
 def names_in(rule: str) -> set[str]:
@@ -160,7 +181,7 @@ class _Interpreter:
                 raise InputError(f"{event!r} is no event. {suggest(event, steps.events)}")
             return steps.events[event]
         if name == POTENTIAL:
-            if names_in(ast.unparse(arguments[0])) - steps.before.keys() or AFTER + "." in ast.unparse(arguments[0]):
+            if names_in(ast.unparse(arguments[0])) - steps.before.keys() or looks_ahead(ast.unparse(arguments[0])):
                 raise InputError(f"a potential is of state variables alone, without next: {', '.join(steps.before)}.")
             after = _Interpreter(steps._replace(before=steps.after), False).value(arguments[0])
             return np.where(steps.terminated, 0.0, steps.gamma * _number(after)) - _number(self.value(arguments[0]))

@@ -6,7 +6,15 @@ loaders/  one file for each way to bring in a world of one's own
 """
 
 from fastcritic.domains.builtin import BUILT_IN
-from fastcritic.domains.critics import CriticLike, baselines, critic_rewards, fixed_critic, load_critic
+from fastcritic.domains.critics import (
+    CriticLike,
+    as_rules,
+    baselines,
+    critic_features,
+    critic_rewards,
+    fixed_critic,
+    load_critic,
+)
 from fastcritic.domains.domain import Domain, named_critics, run_settings
 from fastcritic.domains.finite.ceilings import lifetimes_needed
 from fastcritic.domains.finite.domain import FiniteDomain

@@ -86,6 +86,14 @@ class Domain(ABC):
             Their names, in the order of a vector of weights.
         """
 
+    @abstractmethod
+    def check_rules(self, rules: Sequence[str]) -> None:
+        """Refuse a rule that names a variable, an event, an action or a text that the domain does not have.
+
+        Args:
+            rules: Their texts.
+        """
+
     def feature_set_name(self, name: str | None) -> str:
         """The entry of `feature_sets` that a name means.
 

@@ -39,6 +39,25 @@ class Record(dict[str, Any]):
         return ", ".join(f"{name} {value}" for name, value in self.items())
 
 
+class Picked(Mapping[str, Any]):
+    """Some entries of each of several arrays, which are picked only when they are asked for."""
+
+    def __init__(self, arrays: Mapping[str, NDArray[Any]], entries: NDArray[np.int64]) -> None:
+        self._arrays, self._entries = arrays, entries
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        return self._arrays[name][self._entries]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._arrays
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._arrays)
+
+    def __len__(self) -> int:
+        return len(self._arrays)
+
+
 def hashable(value: Any) -> Hashable:
     """The value with its dicts and unfrozen dataclasses as `Record`s, and its lists and arrays as tuples."""
     if isinstance(value, np.ndarray | np.generic):

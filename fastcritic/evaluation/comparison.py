@@ -221,4 +221,8 @@ def _labelled(domain: FiniteDomain, critics: Any, features: str | None) -> dict[
 
 
 def _label(critic: Any) -> str:
-    return str(Path(critic)) if isinstance(critic, str | os.PathLike) else "critic"
+    return (
+        str(Path(critic))
+        if isinstance(critic, str | os.PathLike)
+        else getattr(critic, "__name__", "critic").strip("<>")
+    )

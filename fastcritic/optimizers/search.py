@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from fastcritic._support.errors import InputError
 from fastcritic._support.validation import MAX_LIFETIMES, Count, Seed, Settings, Steps
 from fastcritic.agents import AgentLike, resolve_agent
+from fastcritic.critics import RULES
 from fastcritic.domains import CriticLike, DomainLike, fixed_critic, lifetimes_needed, load_domain
 from fastcritic.engine import Cohort, Progress, deal_environments, simulate, worker_count
 from fastcritic.optimizers.checkpoint import Arrays, SearchCheckpoint
@@ -70,7 +71,8 @@ class Search:
 
     def space(self, features: str | None = None) -> Space:
         """The space on a feature set: by default the search's own, the start's, or else the domain's."""
-        name = self.domain.feature_set_name(features or self.features or (self.start.features if self.start else None))
+        name = features or self.features or (self.start.features if self.start else None)
+        name = RULES if name == RULES else self.domain.feature_set_name(None if name == "function" else name)
         if name not in self._spaces:
             self._spaces[name] = Space(self.domain, name, self.agent, self.constraints, self.start)
         return self._spaces[name]

@@ -13,8 +13,8 @@ from pydantic import AllowInfNan, BeforeValidator, model_validator
 from fastcritic._support.errors import InputError, canonical, resolve_name
 from fastcritic._support.validation import Settings
 from fastcritic.agents import Agent, Decay, ends
-from fastcritic.critics import SIGNAL, Critic, listed, spelling
-from fastcritic.domains import FiniteDomain
+from fastcritic.critics import RULES, SIGNAL, Critic, listed, spelling
+from fastcritic.domains import FiniteDomain, critic_features
 from fastcritic.engine import Cohort
 from fastcritic.engine.call_graphs import plan_signals
 from fastcritic.optimizers.projection import Projection, outcome_rewards
@@ -94,8 +94,11 @@ class Space:
         self, domain: FiniteDomain, features: str | None, agent: Agent, constraints: Constraints, start: Critic | None
     ) -> None:
         self.domain, self.agent, self._start = domain, agent, start
-        self.feature_set = domain.feature_set_name(features)
-        self.features = domain.features(self.feature_set)
+        if start and start.features == RULES == features:
+            self.feature_set, self.features = RULES, critic_features(domain, start)
+        else:
+            self.feature_set = domain.feature_set_name(features)
+            self.features = domain.features(self.feature_set)
         self.tuned = tuple(name for name in constraints.tune if name != Q_TABLE)
         self.has_table = Q_TABLE in constraints.tune
         n_weights, n_cells = len(self.features.names), math.prod(domain.q_shape) if self.has_table else 0

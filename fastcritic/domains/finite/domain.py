@@ -6,12 +6,14 @@ import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastcritic._support.errors import InputError
+from fastcritic.critics.rules import StepColumns, values_of
 from fastcritic.domains.channels import Channel, grid_channels, tabulate_channels
 from fastcritic.domains.finite import ceilings, objectives
 from fastcritic.domains.finite.features import FeatureMaker, FeatureSet
@@ -20,7 +22,7 @@ from fastcritic.domains.finite.standard_features import STANDARD_FEATURES
 from fastcritic.domains.finite.tables import DomainTables
 from fastcritic.domains.grid import GridMap
 from fastcritic.domains.shares import deck_of
-from fastcritic.domains.variables import WHOLE, Variables, as_column, identifier, variables_of
+from fastcritic.domains.variables import WHOLE, Picked, Variables, as_column, identifier, variables_of
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -134,6 +136,22 @@ class FiniteDomain(DomainTables):
                 name: values for name, values in own.items() if not name.startswith(WHOLE) or values.dtype.kind == "U"
             }
         return own | {name: values for name, values in added.items() if name not in own or name in self.given_variables}
+
+    @cached_property
+    def action_numbers(self) -> NDArray[np.float64]:
+        """What `action` is in a rule's formula: the action itself if all are numbers, and otherwise its position."""
+        are_numbers = all(isinstance(each, Real) for each in self.action_values)
+        return np.array(self.action_values if are_numbers else range(len(self.actions)), float)
+
+    def check_rules(self, rules: Sequence[str]) -> None:
+        each = np.arange(max(len(self.states), len(self.actions)))  # so that every state and every action comes up
+        variables, action = Picked(self.variables, each % len(self.states)), each % len(self.actions)
+        actions, events = (
+            (self.action_numbers[action], np.array(self.actions)[action]),
+            dict.fromkeys(self.events, False),
+        )
+        for rule in rules:
+            values_of(rule, StepColumns(variables, variables, *actions, 0.0, False, False, False, events, 1.0), True)
 
     def label(self, state: int) -> str:
         """A state as results show it.

@@ -13,7 +13,7 @@ from fastcritic.domains.finite.solvers import discounted_values
 from fastcritic.domains.finite.tables import DomainTables, distinct_rows
 
 
-def _from_columns(domain: DomainTables, columns: Mapping[str, NDArray[Any]]) -> FeatureSet:
+def from_columns(domain: DomainTables, columns: Mapping[str, NDArray[Any]]) -> FeatureSet:
     """A few real-valued features, each given for every entry of `domain.outcomes`."""
     examples, kind = distinct_rows(domain.outcomes.fitness, *columns.values())
     matrix = sparse.csr_array(np.column_stack([column[examples] for column in columns.values()]), dtype=float)
@@ -22,7 +22,7 @@ def _from_columns(domain: DomainTables, columns: Mapping[str, NDArray[Any]]) -> 
 
 def fitness_features(domain: DomainTables) -> FeatureSet:
     """Fitness itself, and 1 on every step."""
-    return _from_columns(domain, {"fitness": domain.outcomes.fitness, "step": np.ones_like(domain.outcomes.fitness)})
+    return from_columns(domain, {"fitness": domain.outcomes.fitness, "step": np.ones_like(domain.outcomes.fitness)})
 
 
 def event_features(domain: DomainTables) -> FeatureSet:
@@ -35,7 +35,7 @@ def event_features(domain: DomainTables) -> FeatureSet:
         "stay": outcomes.state == outcomes.next_state,
         "end": outcomes.terminated | (outcomes.next_state == RESTART),
     }
-    return _from_columns(domain, columns | dict(zip(domain.events, happened.T, strict=True)))
+    return from_columns(domain, columns | dict(zip(domain.events, happened.T, strict=True)))
 
 
 def _beside_fitness(
@@ -92,7 +92,7 @@ def optimal_value_features(domain: DomainTables) -> FeatureSet:
         before.append(values[mdp.state])
         after.append(np.where(mdp.terminated, 0.0, ahead))
     columns = {"value": domain.over_outcomes(before), "next value": domain.over_outcomes(after)}
-    return _from_columns(domain, {"fitness": domain.outcomes.fitness, **columns})
+    return from_columns(domain, {"fitness": domain.outcomes.fitness, **columns})
 
 
 STANDARD_FEATURES: dict[str, FeatureMaker] = {

@@ -13,7 +13,15 @@ from fastcritic._support.errors import InputError, resolve_name
 from fastcritic._support.validation import Steps, Whole
 from fastcritic.agents import AGENTS
 from fastcritic.critics import Critic, RandomCritic
-from fastcritic.domains import BUILT_IN, GYM_PREFIX, FiniteDomain, load_critic, load_domain, named_critics
+from fastcritic.domains import (
+    BUILT_IN,
+    GYM_PREFIX,
+    FiniteDomain,
+    critic_features,
+    load_critic,
+    load_domain,
+    named_critics,
+)
 from fastcritic.domains.loaders.files import READERS
 from fastcritic.domains.loaders.gym_env import make_environment
 from fastcritic.sweeps.kinds.base import SEED, CellKind, SpecSetting, fields_of, typed
@@ -26,7 +34,7 @@ _COMMON_PARAMETERS = {"objective": str, "episodes": Steps, "time_limit": Steps, 
 def critic_content(domain: FiniteDomain, critic: Critic | RandomCritic) -> dict[str, Any]:
     """A critic's entries in a template's content. Its own learner is left out, since the cell's stands for it."""
     content = {f"{part}.{name}": weight for part in PARTS for name, weight in getattr(critic, part, {}).items()}
-    features, tested = domain.features(critic.features), domain.test and domain.test.features(critic.features)
+    features, tested = critic_features(domain, critic), domain.test and critic_features(domain.test, critic)
     rest = critic.model_dump(exclude={*PARTS, "agent", "features"}, exclude_defaults=True)
     return content | {
         "features": (features.names, features.fingerprint, tested and tested.fingerprint),

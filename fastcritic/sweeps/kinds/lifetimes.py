@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from fastcritic._support.errors import suggest
 from fastcritic.agents import Agent
 from fastcritic.critics import Critic, RandomCritic, in_order, provenance
-from fastcritic.domains import FiniteDomain, lifetimes_needed, load_critic
+from fastcritic.domains import FiniteDomain, critic_features, lifetimes_needed, load_critic
 from fastcritic.engine import Cohort, Lifetimes, Progress, Recording, curve_steps, simulate
 from fastcritic.engine.cohort import LIFETIMES, cohorts_of, learner_of
 from fastcritic.sweeps.kinds.base import TEST, CellTemplate, Chunk, Measurements, SpecSetting
@@ -51,7 +51,7 @@ class LifetimeTemplate(CellTemplate):
         self.measures = _score_columns(domain) | dict.fromkeys(counts, pa.int64())
         if domain.test:
             self.measures |= {TEST + name: kind for name, kind in _score_columns(domain.test).items()}
-        self.bytes_each = 24 * len(domain.features(critic.features).fitness) + 32 * curve_points
+        self.bytes_each = 24 * len(critic_features(domain, critic).fitness) + 32 * curve_points
         if curve_points:
             self.measures |= {"curve_steps": pa.list_(pa.int64()), "curve": pa.list_(pa.float64())}
 
