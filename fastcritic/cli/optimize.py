@@ -11,31 +11,33 @@ from fastcritic.cli.output import show
 
 
 @click.command()
-@click.option(
-    "--method", default="auto", metavar="NAME", show_default=True, help="auto, gradient, cma, evolution or exhaustive."
-)
-@click.option("--features", metavar="NAME", help="The feature set; `fastcritic describe` lists them.")
+@click.option("--terms", metavar="N", help="The most rules in the reward.  [default: 6]")
+@click.option("--features", metavar="NAME", help="Search the weights of this feature set, in place of rules.")
+@click.option("--method", metavar="NAME", help="rules; or for features auto, gradient, cma, evolution or exhaustive.")
 @click.option("--budget", metavar="N", help="The most lifetimes that the search may use.")
 @click.option("--iterations", metavar="N", help="The most steps or generations that the search may take.")
-@click.option("--start", metavar="NAME_OR_FILE", help="The critic to start from.")
+@click.option(
+    "--start", metavar="NAME_OR_FILE", help="The critic to start from. Rules get the fewest changes that help."
+)
 @options.repeatable("--bounds", "bounds", "[NAME=]LOW:HIGH", "Bounds on all weights, or on one parameter.")
 @options.repeatable("--fix", "fix", "NAME[=VALUE]", "Hold a weight at a value, or at its start.")
 @options.repeatable("--tune", "tune", "NAME", "Also search alpha, gamma, tau, epsilon, initial-q or q-table.")
 @options.repeatable("--signal", "signals", "NAME", "Also search the weight of this signal.")
 @options.repeatable("--option", "own", "NAME=VALUE", "A setting of the method, such as runs=8.")
 @click.option("--lifetimes", metavar="N", help="Fresh lifetimes for the final score.  [default: 1200]")
-@options.together(options.domain, options.learner, options.steps, options.seed, options.jobs)
+@options.together(options.domain, options.learners, options.steps, options.seed, options.jobs)
 @click.option("--out", metavar="DIR", help="A folder for the results and the checkpoint.  [default: runs/DOMAIN-N]")
 @options.together(options.as_json, options.quiet)
 def optimize(own: tuple[str, ...], fix: tuple[str, ...], as_json: bool, quiet: bool, **given: Any) -> None:
-    """Search for the reward under which the learner does best in DOMAIN.
+    """Search for a short reward under which learners do best in DOMAIN.
 
-    If the run is interrupted, the same command resumes it.
+    Without --agent, it serves the domain's learner and a spread of others. If the run is interrupted, the same
+    command resumes it.
     """
     from fastcritic._support.files import Numbered
     from fastcritic.optimizers import driver
 
-    domain, agent = options.take_domain(given), options.take_learner(given)
+    domain, agent = options.take_domain(given), options.take_learners(given)
     given |= {
         "bounds": _bounds(given["bounds"]),
         "fixed": _fixed(fix),

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from fastcritic._support.errors import InputError, canonical
+from fastcritic._support.errors import InputError, canonical, resolve_name
 
 if TYPE_CHECKING:
     from fastcritic.domains import FiniteDomain
@@ -55,14 +55,14 @@ episodes = click.option("--episodes", metavar="N", help="Count a lifetime in epi
 domain = together(click.argument("domain"), parameters, objective)
 _PLUGIN = "Run this file or module first, for the signals and learners that it defines."
 plugin = repeatable("--plugin", "plugin", "FILE.py", _PLUGIN, is_eager=True, expose_value=False, callback=_load_plugins)
-learner = together(
-    plugin,
-    *(
-        click.option(f"--{name.replace('_', '-')}", metavar=metavar, help=text)
-        for name, (metavar, text) in _LEARNER_OPTIONS.items()
-    ),
-    repeatable("--setting", "settings", "NAME=VALUE", "Another setting of the learner."),
-)
+_OPTIONS = [
+    click.option(f"--{name.replace('_', '-')}", metavar=metavar, help=text)
+    for name, (metavar, text) in _LEARNER_OPTIONS.items()
+]
+_setting = repeatable("--setting", "settings", "NAME=VALUE", "Another setting of the learner.")
+learner = together(plugin, *_OPTIONS, _setting)
+_SERVED = "A learner to serve, such as sarsa or sarsa:alpha=0.5,epsilon=0.2. It may be repeated."
+learners = together(plugin, repeatable("--agent", "agent", "NAME[:SETTINGS]", _SERVED), *_OPTIONS[1:], _setting)
 steps = together(click.option("--steps", metavar="N", help="Steps in a lifetime.  [default: the domain's]"), episodes)
 seed = click.option("--seed", default="0", metavar="N", show_default=True, help="Picks every random draw.")
 jobs = click.option("--jobs", type=int, metavar="N", help="Threads; it changes no result.  [default: all CPUs]")
@@ -116,6 +116,21 @@ def take_learner(given: dict[str, Any]) -> dict[str, str]:
     """The settings that were given to amend the default learner. Their options are removed from `given`."""
     named = typed({"name" if key == "agent" else key: given.pop(key) for key in _LEARNER_OPTIONS})
     return once([*keywords(given.pop("settings"), "--setting").items(), *named.items()])
+
+
+def take_learners(given: dict[str, Any]) -> list[dict[str, str]]:
+    """As `take_learner`, for each --agent. With several, a setting that is given once is for those that have it."""
+    from fastcritic.agents import AGENTS
+
+    named, shared = given["agent"], take_learner(given.update(agent=None) or given)
+    found, fields = [], []
+    for name, _, text in (each.partition(":") for each in named):
+        fields.append(AGENTS[resolve_name("agent", name, AGENTS)].model_fields)
+        found.append({"name": name} | keywords(filter(None, text.split(",")), "--agent"))
+    for key, value in shared.items():
+        for own in [own for own, known in zip(found, fields, strict=True) if key in known] or found:
+            own.setdefault(key, value)
+    return found or ([shared] if shared else [])
 
 
 def typed(given: dict[str, Any]) -> dict[str, Any]:

@@ -11,9 +11,10 @@ from pydantic import AfterValidator, Field, PlainSerializer, PlainValidator
 
 from fastcritic._support.errors import InputError, suggest
 from fastcritic._support.files import replacing
-from fastcritic._support.validation import Settings
+from fastcritic._support.validation import Chance, Settings
 from fastcritic.agents import Agent, agent_from
 from fastcritic.critics import file_format, provenance
+from fastcritic.critics.rules import POTENTIAL, looks_ahead
 from fastcritic.critics.signals import in_order
 
 SIGNAL = "signal "  # before a signal's name, where it is listed among features
@@ -51,12 +52,14 @@ class Critic(_CriticBase):
         features: The name of the feature set, or "rules". By default, the one that has the weights' names.
         agent: The learner that goes with the critic, if not the domain's own.
         signals: The weight of each motivation signal, by name.
+        discount: The gamma at which its rules pay a potential. By default, that of the domain's learner.
         initial_q: A table of shape (observation, action) that is added to the learner's first action values.
         version: The order of `initial_q`: 2 for the domain's, 1 for that in which a table first lists its states and
             actions, or None if stored data did not say.
     """
 
     weights: dict[str, _Weight] = Field(min_length=1)
+    discount: Chance | None = None
     initial_q: list[list[float]] | None = None
     version: Literal[1, 2] | None = 2
 
@@ -94,6 +97,18 @@ class Critic(_CriticBase):
             name = next(name for name in self.weights if name in unknown)
             raise InputError(f"The critic has a weight for the unknown feature {name!r}. {suggest(name, names)}")
         return np.array([self.weights.get(name, 0.0) for name in names])
+
+    def at_discount(self, discount: float) -> "Critic":
+        """The critic with a discount, if it pays a potential and has none.
+
+        Args:
+            discount: The gamma to pay potentials at.
+
+        Returns:
+            A critic that pays the same wherever it is used.
+        """
+        is_needed = self.discount is None and any(POTENTIAL in rule and looks_ahead(rule) for rule in self.weights)
+        return self.model_copy(update={"discount": discount}) if is_needed else self
 
     def renumbered(self, listed_order: tuple[Sequence[int], Sequence[int]] | None) -> "Critic":
         """The critic with `initial_q` in a domain's order.

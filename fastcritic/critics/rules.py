@@ -16,11 +16,11 @@ import numpy as np
 from fastcritic._support.errors import InputError, suggest
 
 RULES = "rules"  # the feature set of a critic whose weights are named by rules
-AFTER, POTENTIAL, EVENT = "next", "potential", "event"
+AFTER, POTENTIAL, EVENT, CHANGED = "next", "potential", "event", "changed"
 OF_THE_STEP = ("fitness", "step", "stay", "end", "action")
 FUNCTIONS: dict[str, Callable[..., Any]] = {"abs": np.abs, "sign": np.sign, "min": np.minimum, "max": np.maximum}
-RESERVED = frozenset({*OF_THE_STEP, *FUNCTIONS, AFTER, POTENTIAL, EVENT})
-_ARGUMENTS = {"abs": 1, "sign": 1, "min": 2, "max": 2, POTENTIAL: 1, EVENT: 1}
+RESERVED = frozenset({*OF_THE_STEP, *FUNCTIONS, AFTER, POTENTIAL, EVENT, CHANGED})
+_ARGUMENTS = {"abs": 1, "sign": 1, "min": 2, "max": 2, POTENTIAL: 1, EVENT: 1, CHANGED: None}
 _ARITHMETIC = {ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv}
 _ORDERS = {ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge}
 _LONGEST = 500  # characters
@@ -71,6 +71,8 @@ def _is_allowed(node: ast.expr) -> bool:
             return type(op) in (ast.Not, ast.USub, ast.UAdd, *_ARITHMETIC)
         case ast.Compare(ops=ops):
             return not any(isinstance(op, ast.Is | ast.IsNot) for op in ops)
+        case ast.Call(func=ast.Name(id="changed"), args=[_, *_] as arguments, keywords=[]):
+            return all(isinstance(each, ast.Name) for each in arguments)
         case ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]):
             return len(arguments) == _ARGUMENTS.get(name)
     return False
@@ -101,7 +103,7 @@ def is_condition(rule: str) -> bool:
 
 def looks_ahead(rule: str) -> bool:
     """Whether a rule reads a variable after the step."""
-    return any(isinstance(node, ast.Name) and node.id in (AFTER, POTENTIAL) for node in ast.walk(parse(rule)))
+    return any(isinstance(node, ast.Name) and node.id in (AFTER, POTENTIAL, CHANGED) for node in ast.walk(parse(rule)))
 
 
 def names_in(rule: str) -> set[str]:
@@ -128,6 +130,11 @@ def _number(value: Any) -> Any:
     if _is_text(value):
         raise InputError("text stands where a number or a truth is needed: compare it, as in NAME == 'TEXT'.")
     return np.asarray(value, float)
+
+
+def _differs(before: Any, after: Any) -> Any:
+    """A variable that both states lack has not changed."""
+    return np.not_equal(before, after) & (np.equal(before, before) | np.equal(after, after))
 
 
 def _truth(value: Any) -> Any:
@@ -180,6 +187,11 @@ class _Interpreter:
             if (event := str(getattr(arguments[0], "value", ""))) not in steps.events:
                 raise InputError(f"{event!r} is no event. {suggest(event, steps.events)}")
             return steps.events[event]
+        if name == CHANGED:
+            sides = (
+                [self._variable(ast.unparse(each), side) for each in arguments] for side in (steps.before, steps.after)
+            )
+            return functools.reduce(np.logical_or, map(_differs, *sides))
         if name == POTENTIAL:
             if names_in(ast.unparse(arguments[0])) - steps.before.keys() or looks_ahead(ast.unparse(arguments[0])):
                 raise InputError(f"a potential is of state variables alone, without next: {', '.join(steps.before)}.")

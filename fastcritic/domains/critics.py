@@ -60,6 +60,7 @@ def load_critic(domain: Domain, critic: CriticLike, features: str | None = None)
         critic = Critic(dict(zip(names, np.asarray(critic).tolist(), strict=True)), features=features)
     if (name := critic.features or _feature_set_of(domain, critic)) == RULES:
         domain.check_rules(list(critic.weights))
+        critic = critic.at_discount(domain.agent.gamma)
     else:
         critic.vector(domain.feature_names(name := domain.feature_set_name(name)))
     if critic.initial_q is not None:
@@ -89,11 +90,18 @@ def critic_features(domain: FiniteDomain, critic: Critic | RandomCritic) -> Feat
     """A loaded critic's feature set: one of the domain's, or that of its own rules or function."""
     if not isinstance(critic, Critic) or not (critic.features == RULES or isinstance(critic, FunctionCritic)):
         return domain.features(critic.features)
-    kept, key = _kept.setdefault(domain, {}), (tuple(critic.weights), getattr(critic, "function", None))
+    kept, key = (
+        _kept.setdefault(domain, {}),
+        (tuple(critic.weights), getattr(critic, "function", None), critic.discount),
+    )
     if key not in kept:
         if len(kept) == _MOST_KEPT:
             del kept[next(iter(kept))]
-        kept[key] = _function_features(domain, key[1], key[0][0]) if key[1] else rule_features(domain, key[0])
+        kept[key] = (
+            _function_features(domain, key[1], key[0][0])
+            if key[1]
+            else rule_features(domain, key[0], domain.agent.gamma if critic.discount is None else critic.discount)
+        )
     return kept[key]
 
 

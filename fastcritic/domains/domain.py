@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastcritic import __version__
-from fastcritic._support.errors import resolve_name
+from fastcritic._support.errors import InputError, resolve_name
 from fastcritic.agents import Agent, ExpectedSarsa
 from fastcritic.critics import Critic, RandomCritic
 from fastcritic.domains.objectives import MEANINGS, TOTAL
@@ -86,13 +86,24 @@ class Domain(ABC):
             Their names, in the order of a vector of weights.
         """
 
-    @abstractmethod
+    def feature_label(self, name: str) -> str:
+        """A feature as results show it.
+
+        Args:
+            name: Its name, which is what files hold.
+
+        Returns:
+            The name, with any states in it given by their variables.
+        """
+        return name
+
     def check_rules(self, rules: Sequence[str]) -> None:
         """Refuse a rule that names a variable, an event, an action or a text that the domain does not have.
 
         Args:
             rules: Their texts.
         """
+        raise InputError(f"{self.name} has no state variables, so it pays no rules: use one of its feature sets.")
 
     def feature_set_name(self, name: str | None) -> str:
         """The entry of `feature_sets` that a name means.

@@ -20,6 +20,7 @@ VariablesLike: TypeAlias = Mapping[str, Any] | Callable[[Any], Any]
 Path: TypeAlias = tuple[str | int, ...]  # the fields and the positions that lead to a part of a state
 
 WHOLE = "state"  # the variable of a state that has no parts
+HASHED = "#"  # before the hash that stands for a large part of a state
 _MOST_PARTS = 16  # of a sequence; a longer one is one value
 
 

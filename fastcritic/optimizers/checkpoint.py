@@ -22,7 +22,7 @@ from fastcritic._support.errors import InputError
 from fastcritic._support.files import checksum, replacing
 from fastcritic.critics import Critic, provenance
 from fastcritic.engine import Cohort
-from fastcritic.optimizers.space import Candidate
+from fastcritic.optimizers.space import Candidate, as_critic
 
 CHECKPOINT_FILE = "checkpoint.sqlite"
 _FORMAT_VERSION = 1
@@ -79,10 +79,15 @@ class SearchCheckpoint:
         self._execute("INSERT OR IGNORE INTO batches VALUES (?, ?)", key, buffer.getvalue())
         return arrays, False
 
-    def note_best(self, best: Candidate) -> None:
+    def note_best(self, best: Candidate | Critic) -> None:
         """Take this as the best candidate so far, and save it if a save is due."""
         last = self._best
-        if isinstance(last, Critic) or last.space is not best.space or not np.array_equal(last.vector, best.vector):
+        if (
+            isinstance(last, Critic)
+            or isinstance(best, Critic)
+            or last.space is not best.space
+            or not np.array_equal(last.vector, best.vector)
+        ):
             self._best, self._saved = best, False
         self._save_best_if_due()
 
@@ -106,7 +111,7 @@ class SearchCheckpoint:
         path = self._best_path()
         if not path.exists() or not (self._saved or (self._replaying and not final)):
             with replacing(path) as scratch:
-                (self._best if isinstance(self._best, Critic) else self._best.critic()).save(scratch)
+                as_critic(self._best).save(scratch)
                 self._execute("INSERT OR IGNORE INTO critics VALUES (?)", checksum(scratch))
             self._saved = True
         return path

@@ -55,7 +55,7 @@ class Cma(Method):
             coordinates[:, space.free] += moves
             return unwarp(space, coordinates)
 
-        strategy = new_strategy(search, space, len(low), self.sigma, self.population)
+        strategy = new_strategy(search, space.size, len(low), self.sigma, self.population)
         answer, trend = space.start, _ScoreTrend(search.domain.ceiling(search.steps))
         for _ in range(min(search.left // (self.population * each), self.iterations or search.left)):
             points = np.clip([strategy.ask() for _ in range(self.population)], low, high)
@@ -131,11 +131,11 @@ def unwarp(space: Space, coordinates: Vector) -> Vector:
     return space.decode(encoded)
 
 
-def new_strategy(search: Search, space: Space, size: int, sigma: float, population: int) -> Any:
-    """A CMA-ES at 0 in `size` dimensions, for candidates of a space."""
+def new_strategy(search: Search, width: int, size: int, sigma: float, population: int) -> Any:
+    """A CMA-ES at 0 in `size` dimensions, for candidates that each hold `width` numbers."""
     import cmaes
 
-    require_memory(64 * population * space.size, f"A population of {population:,}")
+    require_memory(64 * population * width, f"A population of {population:,}")
     kind = cmaes.CMA if size <= _FULL_COVARIANCE else cmaes.SepCMA
     return kind(np.zeros(size), sigma, population_size=population, seed=int(search.random.integers(2**31)))
 

@@ -1,10 +1,11 @@
 """One `optimize` for every method: it checks the arguments, keeps the history, and scores the answer afresh."""
 
 import contextlib
+import functools
 import math
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from fastcritic.domains import CriticLike, DomainLike, baselines, fixed_critic, 
 from fastcritic.engine import Recording, learner_of
 from fastcritic.evaluation.comparison import Comparison, curve_points_for
 from fastcritic.evaluation.report import Report
+from fastcritic.optimizers.assessment import assess
 from fastcritic.optimizers.auto.method import Auto
 from fastcritic.optimizers.checkpoint import CHECKPOINT_FILE, SearchCheckpoint
 from fastcritic.optimizers.cma import Cma
@@ -26,10 +28,13 @@ from fastcritic.optimizers.evolution import Evolution
 from fastcritic.optimizers.exhaustive import Exhaustive
 from fastcritic.optimizers.gradient.method import GradientAscent
 from fastcritic.optimizers.result import OPTIMIZED, HistoryRow, Optimized
-from fastcritic.optimizers.search import Method, Search, SearchSizes
-from fastcritic.optimizers.space import Bounds, Candidate, Constraints, Fixed
+from fastcritic.optimizers.rules.method import Rules, why_unfit
+from fastcritic.optimizers.search import SHORTER, Method, Milestone, Search, SearchSizes
+from fastcritic.optimizers.space import Bounds, Candidate, Constraints, Fixed, as_critic
 
-METHODS: dict[str, type[Method]] = {kind.name: kind for kind in (Auto, GradientAscent, Cma, Evolution, Exhaustive)}
+METHODS: dict[str, type[Method]] = {
+    kind.name: kind for kind in (Rules, Auto, GradientAscent, Cma, Evolution, Exhaustive)
+}
 _SCORING_LIFETIMES, _SCORING_STEPS = 1200, 2 * 10**8
 _FURTHER_STEPS = 10**9  # for skewed scores: a small part of a search
 _SNAPSHOTS = 50
@@ -38,8 +43,9 @@ _SNAPSHOTS = 50
 def optimize(
     domain: DomainLike,
     *,
-    method: str = "auto",
+    method: str | None = None,
     features: str | None = None,
+    terms: int | None = None,
     budget: int | None = None,
     iterations: int | None = None,
     start: CriticLike | None = None,
@@ -47,7 +53,7 @@ def optimize(
     fixed: Fixed = None,
     tune: Iterable[str] = (),
     signals: Iterable[str] = (),
-    agent: AgentLike = None,
+    agent: AgentLike | Sequence[AgentLike] = None,
     steps: int | None = None,
     episodes: int | None = None,
     seed: int = 0,
@@ -57,20 +63,24 @@ def optimize(
     out: str | os.PathLike[str] | Numbered | None = None,
     **options: Any,
 ) -> Optimized:
-    """Search for the critic under which the learner gains most fitness.
+    """Search for the critic under which learners gain most fitness: by default, a reward of a few rules.
 
     Args:
         domain: A domain, or a name or file that `fc.domain` can load.
-        method: "auto", "gradient", "cma", "evolution" or "exhaustive".
+        method: "rules", "auto", "gradient", "cma", "evolution" or "exhaustive". By default "rules"; or "auto" with
+            features, bounds, fixed weights, tuned settings, signals, or a start that is not made of rules.
         features: The feature set. By default "auto" picks one, and the others take the start's or the domain's.
+        terms: The most rules that the reward may have. By default, 6.
         budget: The most lifetimes that the search may use. By default, the method decides.
         iterations: The most iterations that the method may make.
-        start: The critic to start from. One on other features is replaced by the nearest on these.
+        start: The critic to start from. Rules are repaired, with the fewest changes that help. A critic on other
+            features is replaced by the nearest on these.
         bounds: (low, high) for all weights, or a mapping from names to such pairs. None is no bound.
         fixed: A mapping from weights' names to values, or the names of weights that keep their start.
         tune: What else to search: "alpha", "gamma", "tau", "epsilon", "initial_q", or a whole "q_table".
         signals: Motivation signals whose weights to search as well, such as "count". The start's always are.
-        agent: A learner, its name, or changes to the settings of the start's learner or else the domain's.
+        agent: A learner, its name, or changes to the settings of the start's learner or else the domain's. For
+            rules, a list names the learners to serve; by default they are the domain's and a spread of others.
         steps: The length of a lifetime. By default, the domain's.
         episodes: The length of a lifetime in episodes, in place of `steps`.
         seed: Fixes every random draw.
@@ -89,9 +99,8 @@ def optimize(
     search = Search(load_domain(domain, episodes=episodes), features, agent, start, constraints, steps, seed, jobs)
     search.domain.require_fitness()
     sizes = SearchSizes(budget=budget, lifetimes=lifetimes)
-    if iterations is not None:
-        options["iterations"] = iterations
-    chosen = _method(search, method, sizes.budget, options)
+    options |= {name: value for name, value in (("iterations", iterations), ("terms", terms)) if value is not None}
+    chosen = _method(search, method or default_method(search, options), sizes.budget, options)
     chosen.check(search)
     search.budget = sizes.budget or chosen.default_budget(search)
     settings = _settings(search, chosen, sizes.lifetimes)
@@ -99,14 +108,22 @@ def optimize(
     with claimed(out, settings) as folder, _checkpointed(search, folder):
         began = time.perf_counter()
         with lifetime_bar("Searching", search.left, search.steps, progress) as search.progress:
-            entries, snapshots = _run_method(search, chosen)
-        seconds, critic = time.perf_counter() - began, snapshots[-1][1].critic()
+            entries, snapshots, kept = _run_method(search, chosen)
+        seconds, critic, search.progress = time.perf_counter() - began, as_critic(snapshots[-1][1]), None
 
         report = _score(search, critic, sizes.lifetimes, progress)
-        result = Optimized(critic, chosen.name, report, search.used, seconds, settings, entries, snapshots)
+        measure = functools.partial(assess, search, report, [as_critic(each.candidate) for each in kept[:-1]], progress)
+        result = Optimized(
+            critic, chosen.name, report, search.used, seconds, settings, entries, snapshots, kept[-1].at_limit, measure
+        )
         if folder:
             result.save(folder)
     return result
+
+
+def default_method(search: Search, options: Iterable[str] = ()) -> str:
+    """Rules, unless something was asked for that only a search over features can do."""
+    return Auto.name if why_unfit(search) and "terms" not in options and len(search.agents) < 2 else Rules.name
 
 
 def _score(search: Search, critic: Critic, lifetimes: int | None, progress: bool) -> Report:
@@ -131,6 +148,8 @@ def _method(search: Search, name: str, budget: int | None, options: dict[str, An
         usual.pop("iterations", None)
     if usual.get("levels") and search.space().feature_set != search.domain.default_features:
         del usual["levels"]
+    if "terms" in options and kind is not Rules:
+        raise InputError(f"terms is a setting of the search for rules, not of {kind.name}: leave one of them out.")
     return kind(**usual | options)
 
 
@@ -142,13 +161,20 @@ def _settings(search: Search, method: Method, lifetimes: int | None) -> dict[str
         features=search.features,
         budget=search.budget,
         start=search.start and search.start.to_data(),
-        agent=search.agent.model_dump(),
+        agent=_agents(search, method),
         steps=search.steps,
         seed=search.seed,
         lifetimes=lifetimes,
         **search.constraints.model_dump(),
         **method.model_dump(),
     ) | provenance.record(search.constraints.signals, search.agent)
+
+
+def _agents(search: Search, method: Method) -> Any:
+    """The argument `agent` that repeats the run. For rules, giving none is not the same as giving the default."""
+    if not isinstance(method, Rules):
+        return search.agent.model_dump()
+    return [agent.model_dump() for agent in search.agents] or None
 
 
 @contextlib.contextmanager
@@ -174,21 +200,29 @@ def _checkpointed(search: Search, folder: Path | None) -> Iterator[None]:
     (folder / CHECKPOINT_FILE).unlink(missing_ok=True)
 
 
-def _run_method(search: Search, method: Method) -> tuple[list[HistoryRow], list[tuple[int, Candidate]]]:
-    """The history, and the last answer within each fiftieth of the budget."""
-    entries, snapshots = [], {}
+def _run_method(
+    search: Search, method: Method
+) -> tuple[list[HistoryRow], list[tuple[int, Candidate | Critic]], list[Milestone]]:
+    """The history; the last answer within each fiftieth of the budget; and the shorter answers, and then the last."""
+    entries, snapshots, shorter = [], {}, []
     # BLAS's idle threads would spin on the cores that lifetimes need, and their number could change a result.
     with threadpool_limits(1, "blas"):
         for milestone in method.run(search):
+            if milestone.stage == SHORTER:
+                shorter.append(milestone)
+                continue
             is_finite, answer = math.isfinite(milestone.fitness), milestone.candidate
             fitness = float(milestone.fitness) if is_finite else math.nan
             entries.append(HistoryRow(search.used, fitness, milestone.stage))
             part = math.ceil(search.used / search.budget * _SNAPSHOTS)
-            snapshots[part] = search.used, answer._replace(vector=answer.vector.copy())
+            snapshots[part] = (
+                search.used,
+                answer if isinstance(answer, Critic) else answer._replace(vector=answer.vector.copy()),
+            )
             if search.checkpoint and is_finite:
                 search.checkpoint.note_best(snapshots[part][1])
     if not entries or math.isnan(entries[-1].fitness):
         raise InputError("The learner's values overflowed under the critics tried: check the start and bounds.")
     if search.checkpoint:
         search.checkpoint.save_best(final=True)
-    return entries, list(snapshots.values())
+    return entries, list(snapshots.values()), [*shorter, milestone]

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from fastcritic._support.errors import InputError
 from fastcritic._support.validation import MAX_LIFETIMES, Count, Seed, Settings, Steps
 from fastcritic.agents import AgentLike, resolve_agent
-from fastcritic.critics import RULES
-from fastcritic.domains import CriticLike, DomainLike, fixed_critic, lifetimes_needed, load_domain
+from fastcritic.critics import RULES, Critic
+from fastcritic.domains import CriticLike, DomainLike, FiniteDomain, fixed_critic, lifetimes_needed, load_domain
 from fastcritic.engine import Cohort, Progress, deal_environments, simulate, worker_count
 from fastcritic.optimizers.checkpoint import Arrays, SearchCheckpoint
 from fastcritic.optimizers.space import Candidate, Constraints, Space
@@ -39,7 +39,7 @@ class Search:
         self,
         domain: DomainLike,
         features: str | None,
-        agent: AgentLike,
+        agent: AgentLike | Sequence[AgentLike],
         start: CriticLike | None,
         constraints: Constraints,
         steps: int | None = None,
@@ -55,19 +55,38 @@ class Search:
             constraints = constraints.replace(signals=(*constraints.signals, *self.start.signals))
         self.constraints = constraints
         self.features = features and self.domain.feature_set_name(features)  # None leaves the choice to the method
-        self.agent = resolve_agent(agent, (self.start and self.start.agent) or self.domain.agent)
+        usual, named = (
+            (self.start and self.start.agent) or self.domain.agent,
+            agent if isinstance(agent, list | tuple) else [agent],
+        )
+        self.agents = list(
+            dict.fromkeys(resolve_agent(each, usual) for each in named if each)
+        )  # those that were asked for
+        self.agent = self.agents[0] if self.agents else usual
+        self.served = self.agents or [self.agent]  # to which a method may add
         self.jobs = worker_count(jobs)
-        self.budget, self.used = math.inf, 0  # in lifetimes
+        self.budget = math.inf  # in lifetimes
+        self._steps_used = 0
         self.checkpoint: SearchCheckpoint | None = None
         self.progress: Progress | None = None
         self.random = np.random.default_rng(self.seed)
         self._next_index = self.domain.whole_rounds(MAX_LIFETIMES)  # beyond any that an evaluation can reach
         self._spaces: dict[str, Space] = {}
+        self._lengths: dict[float, FiniteDomain] = {}
+
+    @property
+    def used(self) -> int:
+        """The lifetimes spent. One that is shorter or longer than usual counts by its steps."""
+        return -(-self._steps_used // self.steps)
 
     @property
     def left(self) -> int:
         """The lifetimes that remain of the budget."""
         return int(self.budget) - self.used
+
+    def afresh(self) -> "Search":
+        """The same problem, with nothing spent and no checkpoint."""
+        return Search(self.domain, None, self.agent, None, Constraints(), self.steps, self.seed, self.jobs)
 
     def space(self, features: str | None = None) -> Space:
         """The space on a feature set: by default the search's own, the start's, or else the domain's."""
@@ -94,22 +113,22 @@ class Search:
         seeds, numbers = np.full(len(indices), self.seed, np.uint64), np.array(indices, np.uint64)
         return self.domain.deck[deal_environments(self.domain.round_size, seeds, numbers)]
 
-    def spend(self, lifetimes: int) -> None:
+    def spend(self, lifetimes: float) -> None:
         """Charge lifetimes to the budget."""
-        self.used += lifetimes
+        self._steps_used += round(lifetimes * self.steps)
         assert self.used <= self.budget
 
     def run_batch(
         self, cohorts: Sequence[Cohort], request: str, compute: Callable[[Sequence[Cohort]], Arrays]
     ) -> Arrays:
         """`compute(cohorts)`, charged to the budget. A checkpoint may hold it under the cohorts and `request`."""
-        lifetimes = sum(len(cohort.indices) for cohort in cohorts)
-        self.spend(lifetimes)
+        steps = sum(len(cohort.indices) * cohort.steps for cohort in cohorts)
+        self.spend(steps / self.steps)
         if self.checkpoint is None:
             return compute(cohorts)
         arrays, recalled = self.checkpoint.recall(cohorts, request, lambda: compute(cohorts))
         if recalled and self.progress:
-            self.progress(lifetimes * self.steps)
+            self.progress(steps)
         return arrays
 
     def fitness(self, candidates: Sequence[Candidate], indices: range) -> NDArray[np.float64]:
@@ -125,6 +144,21 @@ class Search:
             parts += self.run_batch(cohorts, "fitness", self._simulate)
         return np.concatenate(parts).reshape(len(candidates), len(indices))
 
+    def run(self, cohorts: Iterable[Cohort], n_kinds: int) -> NDArray[np.float64]:
+        """The fitness of each lifetime of cohorts that are alike in size, and each pay so many kinds of outcome."""
+        waiting, parts = iter(cohorts), list[NDArray[np.float64]]()
+        for first in waiting:
+            at_once = min(max(_BATCH_STEPS // first.steps, 512) // len(first.indices), _BATCH_VALUES // n_kinds)
+            parts += self.run_batch([first, *itertools.islice(waiting, max(at_once - 1, 0))], "fitness", self._simulate)
+        return np.concatenate(parts)
+
+    def of_length(self, length: float) -> FiniteDomain:
+        """The domain with `length` times as many episodes in a lifetime."""
+        if length not in self._lengths:
+            episodes = max(1, round(length * (self.domain.episodes or 1)))
+            self._lengths[length] = self.domain.replace(episodes=episodes, steps=max(1, int(length * self.steps)))
+        return self._lengths[length]
+
     def _simulate(self, cohorts: Sequence[Cohort]) -> Arrays:
         return [simulate(cohorts, jobs=self.jobs, progress=self.progress).fitness]
 
@@ -136,14 +170,16 @@ def mean_score(fitness: NDArray[np.float64]) -> NDArray[np.float64]:
 
 
 FALLBACK = "fallback"  # the stage of an answer that is only the best baseline
+SHORTER = "fewer terms"  # that of the best reward of each smaller size
 
 
 class Milestone(NamedTuple):
     """What a method would answer now, and the fitness that it has just seen, which flatters a chosen winner."""
 
-    candidate: Candidate
+    candidate: Candidate | Critic
     fitness: float
     stage: str
+    at_limit: tuple[str, ...] = ()  # the rules whose weights are as large as the method allows
 
 
 class Method(Settings):
@@ -154,6 +190,8 @@ class Method(Settings):
 
     def check(self, search: Search) -> None:
         """Refuse what the method cannot do, before any folder is made."""
+        if len(search.agents) > 1:
+            raise InputError(f"{self.name} serves one learner: name only one, or search for rules, without features.")
         if not search.space().free.any():
             raise InputError("There is nothing to search: every weight is fixed, or its feature never occurs.")
 

@@ -99,6 +99,7 @@ class Space:
         else:
             self.feature_set = domain.feature_set_name(features)
             self.features = domain.features(self.feature_set)
+        self.discount = start.discount if start and self.feature_set == RULES else None
         self.tuned = tuple(name for name in constraints.tune if name != Q_TABLE)
         self.has_table = Q_TABLE in constraints.tune
         n_weights, n_cells = len(self.features.names), math.prod(domain.q_shape) if self.has_table else 0
@@ -266,6 +267,12 @@ class Candidate(NamedTuple):
             dict(zip(space.features.names, vector[space.weights].tolist(), strict=True)),
             features=space.feature_set,
             signals=space.signal_weights(vector),
+            discount=space.discount,
             agent=None if learner == space.domain.agent else learner,
             initial_q=None if initial_q is None else initial_q.tolist(),
         )
+
+
+def as_critic(answer: Candidate | Critic) -> Critic:
+    """The critic that a method's answer stands for."""
+    return answer if isinstance(answer, Critic) else answer.critic()

@@ -1,6 +1,7 @@
 """Figures of a search."""
 
 import textwrap
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from matplotlib.axes import Axes
@@ -40,12 +41,13 @@ def history(result: "Optimized", axes: Axes | None = None) -> Axes:
     return axes
 
 
-def weights(critic: Critic, axes: Axes | None = None) -> Axes:
+def weights(critic: Critic, axes: Axes | None = None, label: Callable[[str], str] = str) -> Axes:
     """Draw a critic's weights as bars.
 
     Args:
         critic: The critic. Of more than 20 weights, the highest and the lowest are drawn.
         axes: Where to draw. By default, on a new figure.
+        label: From a weight's name to its label, such as a domain's `feature_label`.
 
     Returns:
         The axes.
@@ -56,12 +58,12 @@ def weights(critic: Critic, axes: Axes | None = None) -> Axes:
     bars = axes.barh(range(len(shown)), list(shown.values()), color=colours(["optimized"])["optimized"])
     axes.bar_label(bars, fmt="%.3g", padding=3, size="x-small")
     axes.axvline(0, color="black", linewidth=0.8)
-    label_rows(axes, list(shown), size="small" if len(shown) <= half else "x-small")
-    label = "weight" if len(ranked) <= _MOST_WEIGHTS else f"weight (the {half} highest and lowest of {len(ranked):,})"
+    label_rows(axes, list(map(label, shown)), size="small" if len(shown) <= half else "x-small")
+    title = "weight" if len(ranked) <= _MOST_WEIGHTS else f"weight (the {half} highest and lowest of {len(ranked):,})"
     if reach := linear_reach(list(shown.values())):
         axes.set_xscale("symlog", linthresh=reach)
-        label += f", on a log scale beyond ±{reach:g}"
-    axes.set_xlabel(label)
+        title += f", on a log scale beyond ±{reach:g}"
+    axes.set_xlabel(title)
     axes.use_sticky_edges = False
     axes.margins(x=0.2)
     return axes
@@ -80,8 +82,10 @@ def optimized(result: "Optimized", figure: Figure | None = None) -> Figure:
     figure = sized(figure, 12, 7.5)
     top, bottom = figure.subplots(2, 2)
     draw_report(result.report, *top)
-    weights(result.critic, bottom[0])
+    weights(result.critic, bottom[0], result.report.domain.feature_label)
     history(result, bottom[1])
     name, features = as_text(result.report.domain.name), as_text(result.critic.features)
-    figure.suptitle(f"{name}: {result.method}, {features} features")
+    figure.suptitle(
+        f"{name}: " + ("the rules found" if result.method == features else f"{result.method}, {features} features")
+    )
     return figure

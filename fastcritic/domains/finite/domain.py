@@ -170,14 +170,6 @@ class FiniteDomain(DomainTables):
         return " ".join([*place, *(f"{name}={value}" for name, value in named.items())])
 
     def feature_label(self, name: str) -> str:
-        """A feature as results show it.
-
-        Args:
-            name: Its name, which is what files hold.
-
-        Returns:
-            The name, with any states in it as `label` gives them.
-        """
         parts = re.fullmatch(r"(to |potential )(.+)|()(.+?)(, [^,]+ -> )(.+)", name)
         if not parts or not (self.given_variables or self.grid):
             return name

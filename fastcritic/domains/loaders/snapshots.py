@@ -16,7 +16,7 @@ import numpy as np
 
 from fastcritic._support.errors import InputError
 from fastcritic.domains.loaders.gym_copy import layers_of
-from fastcritic.domains.variables import Record
+from fastcritic.domains.variables import HASHED, Record
 
 Reducer = Callable[[Any], Any]  # from an object to how to pickle it, or NotImplemented
 _GENERATORS = np.random.Generator, np.random.RandomState, random.Random
@@ -74,7 +74,7 @@ def _readable(value: Hashable) -> Hashable:
     """A small value as it is, and a large one as a short hash."""
     parts = tuple(value.values()) if isinstance(value, Record) else value if isinstance(value, tuple) else ()
     is_small = len(parts) <= _LONGEST_VARIABLE and not any(isinstance(part, tuple | Record) for part in parts)
-    return value if is_small else hashlib.sha256(repr(value).encode()).hexdigest()[:12]
+    return value if is_small else HASHED + hashlib.sha256(repr(value).encode()).hexdigest()[:12]
 
 
 @dataclass(frozen=True)

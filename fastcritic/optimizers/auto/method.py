@@ -41,7 +41,7 @@ class _Mixture(NamedTuple):
         A candidate lives `each` lifetimes."""
         size = self.parameterization.size - self.parameterization.n_frozen
         space = self.parameterization.space
-        strategy = new_strategy(search, space, size, sigma, _POPULATION)
+        strategy = new_strategy(search, space.size, size, sigma, _POPULATION)
         while search.left >= _POPULATION * each:
             points = np.array([strategy.ask() for _ in range(_POPULATION)])
             scores = mean_score(search.fitness(space.candidates(self.to_vectors(points)), search.fresh(each)))

@@ -1,0 +1,145 @@
+"""A reward of a few rules, found by racing small changes and refitting the weights. No solver is used."""
+
+import math
+from collections.abc import Iterator
+from typing import Annotated, ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from fastcritic._support.errors import InputError
+from fastcritic._support.validation import Whole
+from fastcritic.critics import RULES, Critic
+from fastcritic.domains import as_rules
+from fastcritic.optimizers.rules import safety
+from fastcritic.optimizers.rules.selection import Ranked, race
+from fastcritic.optimizers.rules.stages import Stages
+from fastcritic.optimizers.rules.terms import FITNESS, STEP, Reward, Terms
+from fastcritic.optimizers.rules.trials import LONGER, OWN, Trials
+from fastcritic.optimizers.rules.variation import Variation
+from fastcritic.optimizers.search import FALLBACK, SHORTER, Method, Milestone, Search
+
+TERMS = 6
+_STEPS, _MOST_LIFETIMES, _CACHED_CELLS = 1e10, 160_000, 20_000
+_RESTARTS, _RESTART_LIFETIMES = 3, 12_000  # the most, and the fewest that one is worth making with
+_APART, _TOGETHER, _FITTING, _SHORTENING = 0.42, 0.24, 0.07, 0.08  # shares of the budget. Proving takes the rest
+_MOST_CHANGES, _EPISODE_COST = 4, 1.25
+
+
+class Rules(Method):
+    """Grows a reward rule by rule, fits its weights, and proves that it harms no learner. With a start, it makes the
+    fewest changes to that which end any farming and raise the score.
+
+    Attributes:
+        terms: The most rules, with fitness itself and any cost of a step among them. By default 6, or with a start
+            as many as its changes come to.
+    """
+
+    name: ClassVar[str] = RULES
+    terms: Annotated[Whole, Field(ge=1, le=20)] | None = None
+
+    def check(self, search: Search) -> None:
+        if reason := why_unfit(search):
+            raise InputError(f"The search for rules {reason}: leave that out, or choose another method.")
+        if search.start and self.terms and self.terms < len(as_rules(search.start) or ()):
+            raise InputError(f"The start has more than {self.terms} rules: raise terms, or drop some of them.")
+
+    def default_budget(self, search: Search) -> int:
+        slowness = min(1 + math.prod(search.domain.q_shape) / _CACHED_CELLS, 5) * search.agent.updates
+        slowness *= _EPISODE_COST if any(mdp.episodic for mdp in search.domain.environments) else 1
+        return int(np.clip(_STEPS / slowness / search.steps, 400, _MOST_LIFETIMES))
+
+    def run(self, search: Search) -> Iterator[Milestone]:
+        start = (search.start and as_rules(search.start)) or {}
+        terms = Terms(search.domain, start, search.start and search.start.discount)
+        variation = Variation(terms, self.terms or (len(start) + _MOST_CHANGES if start else TERMS), search.random)
+        stages = Stages(Trials(search, terms), variation, self.iterations)
+        agent = None if search.agent == search.domain.agent else search.agent
+        for (reward, merit), stage in _repaired(stages, start) if start else _designed(stages):
+            weights = dict(reward if start else sorted(reward.items(), key=_order)) or {FITNESS: 0.0}
+            critic = Critic(weights, features=RULES, agent=agent).at_discount(terms.discount)
+            at_limit = tuple(
+                rule for rule in weights if abs(weights[rule]) == terms.limit(rule) and start.get(rule) != weights[rule]
+            )
+            yield Milestone(critic, merit, stage, at_limit)
+
+
+def _order(term: tuple[str, float]) -> tuple[bool, bool, float]:
+    return term[0] != FITNESS, term[0] != STEP, -abs(term[1])
+
+
+def why_unfit(search: Search) -> str | None:
+    """What the search for rules cannot do of what is asked, if anything."""
+    constraints, start = search.constraints, search.start
+    if search.features:
+        return "takes no feature set"
+    if constraints.bounds or constraints.fixed or constraints.tune or constraints.signals:
+        return "takes no bounds, fixed weights, tuned settings or signals"
+    if start and (not as_rules(start) or start.initial_q):
+        return "can start only from rules"
+    return None
+
+
+def changes(old: Reward, new: Reward) -> list[str]:
+    """The rules that were added, dropped or given another weight."""
+    return [rule for rule in {**old, **new} if old.get(rule) != new.get(rule)]
+
+
+def _designed(stages: Stages) -> Iterator[tuple[Ranked, str]]:
+    """From fitness alone. The first rules that are found shut others out, so it starts several times, and then lets
+    the results compete and trade rules."""
+    budget, found = stages.search.left, list[Reward]()
+    yield (own := stages.measure_own(min(0.01 * budget, 400))), "start"
+    firsts = [each.reward for each in race(stages.trials, stages.variation.first_rewards(), 0.01 * budget)]
+    restarts = int(np.clip(_APART * budget // _RESTART_LIFETIMES, 1, _RESTARTS))
+    for restart in range(restarts):
+        stages.pool, stages.variation.promising = firsts[3 * restart : 3 * restart + 2] or firsts[:2], []
+        yield from ((ranked, f"start {restart + 1}") for ranked in stages.grown(_APART * budget / restarts))
+        found.append(stages.pool[0])
+    stages.pool, stages.variation.promising = found, [term for reward in found for term in reward.items()] * 3
+    for _ in range(2):
+        yield from ((ranked, "growing") for ranked in stages.grown(_TOGETHER * budget / 2))
+        yield from ((ranked, "fitting") for ranked in stages.fitted(_FITTING * budget))
+    shorter = list(stages.shortened(_SHORTENING * budget))
+    yield from ((ranked, SHORTER) for ranked in shorter)
+    best = stages.proved([ranked.reward for ranked in shorter], stages.search.left)
+    yield (best, "proved") if best and best.reward != OWN else (own, FALLBACK)
+
+
+def _repaired(stages: Stages, start: Reward) -> Iterator[tuple[Ranked, str]]:
+    """With one change, or failing that with two, and so on."""
+    trials, search = stages.trials, stages.search
+    lifetimes = search.sample_size(min(0.05 * search.left / safety.farming_cost(trials, 1, 1), 48))
+    if (
+        safety.farming_cost(trials, 1, lifetimes) < search.left / 4
+        and not safety.unfarmed(trials, [start], lifetimes)[0]
+    ):
+        trials.length = LONGER  # where farming shows
+    stages.measure_own(min(0.01 * search.left, 400 * trials.length))
+    unchanged = race(trials, [start], 0.01 * search.left)[0]
+    yield unchanged, "start"
+    stages.pool = [start]
+    for count in range(1, _MOST_CHANGES + 1):
+        budget, stage = (
+            search.left / (_MOST_CHANGES + 1 - count) * (1.4 if count < _MOST_CHANGES else 1),
+            f"{count} changed",
+        )
+        stages.pool = [
+            *stages.pool[:2],
+            *(
+                {rule: start[rule] for rule in start if rule != gone}
+                for gone in list(start)[:8]
+                if gone != FITNESS and len(start) > 1
+            ),
+            start,
+        ]
+        yield from (
+            (ranked, stage)
+            for ranked in stages.grown(0.6 * budget, lambda reward, most=count: len(changes(start, reward)) <= most)
+        )  # type: ignore[misc]
+        if best := stages.proved(
+            [], 0.4 * budget, lambda reward, lifetimes: safety.improves(trials, reward, start, lifetimes)
+        ):
+            yield best, "proved"
+            return
+    yield unchanged, FALLBACK

@@ -1,0 +1,61 @@
+"""What a reward must pass before a search may answer with it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastcritic.domains import TOTAL
+from fastcritic.optimizers.rules.terms import Reward
+from fastcritic.optimizers.rules.trials import LONGER, OWN, Trials
+
+_TOLERATED = 0.1  # of the range of scores: a smaller loss in a long life is not taken for farming
+_SURE = 2.0  # standard errors
+
+
+def _mean_and_error(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    count = values.shape[-1]
+    return values.mean(axis=-1), values.std(axis=-1) / np.sqrt(max(count - 1, 1))
+
+
+def _gains(
+    trials: Trials, reward: Reward, other: Reward, lifetimes: int, length: int = 1
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """For each learner, the mean gain of one reward over another, and its standard error."""
+    pairs = [trials.fitness([reward, other], learner, lifetimes, length) for learner in trials.learners]
+    return _mean_and_error(np.array([own - np.nan_to_num(others, nan=-1e100) for own, others in pairs]))
+
+
+def harmless(trials: Trials, reward: Reward, lifetimes: int) -> bool:
+    """Whether no learner seems to do worse under a reward than under the task's own."""
+    gain, error = _gains(trials, reward, OWN, lifetimes)
+    return bool((gain >= -0.25 * error).all())  # so that a larger sample will hardly show a loss
+
+
+def improves(trials: Trials, reward: Reward, start: Reward, lifetimes: int) -> bool:
+    """Whether a reward is surely better than another over the learners, and in a usual life not surely worse."""
+    bounds = []
+    for length, sign in ((trials.length, -1), (1, 1)):
+        gain, error = _gains(trials, reward, start, max(lifetimes // length, 4), length)
+        bounds.append(gain @ trials.shares + sign * _SURE * np.linalg.norm(error * trials.shares))
+    return bool(bounds[0] > 0 and bounds[1] >= 0)
+
+
+def unfarmed(trials: Trials, rewards: Sequence[Reward], lifetimes: int) -> NDArray[np.bool_]:
+    """For each reward, whether no learner does worse in a long life than in a usual one, or than under OWN."""
+    passed = np.ones(len(rewards), bool)
+    per_lifetime = LONGER if trials.search.domain.objective == TOTAL else 1
+    for learner in trials.learners:
+        usual = trials.fitness([OWN, *rewards], learner, lifetimes)
+        long = trials.fitness([OWN, *rewards], learner, lifetimes, LONGER) / per_lifetime
+        (usual_mean, usual_error), (long_mean, long_error) = _mean_and_error(usual), _mean_and_error(long)
+        size = _TOLERATED * np.maximum(abs(usual_mean[1:]), abs(long_mean[0]))
+        fades = usual_mean[1:] - long_mean[1:] > size + _SURE * np.hypot(usual_error[1:], long_error[1:])
+        trails = long_mean[0] - long_mean[1:] > size + _SURE * np.hypot(long_error[0], long_error[1:])
+        passed &= np.isfinite(long_mean[1:]) & ~trails & ~(fades & (long_mean[0] >= usual_mean[0] - size))
+    return passed
+
+
+def farming_cost(trials: Trials, n_rewards: int, lifetimes: int) -> int:
+    """The lifetimes that `unfarmed` spends."""
+    return (1 + n_rewards) * len(trials.learners) * lifetimes * (1 + LONGER) + 1

@@ -1,0 +1,91 @@
+"""The learners that a reward must serve, and scoring rewards under them."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastcritic._support.validation import MAX_STEPS
+from fastcritic.agents import ActorCritic, Agent, QLearning, Sarsa
+from fastcritic.engine import Cohort
+from fastcritic.optimizers.rules.terms import FITNESS, Reward, Terms, rounded
+from fastcritic.optimizers.search import Search
+
+OWN: Reward = {FITNESS: 1.0}
+LONGER = 10  # times the lifetime, in which a reward must not be farmed
+_FIRST_SHARE = 0.6  # of the score, for the domain's learner among a spread of others
+_LOSS_WEIGHT = 3.0  # what counts further against a reward, for each unit by which a learner does worse than on OWN
+
+
+def spread_of(agent: Agent, scale: float) -> list[Agent]:
+    """Common learners of other kinds, at the discount of `agent`, for a task whose fitness has this size."""
+    gamma = agent.gamma
+    others = [
+        QLearning(alpha=0.3, gamma=gamma, epsilon=0.05),
+        Sarsa(alpha=0.2, gamma=gamma, epsilon=0.15),
+        ActorCritic(alpha=0.2, gamma=gamma, eta=min(rounded(0.08 / math.sqrt(scale)), 100)),
+    ]
+    return [each for each in others if each != agent]
+
+
+class Scores(NamedTuple):
+    """For each learner, the fitness of some rewards by (reward, lifetime), on lifetimes that they share."""
+
+    by_learner: list[NDArray[np.float64]]
+
+    def of(self, rewards: NDArray[np.int64]) -> "Scores":
+        """Those of some of the rewards."""
+        return Scores([each[rewards] for each in self.by_learner])
+
+    def joined(self, more: "Scores") -> "Scores":
+        """With further lifetimes of the same rewards."""
+        return Scores([np.hstack(pair) for pair in zip(self.by_learner, more.by_learner, strict=True)])
+
+
+class Trials:
+    """Runs rewards under the learners that are served, and charges that to the search's budget."""
+
+    def __init__(self, search: Search, terms: Terms) -> None:
+        self.search, self.terms = search, terms
+        self.learners = list(search.agents or [search.agent, *spread_of(search.agent, terms.scale)])
+        search.served, others = self.learners, len(self.learners) - 1
+        first = _FIRST_SHARE if others and not search.agents else 1 / len(self.learners)
+        self.shares = np.array([first, *[(1 - first) / max(others, 1)] * others])
+        self.own = np.full(len(self.learners), -np.inf)  # each learner's mean under OWN, once that is measured
+        self.price = 0.0  # of a rule, in fitness
+        self.length = 1  # of the lifetimes that rewards are ranked in, against the usual
+
+    def fitness(
+        self, rewards: Sequence[Reward], learner: Agent, lifetimes: int, length: float = 1
+    ) -> NDArray[np.float64]:
+        """By (reward, lifetime), on fresh lifetimes that are `length` times as long as usual."""
+        search, domain = self.search, self.search.domain
+        steps, indices = min(max(1, int(search.steps * length)), MAX_STEPS), search.fresh(lifetimes)
+        domain = search.of_length(length) if domain.episodes and length != 1 else domain
+        cohorts = (
+            Cohort(domain, self.terms.features, self.terms.rewards(each), learner, steps, search.seed, indices)
+            for each in rewards
+        )
+        return search.run(cohorts, len(self.terms.features.fitness)).reshape(len(rewards), lifetimes)
+
+    def sizes(self, lifetimes: float) -> list[int]:
+        """How many lifetimes each learner gets, for the cost of so many usual ones."""
+        return [self.search.sample_size(share * lifetimes / self.length) for share in self.shares]
+
+    def cost(self, lifetimes: float) -> int:
+        """What `scores` then spends on each reward."""
+        return sum(self.sizes(lifetimes)) * self.length
+
+    def scores(self, rewards: Sequence[Reward], lifetimes: float) -> Scores:
+        """Each reward gets about so many lifetimes in all."""
+        pairs = zip(self.learners, self.sizes(lifetimes), strict=True)
+        return Scores([self.fitness(rewards, learner, size, self.length) for learner, size in pairs])
+
+    def merit(self, scores: Scores, rewards: Sequence[Reward]) -> NDArray[np.float64]:
+        """For each reward, its weighted mean over the learners, less penalties for its length and for any loss."""
+        means = np.array([each.mean(axis=1) for each in scores.by_learner]).T
+        merit = means @ self.shares - _LOSS_WEIGHT * np.maximum(self.own - means, 0) @ self.shares
+        merit -= self.price * np.array([sum(map(self.terms.length, reward)) for reward in rewards])
+        return np.where(np.isnan(merit), -np.inf, merit)
