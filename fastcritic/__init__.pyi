@@ -40,6 +40,7 @@ if typing.TYPE_CHECKING:  # so that mypy does not take the whole package for one
     from .evaluation.report import Report as Report
     from .experiments.findings import experiment as experiment
     from .explanation import explain as explain
+    from .exports import export as export
     from .inverse import infer as infer
     from .optimizers.differentiable import CriticFunction as CriticFunction
     from .optimizers.driver import optimize as optimize

@@ -2,6 +2,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from fastcritic.engine import gradient, lanes
+from tests.twins.motivated import run_in_numpy
 
 # No deadline, because the first example of a test may compile a kernel.
 settings.register_profile(
@@ -27,3 +28,8 @@ def use_lanes(monkeypatch):
 
     use(8)
     return use
+
+
+@pytest.fixture
+def in_numpy(monkeypatch):
+    run_in_numpy(monkeypatch)

@@ -14,6 +14,7 @@ from fastcritic._support.errors import InputError, suggest
 from fastcritic.cli import experiments
 from fastcritic.cli.evaluate import evaluate
 from fastcritic.cli.explain import explain
+from fastcritic.cli.export import export
 from fastcritic.cli.infer import infer
 from fastcritic.cli.optimize import optimize
 from fastcritic.cli.options import once
@@ -21,7 +22,7 @@ from fastcritic.cli.signals import signals
 from fastcritic.cli.solve import describe, solve
 from fastcritic.cli.sweep import report, sweep
 
-_MAIN_COMMANDS = [describe, evaluate, optimize, explain, solve, sweep, report, infer, signals]
+_MAIN_COMMANDS = [describe, evaluate, optimize, explain, export, solve, sweep, report, infer, signals]
 _SECTIONS = {"Commands": _MAIN_COMMANDS, "Experiments (systems that need more than a reward)": experiments.COMMANDS}
 
 

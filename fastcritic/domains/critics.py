@@ -132,7 +132,7 @@ def _from_function(domain: Domain, function: Callable[[Transition], float]) -> F
         raise InputError(f"A function is tabulated, and {domain.name} has no table: write the reward as rules.")
     name = getattr(function, "__name__", "function").strip("<>")
     paid = _function_features(domain, function, name).fingerprint
-    return FunctionCritic({f"{name} #{paid[:8]}": 1.0}, features="function", function=function)
+    return FunctionCritic(weights={f"{name} #{paid[:8]}": 1.0}, features="function", function=function)
 
 
 def _named_or_stored(domain: Domain, source: str | os.PathLike[str]) -> Critic | RandomCritic:

@@ -3,21 +3,26 @@
 import math
 import os
 from collections.abc import Callable, Hashable, Iterator, Mapping
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import gymnasium
 import numpy as np
 
 from fastcritic._support.errors import InputError, suggest
-from fastcritic.critics import Critic, critic_from
-from fastcritic.domains import RESTART, DomainLike, FiniteDomain, Transition, load_domain
+from fastcritic.critics import RULES, Critic, critic_from
+from fastcritic.critics.rules import is_readable
+from fastcritic.domains import RESTART, DomainLike, FiniteDomain, Transition, as_rules, load_domain
 from fastcritic.domains.critics import CriticLike, critic_rewards, fixed_critic
 from fastcritic.domains.finite.defaults import Describe
 from fastcritic.domains.finite.features import feature_values
+from fastcritic.domains.loaders import minigrid
 from fastcritic.domains.loaders.gym_copy import layers_of, silent_copy
 from fastcritic.domains.loaders.gym_table import CHECKED_STEPS, plausible
+from fastcritic.domains.variables import hashable
 from fastcritic.engine.meter import SignalMeter
 from fastcritic.gym.env import DomainEnv
+from fastcritic.gym.rule_reward import RuleReward, reader_for
 
 _SAME = {"rel_tol": 1e-6, "abs_tol": 1e-12}  # an environment may compute its rewards in float32
 
@@ -25,7 +30,8 @@ _SAME = {"rel_tol": 1e-6, "abs_tol": 1e-12}  # an environment may compute its re
 class CriticReward(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordConstructorArgs):
     """Replaces each reward by the critic's, and keeps the environment's own as `info["fitness"]`.
 
-    The statistics behind a critic's signals last over episodes. A `reset` with a seed begins a new lifetime.
+    Rules are paid on any step, also in a layout that no search saw. The statistics behind a critic's signals last
+    over episodes. A `reset` with a seed begins a new lifetime.
 
     Args:
         env: The environment to wrap.
@@ -34,7 +40,8 @@ class CriticReward(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.Record
         state_of: From an observation to the domain's state, if they differ. On a map, a state is (row, column).
         action_of: From an action to the domain's, or to its number.
         environment: Which of the domain's this is. Only features that know it, as `optimal-value` does, need this.
-        strict: Refuse a step whose reward or ending is not the domain's. If False, take the nearest outcome.
+        strict: Unless the critic is rules, refuse a step whose reward or ending is not the domain's. If False,
+            take the nearest outcome.
         features: The critic's feature function, in place of a domain. It then needs no table, so states may be any.
     """
 
@@ -58,22 +65,31 @@ class CriticReward(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.Record
         self._state_of, self._action_of = state_of, action_of or _plain
         self._environment, self._state = environment, None
         self._source = env.unwrapped.domain if isinstance(env.unwrapped, DomainEnv) else None
-        self._reward: _TableReward | _FunctionReward
-        if features is not None:
-            self._reward = _FunctionReward(critic, features)
-        elif domain is None and self._source is None:
-            # Any other wrapper might log wherever it likes, so it is not tried out, but checked on the real steps.
-            own = load_domain(silent_copy(env, _steps_as_gymnasium_does))
-            self._reward = _TableReward(own, critic, strict, check_rates=strict)
-        else:
-            self._reward = _TableReward(load_domain(self._source if domain is None else domain), critic, strict)
+        self._read: Callable[[Any, Any], Hashable] | None = None  # from the environment and its observation
+        self._reward = _FunctionReward(critic, features) if features else self._reward_in(domain, critic, strict)
         self.critic = self._reward.critic
         self._knows_environment = domain is None or domain is self._source
         self._autoresets = [layer for layer in layers_of(env) if isinstance(layer, gymnasium.wrappers.Autoreset)]
 
+    def _reward_in(self, given: DomainLike | None, critic: CriticLike, strict: bool) -> "_TableReward | RuleReward":
+        env, is_own = self.env, given is None and self._source is None
+        if is_own and not any(hasattr(layer, "P") for layer in layers_of(env)) and (rules := _plain_rules(critic)):
+            self._read = reader_for(env, rules)
+            return RuleReward(rules, None, env)
+        # Any other wrapper might log wherever it likes, so it is not tried out, but checked on the real steps.
+        domain = load_domain(silent_copy(env, _steps_as_gymnasium_does) if is_own else given or self._source)
+        loaded = fixed_critic(domain, critic)
+        if (reader := domain.reader) and self._source is None:
+            self._read, strict = (lambda env, _: reader(env)), strict and not minigrid.is_minigrid(env)
+        if not loaded.signals and (loaded.features == RULES or (reader and as_rules(loaded) is not None)):
+            return RuleReward(loaded, domain, env)
+        return _TableReward(domain, loaded, strict, check_rates=strict and is_own and not reader)
+
     def _read_state(self, observation: Any, info: dict[str, Any]) -> Any:
         if self._state_of is not None:
-            return self._state_of(observation)
+            return hashable(self._state_of(observation))
+        if self._read is not None:
+            return self._read(self.env, observation)
         return _plain(observation) if self._source is None else self._source.states[info["state"]]
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
@@ -133,6 +149,23 @@ def _steps_as_gymnasium_does(wrapper: Any) -> bool:
     return all(method.__module__.startswith("gymnasium.") for method in (type(wrapper).step, type(wrapper).reset))
 
 
+def _stored(critic: Any) -> Any:
+    critic = critic_from(critic) if isinstance(critic, Mapping) else critic
+    if isinstance(critic, str | os.PathLike):
+        return Critic.load(Path(critic, "critic.json") if Path(critic).is_dir() else critic)
+    return critic
+
+
+def _plain_rules(critic: Any) -> Critic | None:
+    """The critic, if it is made of rules alone, and so needs no domain."""
+    if isinstance(critic, str) and not Path(critic).exists():
+        return None
+    if not isinstance(critic := _stored(critic), Critic) or critic.signals:
+        return None
+    is_rules = critic.features is None and all(map(is_readable, critic.weights))
+    return critic.replace(features=RULES) if is_rules else critic if as_rules(critic) is not None else None
+
+
 def _plain(value: Any) -> Any:
     """NumPy's numbers and flat arrays as Python's, which can be looked up and do not change."""
     plain = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
@@ -143,9 +176,7 @@ class _FunctionReward:
     """A critic's reward from its feature function, with no domain."""
 
     def __init__(self, critic: Any, describe: Describe) -> None:
-        critic = critic_from(critic) if isinstance(critic, Mapping) else critic
-        critic = Critic.load(critic) if isinstance(critic, str | os.PathLike) else critic
-        if not isinstance(critic, Critic):
+        if not isinstance(critic := _stored(critic), Critic):
             raise InputError("With features=, give one critic: a `Critic`, its file, or weights by name.")
         self.critic = critic
         self._describe = describe
@@ -181,7 +212,7 @@ class _TableReward:
             features, rewards = critic_rewards(part, self.critic)
             for mdp, kinds in zip(part.environments, features.kinds, strict=True):
                 self._tables.append((mdp, kinds, rewards))
-        self._states = {state: number for number, state in enumerate(domain.states)}
+        self._states = domain.state_numbers
         numbered = {number: number for number in range(len(domain.actions))}
         self._actions = numbered | {action: number for number, action in enumerate(domain.action_values)}
         self._cache: dict[tuple[Transition, int | None], tuple[float, int]] = {}

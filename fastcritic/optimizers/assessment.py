@@ -15,7 +15,7 @@ from fastcritic.evaluation.report import Report
 from fastcritic.optimizers.search import Search
 from fastcritic.optimizers.tuning import tuned
 
-_TUNING_SHARE, _TUNING_LIFETIMES = 0.03, (40, 4000)  # of what the search spent, for each of two rewards
+_TUNING_LIFETIMES = 40, 1200, 3000  # for each of two rewards: the fewest, those after a small search, and the most
 _FOUND, _OWN, _MYOPIC = "found", "own", "gamma 0"
 _LIFETIMES = 300
 _AS_WELL = 0.05  # of the gain
@@ -81,8 +81,16 @@ def _compared(report: Report, found: str, own: str) -> dict[str, float]:
 
 
 def _tuned_pair(search: Search, critics: Sequence[Critic], agent: Agent) -> list[Agent]:
-    budget = int(min(max(_TUNING_SHARE * search.used, _TUNING_LIFETIMES[0]), _TUNING_LIFETIMES[1]))
+    fewest, some, most = _TUNING_LIFETIMES
+    budget = max(fewest, min(search.used // 10, some), min(search.used // 30, most))
     return [tuned(search.afresh(), critic, agent, budget) for critic in critics]
+
+
+def _report(search: Search, runs: Mapping[str, Any], lifetimes: int, progress: bool, test: bool) -> Report:
+    """`runs` has a critic and a learner under each label."""
+    critics, agents = ({label: run[side] for label, run in runs.items()} for side in (0, 1))
+    comparison = Comparison(critics, agents, search.steps, search.seed, Recording(), search.jobs, progress)
+    return comparison.report(search.domain, lifetimes, None, test)
 
 
 def assess(search: Search, scored: Report, found: Sequence[Critic], progress: bool) -> Assessment:
@@ -106,13 +114,8 @@ def assess(search: Search, scored: Report, found: Sequence[Critic], progress: bo
     others |= {f"terms {len(each.weights)}": [fixed_critic(domain, each), first] for each in shorter}
     others[_MYOPIC] = [critic, first.replace(gamma=0.0)]
 
-    def report_of(runs: Mapping[str, Any], test: bool) -> Report:
-        critics, agents = ({label: run[side] for label, run in runs.items()} for side in (0, 1))
-        comparison = Comparison(critics, agents, search.steps, search.seed, Recording(), search.jobs, progress)
-        return comparison.report(domain, lifetimes, None, test)
-
-    report, varied = report_of(runs, True), report_of(others, False)
-    rows = [
+    report, varied = (_report(search, each, lifetimes, progress, each is runs) for each in (runs, others))
+    rows: list[dict[str, Any]] = [
         {"learner": str(found), "own_learner": str(usual), "tuned": at == len(learners)}
         | _compared(report, f"{_FOUND} {at}", f"{_OWN} {at}")
         for at, (usual, found) in enumerate(pairs)

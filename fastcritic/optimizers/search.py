@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -55,13 +55,9 @@ class Search:
             constraints = constraints.replace(signals=(*constraints.signals, *self.start.signals))
         self.constraints = constraints
         self.features = features and self.domain.feature_set_name(features)  # None leaves the choice to the method
-        usual, named = (
-            (self.start and self.start.agent) or self.domain.agent,
-            agent if isinstance(agent, list | tuple) else [agent],
-        )
-        self.agents = list(
-            dict.fromkeys(resolve_agent(each, usual) for each in named if each)
-        )  # those that were asked for
+        usual = (self.start and self.start.agent) or self.domain.agent
+        named: Sequence[Any] = agent if isinstance(agent, list | tuple) else [agent]
+        self.agents = list(dict.fromkeys(resolve_agent(each, usual) for each in named if each))  # as asked for
         self.agent = self.agents[0] if self.agents else usual
         self.served = self.agents or [self.agent]  # to which a method may add
         self.jobs = worker_count(jobs)

@@ -58,7 +58,7 @@ def test_a_repeat_with_another_value_is_refused(line):
 
 def test_help_lists_the_main_commands_and_then_the_experiments():
     commands, experiments = run("--help").stdout.split("Commands:")[1].split("\nExperiments")
-    wanted = ["describe", "evaluate", "optimize", "explain", "solve", "sweep", "report", "infer", "signals"]
+    wanted = ["describe", "evaluate", "optimize", "explain", "export", "solve", "sweep", "report", "infer", "signals"]
     assert re.findall(r"^  (\w+)", commands, re.MULTILINE) == wanted
     assert re.findall(r"^  (\w+)", experiments, re.MULTILINE) == list(EXPERIMENTS)
 

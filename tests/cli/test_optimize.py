@@ -20,7 +20,7 @@ SHORT = [*PLAIN, "--steps", "2e3"]
 
 def test_the_main_job_writes_a_critic_a_plot_and_tables(tmp_path, monkeypatch, use_lanes):
     monkeypatch.chdir(tmp_path)
-    shown = CliRunner().invoke(main, [*PLAIN, "--steps", "2e4", "--budget", "2000"])
+    shown = CliRunner().invoke(main, [*PLAIN, "--method", "auto", "--steps", "2e4", "--budget", "2000"])
     assert shown.exit_code == 0
     assert all(word in shown.stdout for word in ("auto found", "optimized", "singh", "95% interval", "ceiling"))
     assert (tmp_path / "runs/hunger-thirst-1/optimization.png").stat().st_size > 10_000

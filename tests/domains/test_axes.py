@@ -66,11 +66,11 @@ def test_a_cube_is_read_if_one_order_sums_to_1_or_all_are_one_world():
     assert fc.from_arrays(np.full((3, 3, 3), 1 / 3), PAID).inferred["axes"] == "state-action-next"
 
 
-def test_an_action_that_a_state_lacks_repeats_its_first():
+def test_an_action_that_a_state_lacks_is_illegal():
     domain = fc.from_arrays(PAIRS, [0, 1, 2, 3], s_indices=[0, 1, 1, 1], start=[0.5, 0.5])
     assert_allclose(values(domain, 0.5), [0, 6], atol=1e-8)
-    assert domain.environments[0].stand_ins.tolist() == [False, True, True, False, False, False]
-    assert domain.inferred["missing actions"] == "repeat the first action in 0"
+    assert domain.environments[0].legal.tolist() == [[True, False, False], [True, True, True]]
+    assert domain.inferred["illegal actions"] == "in 0"
 
 
 def test_pairs_in_any_order_have_the_values_that_quantecon_finds(tmp_path):
@@ -88,7 +88,7 @@ def test_combining_keeps_the_actions_that_are_missing():
         return fc.from_arrays(PAIRS, [0, 1, 2, 3], s_indices=[0, 1, 1, 1], **names)
 
     both = fc.combine([part(states="pq", actions="abc"), part(states="qp", actions="cab")])
-    assert both.environments[1].stand_ins.tolist() == [False, False, False, True, True, False]
+    assert both.environments[1].legal.tolist() == [[True, True, True], [False, False, True]]
 
 
 def scaled(cube, index, factor):
@@ -106,7 +106,7 @@ def scaled(cube, index, factor):
         ((scaled(P, (2, 1), 0.5), PAID), {}, "State 2, action 1 .* sum to 0.5, .*read as state-action-next"),
         ((scaled(P, (2, 1), 0), PAID), {}, "State 2, action 1 has no outcome"),
         ((scaled(P, (2, 1), 0.5).swapaxes(1, 2), PAID), {}, "State 2, action 1 .*read as state-next-action"),
-        ((P, PAID), {"axes": "state-action"}, "Unknown axes 'state-action'"),
+        ((P, PAID), {"axes": "action-next"}, "Unknown axes 'action-next'"),
         (world(4, 2), {"axes": "action-state-next"}, r"have the axes action-state-next, but has shape \(4, 2, 4\)"),
         ((list(P), PAID.ravel()), {}, r"fitness should have the shape \(3, 3\)"),
         (([np.eye(2), np.eye(3)], PAID), {}, "square matrices of one size"),
@@ -115,7 +115,7 @@ def scaled(cube, index, factor):
         ((PAIRS, [0, 1, 2, 3]), {"a_indices": [0, 0, 1, 2]}, "give s_indices"),
         ((PAIRS, [0, 1, 2, 3]), {"s_indices": [1, 2, 2, 2]}, "from 0 to 1, but entry 1 is 2"),
         ((PAIRS, [0, 1, 2, 3]), {"s_indices": [0, 1, 1, 1], "a_indices": [0, 0, 1, 1]}, "state 1, action 1 twice"),
-        (([[0, 1]], [1]), {"s_indices": [0]}, "State 1, action 0 has no outcome"),
+        (([[0, 1]], [1]), {"s_indices": [0]}, "State 1 has no outcome for any action"),
         (world(3, 2), {"states": [1, 2, 3], "start": 1}, "In start, 1 may be the state of that name, or state 2"),
         (world(3, 2), {"states": [1, 2, 3], "terminal": [2]}, "In terminal, 2 may be"),
     ],
@@ -132,7 +132,7 @@ def test_arrays_with_two_readings_or_none_are_refused(arrays, options, message):
             {"state": [0, 1], "action": [0, 0], "next_state": [1, 0], "reward": [0, 1], "start": [0, 1]},
             "list of states",
         ),
-        ({"transitions": [[1]], "fitness": [1], "Fitness": [2]}, "one name"),
+        ({"transitions": [[1]], "fitness": [1], "Fitness": [2]}, "two arrays for fitness"),
     ],
 )
 def test_a_file_of_arrays_with_two_readings_is_refused(arrays, message, tmp_path):

@@ -58,8 +58,9 @@ def test_goals_move_and_tests_share_the_features():
 def test_a_critic_moves_between_maps_by_name_or_not_at_all():
     critic = fc.load_critic(fc.from_map("S.G"), np.arange(5.0), "events")
     assert fc.load_critic(fc.from_map("G#\n.S"), critic) == critic
-    with pytest.raises(fc.InputError, match="lacks 1 of 6 weights, such as 'hazard'"):
-        fc.load_critic(fc.from_map("HSG"), critic)
+    assert fc.load_critic(fc.from_map("HSG"), critic) == critic  # and pays 0 for the hazard
+    with pytest.raises(fc.InputError, match="unknown feature 'goal'"):
+        fc.load_critic(fc.from_map("HS."), critic)
 
 
 def test_a_file_may_be_indented_and_saved_on_windows_and_parameters_replace_its_own(tmp_path):
@@ -90,7 +91,7 @@ def test_a_file_may_be_indented_and_saved_on_windows_and_parameters_replace_its_
         ("map = 3", "should be text"),
         ("slip = 0.1", "needs a map"),
         ("map = '''\nSG", "m.toml: Expected"),
-        (f"map = '{'.' * 250_001}'", "the limit is 250,000"),
+        pytest.param(f"map = '{'.' * 1_100_001}'", "the limit is 1,100,000", id="too large"),
     ],
     ids=lambda value: value[:30],
 )

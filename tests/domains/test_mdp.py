@@ -24,7 +24,7 @@ TABLES = {
         ({"row_start": [0, 1, 3, 5]}, r"row_start should have shape \(5,\), not \(4,\)"),
         ({"row_start": [0, 1, 3, 4, 6]}, "from 0 to the number of outcomes"),
         ({"row_start": [0, 1, 3, 3, 5]}, "State 1, action 0 has no outcome"),
-        ({"row_start": [0, 9, 3, 4, 5]}, "State 0, action 1 has no outcome"),
+        ({"row_start": [0, 9, 3, 4, 5]}, "row_start should rise"),
         ({"probability": [1, 0.25, 0.7, 1, 1]}, "State 0, action 1 has probabilities that sum to 0.95, not 1"),
         ({"probability": [1, -0.25, 1.25, 1, 1]}, "State 0, action 1 has the probability -0.25"),
         ({"probability": [1, 0.25, 0.75, 1, np.nan]}, "State 1, action 1 has the probability nan"),

@@ -37,7 +37,7 @@ def test_stopping_after_luck_scores_the_policys_own_return(length):
 
 
 def test_a_search_cannot_quit_while_ahead():
-    best = fc.optimize(pitfalls.key_and_door(steps=1_000), budget=4_000)
+    best = fc.optimize(pitfalls.key_and_door(steps=1_000), method="auto", budget=4_000)
     assert holds(best.score, 2.5)
 
 
@@ -52,7 +52,7 @@ def test_an_episode_cut_short_by_death_is_no_bargain():
 def test_the_default_objective_does_not_pay_for_haste():
     domain = pitfalls.ward(steps=2_000)
     assert domain.inferred["objective"] == "episode-return"
-    assert fc.optimize(domain, budget=2_000).score.mean > 0.99
+    assert fc.optimize(domain, method="auto", budget=2_000).score.mean > 0.99
 
 
 @pytest.mark.parametrize(
@@ -108,7 +108,7 @@ def test_the_default_temperature_is_below_the_small_payoffs():
 
 def test_results_state_what_was_inferred_and_no_more():
     domain = pitfalls.mine(steps=50)
-    for result in (fc.evaluate(domain, lifetimes=2), fc.optimize(domain, budget=50, lifetimes=2)):
+    for result in (fc.evaluate(domain, lifetimes=2), fc.optimize(domain, method="auto", budget=50, lifetimes=2)):
         assert "Inferred: start rich; terminal states none; objective total; tau 0.01." in str(result)
     assert "Inferred: start rich; terminal states none; objective total." in str(fc.solve(domain))
     told = pitfalls.mine(steps=50, start="rich", objective="total")
@@ -143,6 +143,6 @@ def test_no_critic_that_a_search_finds_is_above_the_ceiling(seed):
     world = awkward_world(seed, steps=100)
     episodic = [{"objective": "episode-return"}, {"episodes": 5, "time_limit": 20}]
     for options in [{"objective": "total"}, {"objective": "policy-value"}, *episodic * world.environments[0].episodic]:
-        best = fc.optimize(fc.domain(world, **options), budget=200, lifetimes=200)
+        best = fc.optimize(fc.domain(world, **options), method="auto", budget=200, lifetimes=200)
         ceiling = best.report.ceiling
         assert best.score.mean <= ceiling + 4 * best.score.standard_error + 1e-9 * abs(ceiling)

@@ -213,7 +213,7 @@ OUT_OF_RANGE = sparse.csr_array((np.ones(4), [0, 1, 7, 0], range(5)), shape=(4, 
         (lambda: fc.from_arrays(P, with_entry(R, (3, 0, 0), np.nan), states="abcdef"), "State d, action 0 pays .* nan"),
         (lambda: fc.from_arrays(OUT_OF_RANGE, np.zeros(4)), "State 1, action 0 leads to state 7"),
         (lambda: fc.from_arrays(P.swapaxes(0, 1), R), r"or that of transitions, not \(6, 4, 6\)"),
-        (lambda: fc.from_arrays(P, R[:, 0, 0]), r"fitness should have the shape \(6, 4\)"),
+        (lambda: fc.from_arrays(P, R[:5, 0, 0]), r"fitness should have the shape \(6, 4\)"),
         (lambda: fc.from_arrays([[1], [1, 0]], R), "rectangular"),
         (lambda: fc.from_arrays(P, R, start=6), "start state 6 is not among"),
         (lambda: fc.from_arrays(P, R, terminal=[0, 0, 1, 0, 0, 1]), "array of booleans"),
@@ -224,7 +224,7 @@ OUT_OF_RANGE = sparse.csr_array((np.ones(4), [0, 1, 7, 0], range(5)), shape=(4, 
         (lambda: fc.from_arrays(P, R, features=lambda step: 3).features(), "should return a name, or a mapping"),
         (lambda: fc.domain(TABLE.iloc[1:]), r"State 0, action 0 has .*\(rows? 1"),
         (lambda: fc.domain(TABLE.assign(reward=np.nan)), r"row 0 \(state 0, action 0\), fitness should be a finite"),
-        (lambda: fc.domain(TABLE.assign(next_state=9)), r"State 9, action 0 has no outcome.*\(row 0\)"),
+        (lambda: fc.domain(TABLE.assign(next_state=9)), r"State 9 has no outcome for any action \(row 0\)"),
         (lambda: fc.domain(TABLE.rename(columns={"probability": "probabilty"})), "Did you mean 'probability'"),
         (lambda: fc.domain(TABLE.drop(columns="action")), "lacks the column 'action'"),
         (lambda: fc.domain(TABLE.assign(terminated="maybe")), "terminated should be true or false, but is 'maybe'"),
@@ -276,7 +276,9 @@ def test_a_table_file_as_a_spreadsheet_saves_it_is_read_and_a_fault_has_its_line
     assert (fc.domain(path).states, fc.solve(path).start_value) == (["end", "NA"], pytest.approx(2))
     path.write_text(text.format(2).replace(",", ";"), encoding="utf-8", newline="")
     assert fc.domain(path, separator=";").states == ["end", "NA"]
-    with pytest.raises(fc.InputError, match="with ',' between them; for another, set separator"):
+    assert fc.domain(path).states == ["end", "NA"]
+    path.write_text(text.format(2).replace(",", ":"), encoding="utf-8", newline="")
+    with pytest.raises(fc.InputError, match="for another, set separator"):
         fc.domain(path)
     path.write_text(text.format("two"), encoding="utf-8", newline="")
     with pytest.raises(fc.InputError, match=r"w.csv: In line 4 \(state NA, action go\), fitness .* is 'two'"):

@@ -117,7 +117,7 @@ def test_a_feature_function_needs_no_table():
         (LAKE_MAP, {}, "paid 0 and ended the episode, which is not so in map"),
         (LAKE_MAP, {"state_of": None}, "0 is not a state of map.*pass state_of"),
         (LAKE_MAP, {"action_of": None}, r"no step from state \(0, 0\) by action 2 to state \(0, 1\)"),
-        (LAKE_MAP, {"critic": {"fitness": 1.0, "stepp": 0.0}}, "unknown feature 'stepp'"),
+        (LAKE_MAP, {"critic": {"fitness": 1.0, "stepp": 0.0}}, "'stepp' is no variable or event"),
         ("S..?\n?H..", {"critic": "delta-v"}, "depends on which environment this is"),
     ],
 )
@@ -127,7 +127,7 @@ def test_a_step_that_the_critic_was_not_made_for_is_refused(text, options, messa
 
 
 def test_an_optimised_gain_holds_for_an_independent_learner(use_lanes):
-    best = fc.optimize("gym:FrozenLake8x8-v1", steps=4_000, budget=1_000, lifetimes=64)
+    best = fc.optimize("gym:FrozenLake8x8-v1", method="auto", steps=4_000, budget=1_000, lifetimes=64)
     scores = own_learner.compare("FrozenLake8x8-v1", best.critic, steps=4_000, lifetimes=4)
     assert np.mean(scores["critic"]) > np.mean(scores["own reward"]) + 0.5
     assert abs(np.mean(scores["critic"]) - best.score.mean) < 2 * best.report["optimized"].fitness.std()

@@ -96,9 +96,8 @@ def lake_with(outcomes):
         (lambda: lake_with([(1.0, 16, 0, False)]), "State 4, action 1 leads to state 16"),
         (lambda: lake_with([(0.5, 0, 0, False)]), "State 4, action down has probabilities that sum to 0.5"),
         (lambda: lake_with([(1.0, 0, np.nan, False)]), "State 4, action down pays the fitness nan"),
-        (lambda: "gym:Blackjack-v1", "Discrete observations and actions, and a transition table P"),
         (lambda: "gym:FrozenLak-v1", "Did you mean: `FrozenLake`"),
-        (lambda: "gym:this:Lake-v0", "Import this yourself"),
+        (lambda: "gym:no_such_module:Lake-v0", "Cannot import what .* Install it"),
         (lambda: {"name": "gym:FrozenLake-v1", "slippery": True}, "unexpected keyword argument 'slippery'"),
     ],
 )

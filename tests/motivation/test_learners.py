@@ -14,7 +14,7 @@ from fastcritic.domains.grid import Cell
 from fastcritic.engine import simulate
 from fastcritic.engine.packing import pack
 from fastcritic.evaluation.statistics import estimate
-from tests.twins.examples import EVERYTHING, TRAITS
+from tests.twins.examples import EVERYTHING, TRAITS, certain_mdp, cohort_in
 from tests.twins.motivated import assert_equals_twin, motivated_cohort
 
 Q_LEARNING = fc.QLearning(alpha=0.3, gamma=0.9, epsilon=0.2, precision="float64")
@@ -44,6 +44,37 @@ def test_learners_side_by_side_against_their_twins(family):
     assert_equals_twin(
         [motivated_cohort(seed, agent, lifetimes=1, **traits) for seed, (agent, traits) in enumerate(pairs)]
     )
+
+
+@pytest.mark.usefixtures("in_numpy")
+@pytest.mark.parametrize(
+    "agent",
+    [
+        fc.Sarsa(alpha=0.3, gamma=0.9, epsilon=0.3, precision="float64"),
+        fc.ActorCritic(alpha=0.3, gamma=0.9, eta=0.5, precision="float64"),
+        Q_LEARNING.replace(ties="first"),
+        DYNA.replace(ties="first", planning_steps=1),
+    ],
+    ids=str,
+)
+def test_simple_learners_against_their_twins(agent):
+    assert_equals_twin(
+        [motivated_cohort(seed, agent, steps=60, lifetimes=1, **kind) for seed, kind in enumerate(KINDS)]
+    )
+
+
+@pytest.mark.usefixtures("in_numpy")
+@pytest.mark.parametrize("agent", [fc.Sarsa(alpha=0.5, gamma=0.5), fc.ActorCritic(alpha=0.5, gamma=0.5)], ids=str)
+def test_a_constant_reward_gets_its_closed_form_value(agent):
+    cohort = cohort_in(certain_mdp([0], [1.0]), agent.replace(initial_q=2.0), steps=30)
+    assert simulate([cohort], EVERYTHING).q[0] == pytest.approx(2.0)  # 1 / (1 - gamma) is a fixed point
+    [q] = simulate([dataclasses.replace(cohort, agent=agent, steps=1)], EVERYTHING._replace(curve_points=0)).q
+    assert (q.max() if agent.name == "sarsa" else q.mean()) == pytest.approx(0.5)
+
+
+def test_usual_ties_leave_a_learners_stored_data_as_it_was():
+    assert "ties" not in fc.QLearning().model_dump()
+    assert fc.QLearning(**fc.QLearning(ties="first").model_dump()).first_tie
 
 
 @pytest.mark.usefixtures("in_numpy")

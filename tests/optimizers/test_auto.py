@@ -25,7 +25,7 @@ def corridor(scale=1.0, offset=0.0):
 
 @pytest.mark.parametrize(("scale", "offset"), [(1, 0), (1000, 0), (0.001, 0), (1, -5), (1, 5)])
 def test_it_finds_a_distant_goal_however_fitness_is_scaled_or_shifted(scale, offset):
-    result = fc.optimize(corridor(scale, offset), budget=600, lifetimes=16)
+    result = fc.optimize(corridor(scale, offset), method="auto", budget=600, lifetimes=16)
     goals = (result.score.mean - 1200 * offset) / scale
     assert goals > 0.75 * 1200 / LENGTH
     assert result.critic.features != "optimal-value"
@@ -33,7 +33,10 @@ def test_it_finds_a_distant_goal_however_fitness_is_scaled_or_shifted(scale, off
 
 def test_it_beats_plain_fitness_where_that_is_dense():
     domain = fc.FiniteDomain(name="dense", environments=[random_mdp(np.random.default_rng(0), 20)], steps=500)
-    assert fc.optimize(domain, budget=3000, lifetimes=200).report.difference("optimized", "naive").ci_low > 0
+    assert (
+        fc.optimize(domain, method="auto", budget=3000, lifetimes=200).report.difference("optimized", "naive").ci_low
+        > 0
+    )
 
 
 def test_on_pure_noise_it_claims_nothing():
@@ -45,7 +48,7 @@ def test_on_pure_noise_it_claims_nothing():
         fitness=[-1, 1] * N_ACTIONS,
         start=[1],
     )
-    score = fc.optimize(fc.FiniteDomain(name="noise", environments=[coin], steps=100), budget=3000).score
+    score = fc.optimize(fc.FiniteDomain(name="noise", environments=[coin], steps=100), method="auto", budget=3000).score
     assert abs(score.mean) < 4 * score.standard_error
 
 
@@ -55,7 +58,9 @@ def test_an_answer_that_is_worse_than_a_baseline_is_dropped(start, kept, monkeyp
         yield Milestone(Candidate(search.space(), -search.space().start), 1e9, "refine")
 
     monkeypatch.setattr(method, "_explore", mislead)
-    report = fc.optimize("three-rooms", features="table", start=start, steps=30_000, budget=100, lifetimes=8).report
+    report = fc.optimize(
+        "three-rooms", features="table", start=start, steps=30_000, method="auto", budget=100, lifetimes=8
+    ).report
     assert np.array_equal(report["optimized"].fitness, report[kept].fitness)
 
 
@@ -63,7 +68,7 @@ def test_a_start_whose_first_q_does_harm_loses_to_plain_fitness():
     bandit = certain_mdp(np.zeros((1, N_ACTIONS), int), np.eye(1, N_ACTIONS))
     domain = fc.FiniteDomain(name="bandit", environments=[bandit], steps=100)
     start = fc.Critic({"fitness": 1.0, "step": 0.0}, initial_q=(-1e9 * np.eye(1, N_ACTIONS)).tolist())
-    result = fc.optimize(domain, start=start, budget=100, lifetimes=8)
+    result = fc.optimize(domain, start=start, method="auto", budget=100, lifetimes=8)
     assert result.score.mean == result.report["naive"].estimate.mean > result.report["start"].estimate.mean
 
 
@@ -83,17 +88,21 @@ def test_limits_on_what_is_no_weight_leave_every_feature_set_open(constraints):
 def test_features_that_cannot_pay_fitness_lose_to_plain_fitness():
     blind = {"blind": from_function(lambda step: "any step")}
     domain = fc.FiniteDomain(name="dense", environments=[random_mdp(np.random.default_rng(0), 20)], steps=500)
-    result = fc.optimize(dataclasses.replace(domain, feature_makers=blind), features="blind", budget=400, lifetimes=8)
+    result = fc.optimize(
+        dataclasses.replace(domain, feature_makers=blind), features="blind", method="auto", budget=400, lifetimes=8
+    )
     assert result.critic.weights == {"fitness": 1, "step": 0}
 
 
 @pytest.mark.parametrize("budget", [1, 2, 3, 7, 40, 400])
 def test_any_budget_gives_an_answer(budget):
-    assert 0 < fc.optimize(corridor(), start="naive", budget=budget, lifetimes=2).lifetimes_used <= budget
+    assert (
+        0 < fc.optimize(corridor(), start="naive", method="auto", budget=budget, lifetimes=2).lifetimes_used <= budget
+    )
 
 
 def test_a_domain_whose_learner_does_not_discount_can_be_searched():
-    result = fc.optimize(fc.domain(corridor(), agent={"gamma": 1}), budget=600, lifetimes=16)
+    result = fc.optimize(fc.domain(corridor(), agent={"gamma": 1}), method="auto", budget=600, lifetimes=16)
     assert result.report.difference("optimized", "naive").ci_low > 0
 
 
@@ -107,4 +116,4 @@ def test_useless_is_what_no_environment_has_a_use_for():
 
 
 def test_it_says_when_its_answer_is_only_a_baseline():
-    assert "proved nothing better" in repr(fc.optimize("three-rooms", budget=2, steps=10, lifetimes=2))
+    assert "proved nothing better" in repr(fc.optimize("three-rooms", method="auto", budget=2, steps=10, lifetimes=2))

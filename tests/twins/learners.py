@@ -36,7 +36,52 @@ class ExpectedSarsaTwin(Learner):
 class Watkins(Learner):
     def learn(self, now, step, arrival, reward, following):
         self.update(step.cell, reward, step.terminated, self.q[step.ahead].max())
-        return epsilon_greedy(self.q[following], self.agent.epsilon)
+        return greedy_policy_of(self.agent, self.q[following])
+
+
+class Sarsa(Learner):
+    """It looks at the word that will pick the next action, without spending it."""
+
+    def learn(self, now, step, arrival, reward, following):
+        policy = epsilon_greedy(self.q[following], self.agent.epsilon)
+        chosen = draws.pick_next_action(epsilon_greedy(self.q[step.ahead], self.agent.epsilon), self.words.peek())
+        self.update(step.cell, reward, step.terminated, self.q[step.ahead, chosen])
+        return policy
+
+
+class ActorCritic(Learner):
+    def __init__(self, *given):
+        super().__init__(*given)
+        self.values = self.q.mean(axis=1)
+        self.preferences = self.q - self.values[:, None]
+
+    def learn(self, now, step, arrival, reward, following):
+        agent, (here, action) = self.agent, step.cell
+        error = reward + (0 if step.terminated else agent.gamma * self.values[step.ahead]) - self.values[here]
+        self.values[here] += agent.alpha * error
+        self.preferences[here] += (
+            agent.eta * error * (np.eye(self.q.shape[1])[action] - softmax(self.preferences[here], 1))
+        )
+        self.q = self.values[:, None] + self.preferences
+        return softmax(self.preferences[following], 1)
+
+
+class Peekable:
+    def __init__(self, words):
+        self.words, self.coming = words, next(words)
+
+    def peek(self):
+        return self.coming
+
+    def __next__(self):
+        word, self.coming = self.coming, next(self.words)
+        return word
+
+
+def greedy_policy_of(agent, row):
+    if agent.ties == "first":
+        return agent.epsilon / len(row) + (1 - agent.epsilon) * np.eye(len(row))[row.argmax()]
+    return epsilon_greedy(row, agent.epsilon)
 
 
 class Dyna(Learner):
@@ -57,7 +102,7 @@ class Dyna(Learner):
             paid, terminated, ahead = self.recall(self.history[source].get(action)) or (0, False, source)
             bonus = agent.kappa * math.sqrt(now + 1 - self.last_tried[source, action]) if plus else 0
             self.update((source, action), paid + bonus, terminated, self.q[ahead].max())
-        return epsilon_greedy(self.q[following], agent.epsilon)
+        return greedy_policy_of(agent, self.q[following])
 
     def recall(self, tries):
         if tries and self.agent.outcomes == "counts":
@@ -121,6 +166,8 @@ class Balance(Learner):
 LEARNERS = {
     "expected-sarsa": ExpectedSarsaTwin,
     "q-learning": Watkins,
+    "sarsa": Sarsa,
+    "actor-critic": ActorCritic,
     "dyna-q": Dyna,
     "dyna-q+": Dyna,
     "td-delta-pi": DeltaPi,
@@ -131,7 +178,7 @@ LEARNERS = {
 def live(cohort, index, environment, learners=LEARNERS, signal=Twin):
     """The life, and its signals: (step, signal)."""
     domain, born_in = cohort.domain, environment
-    words, steps, values, age = draws.words(cohort.seed, index), [], [], 0
+    words, steps, values, age = Peekable(draws.words(cohort.seed, index)), [], [], 0
     learner = learners[cohort.agent.name](cohort.agent, first_q(cohort), words)
     twins, weights = [signal(domain, name) for name in cohort.signals], list(cohort.signals.values())
     state = draws.pick_start(domain.environments[environment], next(words))

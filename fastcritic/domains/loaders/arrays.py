@@ -118,7 +118,7 @@ def from_solver(model: Any, **options: Any) -> FiniteDomain:
 def _are_successors(transitions: Any, fitness: Any, axes: str | None) -> bool:
     if axes is not None or not isinstance(transitions, np.ndarray | list | tuple):
         return axes == SUCCESSORS
-    first = transitions[0] if np.iterable(transitions) and len(transitions) else None
+    first = transitions[0] if np.iterable(transitions) and len(transitions) else 0
     if (
         sparse.issparse(first)
         or np.ndim(first) != 1

@@ -32,7 +32,6 @@ class _Explored(NamedTuple):
     parts: list[dict[str, Hashable]]
     observations: list[Hashable]
     listing: Listing
-    time_limit: int | None
 
 
 class _Explorer:
@@ -42,6 +41,7 @@ class _Explorer:
         from gymnasium import ObservationWrapper
 
         self.is_minigrid, self.reader, self.actions = minigrid.is_minigrid(env), reader, actions
+        self.outer_limit = time_limit_of(env)
         unneeded = ObservationWrapper if self.is_minigrid else ()
         self.env = silent_copy(env, lambda layer: not only_keeps_books(layer) and not isinstance(layer, unneeded))
         self.first_observation, self.first_info = self.env.reset(seed=seed)
@@ -50,6 +50,7 @@ class _Explorer:
 
     def counters(self) -> dict[str, int]:
         """The attributes that rise by 1 on every step of some random walks, and their values at the start."""
+        self.snapshots.restore(self.start)
         random, first = np.random.default_rng(0), self._numbers()
         for _ in range(_TRIAL_STEPS):
             self.snapshots.restore(self.start)
@@ -67,31 +68,37 @@ class _Explorer:
         found = attributes(self.env.unwrapped, self.reader.ignored)
         return {name: int(value) for name, value in found if isinstance(value, int | np.integer)}
 
-    def own_time_limit(self, counters: dict[str, int]) -> int | None:
-        """The step at which the environment cuts an episode short by itself, if it does."""
+    def own_time_limit(self, counters: dict[str, int]) -> tuple[int | None, bool]:
+        """The step at which the environment cuts an episode short by itself, if it does; and whether the counters
+        change anything else of what a step does."""
         if self.is_minigrid:
-            return int(self.env.unwrapped.max_steps)
+            return int(self.env.unwrapped.max_steps), False
         self.snapshots.restore(self.start)
-        action = legal_now(self.env, self.first_info, self.actions)[0]
-        for age in range(_LONGEST_OWN_LIMIT if counters else 0):
+        action, results = legal_now(self.env, self.first_info, self.actions)[0], set()
+        for age in range(min(self.outer_limit or _LONGEST_OWN_LIMIT, _LONGEST_OWN_LIMIT) if counters else 0):
             self.snapshots.restore(self.start)
             vars(self.env.unwrapped).update({name: first + age for name, first in counters.items()})
-            if try_step(self.env, action)[3]:
-                return age + 1
-        return None
+            _, reward, terminated, truncated, _ = try_step(self.env, action)
+            results.add((float(reward), bool(terminated)))
+            if truncated or (terminated and len(results) > 1):
+                return age + 1 if truncated else None, len(results) > 1
+        return None, len(results) > 1
 
-    def explore(self, counters: dict[str, int], max_states: int, advance: Callable[[int], object]) -> _Explored:
-        """Follow every action out from the start, breadth first."""
+    def explore(self, limit: int | None, max_states: int, advance: Callable[[int], object]) -> _Explored:
+        """Follow every action out from the start, breadth first, as far as the time `limit` allows."""
         env, snapshots, found = self.env, self.snapshots, list[tuple[Any, ...]]()
-        time_limit = self.own_time_limit(counters)
         snapshots.restore(self.start)
         parts, observations = [self.reader.parts(env)], [frozen(self.first_observation)]
         number, by_bytes = {self._key(parts[0]): 0}, {self.start: 0}
-        queue, queued = [(0, self.start, legal_now(env, self.first_info, self.actions))], {0}
-        for source, saved, legal in queue:
+        queue, queued = [(0, 1, self.start, legal_now(env, self.first_info, self.actions))], {0}
+        for source, age, saved, legal in queue:
+            if limit and age > limit:  # no step is ever taken from here
+                found += [(source, action - self.actions.start, 1.0, source, 0.0, False) for action in legal]
+                continue
             for action in legal:
                 snapshots.restore(saved)
-                observation, reward, terminated, _, info = try_step(env, action)
+                observation, reward, terminated, truncated, info = try_step(env, action)
+                terminated = terminated or (truncated and age != limit)  # by a rule of the state, and so for good
                 if (ahead := by_bytes.get(after := snapshots.save())) is None:
                     own = self.reader.parts(env)
                     ahead = by_bytes[after] = number.setdefault(self._key(own), len(number))
@@ -101,10 +108,10 @@ class _Explorer:
                         _check_growth(parts, max_states)
                 if not terminated and ahead not in queued:
                     queued.add(ahead)
-                    queue.append((ahead, after, legal_now(env, info, self.actions)))
+                    queue.append((ahead, age + 1, after, legal_now(env, info, self.actions)))
                 found.append((source, action - self.actions.start, 1.0, ahead, float(reward), bool(terminated)))
             advance(1)
-        return _Explored(parts, observations, Listing.of(found), time_limit)
+        return _Explored(parts, observations, Listing.of(found))
 
     @staticmethod
     def _key(parts: dict[str, Hashable]) -> Hashable:
@@ -149,20 +156,27 @@ def _is_real(value: Hashable) -> bool:
 class _Numbered:
     """The real environment in one layout, with the numbers of its states as observations."""
 
-    def __init__(self, env: Any, seed: int, reader: StateReader, number: dict[Any, int]) -> None:
+    def __init__(self, env: Any, seed: int, reader: StateReader, number: dict[Any, int], limit: int | None) -> None:
         self.env, self.seed, self.reader, self.number = silent_copy(env), seed, reader, number
-        self.is_minigrid = minigrid.is_minigrid(env)
+        self.is_minigrid, self.limit, self.age = minigrid.is_minigrid(env), limit, 0
 
     def reset(self, **_: Any) -> tuple[int, Any]:
         self.env.reset(seed=self.seed)
+        self.age = 0
         return self.number.get(self.reader(self.env), -1), None
 
     def step(self, action: int) -> tuple[Any, ...]:
-        _, reward, *rest = try_step(self.env, action)
-        inner = self.env.unwrapped
+        _, reward, terminated, truncated, info = try_step(self.env, action)
+        inner, self.age = self.env.unwrapped, self.age + 1
         if self.is_minigrid and np.isclose(reward, inner._reward()):
             reward = 1.0
-        return self.number.get(self.reader(self.env), -1), reward, *rest
+        return (
+            self.number.get(self.reader(self.env), -1),
+            reward,
+            terminated or (truncated and self.age != self.limit),
+            truncated,
+            info,
+        )
 
 
 def explored_domain(
@@ -182,12 +196,15 @@ def explored_domain(
         raise InputError(f"It has no attribute {unknown[0]!r} to ignore. {suggest(unknown[0], known)}")
     if not trial.repeats_itself():
         raise RandomSteps("the same action in the same state had two outcomes")
-    if counters := {} if is_minigrid else trial.counters():
+    counters = {} if is_minigrid else trial.counters()
+    own_limit, counters_matter = trial.own_time_limit(counters)
+    limit = min(filter(None, (own_limit, trial.outer_limit)), default=None)
+    if counters and not counters_matter:
         try:
-            return _domain(env, name, actions, seeds, StateReader(ignored.union(counters)), counters, max_states)
+            return _domain(env, name, actions, seeds, StateReader(ignored.union(counters)), limit, max_states)
         except RandomSteps:
             pass  # what the steps do depends on the count, so it is state after all
-    return _domain(env, name, actions, seeds, reader, {}, max_states)
+    return _domain(env, name, actions, seeds, reader, limit, max_states)
 
 
 def _domain(
@@ -196,12 +213,12 @@ def _domain(
     actions: range,
     seeds: tuple[Sequence[int], Sequence[int]],
     reader: StateReader,
-    counters: dict[str, int],
+    limit: int | None,
     max_states: int,
 ) -> FiniteDomain:
     all_seeds, is_minigrid = [*seeds[0], *seeds[1]], minigrid.is_minigrid(env)
     with counter("Exploring", "states") as advance:
-        layouts = [_Explorer(env, seed, reader, actions).explore(counters, max_states, advance) for seed in all_seeds]
+        layouts = [_Explorer(env, seed, reader, actions).explore(limit, max_states, advance) for seed in all_seeds]
     changing = {
         key for each in layouts for parts in each.parts for key in parts if parts[key] != each.parts[0].get(key)
     }
@@ -213,15 +230,14 @@ def _domain(
         np.array([number.setdefault(reader.record(parts), len(number)) for parts in each.parts]) for each in layouts
     ]
     states, names = list(number), minigrid.ACTIONS[: len(actions)] if is_minigrid else actions
-    limit = time_limit_of(env)
     mdps = [_tabulated(each, own, states, names, limit, is_minigrid) for each, own in zip(layouts, places, strict=True)]
     for seed, mdp in zip(all_seeds, mdps, strict=True):
-        real = _Numbered(env, seed, reader, number)
+        real = _Numbered(env, seed, reader, number, limit)
         if complaint := find_mismatch(real, mdp, range(len(states)), actions, _CHECKED_STEPS):
             raise RandomSteps(f"with seed {seed}, it did not do the same again: {complaint}")
     inferred = {"reset seeds": state_names(seeds[0], np.arange(len(seeds[0])))}
-    if counters or is_minigrid:
-        inferred["not state:"] = ", ".join(counters or [minigrid.COUNTER])
+    if reader.ignored:
+        inferred["not state:"] = ", ".join(sorted(reader.ignored))
     trained_on, held_out = mdps[: len(seeds[0])], mdps[len(seeds[0]) :]
     return new_domain(name, trained_on, inferred, held_out=held_out, states=states, actions=names, reader=reader)
 
@@ -235,7 +251,6 @@ def _tabulated(
     if not sees_all:  # states that look alike share the row of Q of the first
         rows: dict[Hashable, int] = {}
         observation[place] = [rows.setdefault(seen, at) for seen, at in zip(layout.observations, place, strict=True)]
-    limit = min(filter(None, (limit, layout.time_limit)), default=None)
     events = {"success": listing.terminated & (listing.fitness > 0)} if sees_all else {"finish": listing.terminated}
     events = {name: flags for name, flags in events.items() if flags.any()}
     return tabulate(listing, states, actions, start.astype(float), events, observation=observation, time_limit=limit)

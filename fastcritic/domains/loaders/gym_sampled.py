@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from fastcritic._support.errors import InputError
 from fastcritic._support.progress import counter
 from fastcritic.domains.finite.defaults import new_domain
 from fastcritic.domains.finite.domain import FiniteDomain
@@ -41,7 +42,12 @@ class _Walk:
         observation, info = self.env.reset()
         self.starts[state := frozen(observation)] += 1
         self._arrive(state, info)
-        self.own_limit = self._go(state, steps) or self.own_limit
+        if (age := self._go(state, steps)) and self.own_limit not in (None, age):
+            raise InputError(
+                f"It cuts episodes short after {self.own_limit} steps, and after {age}, by a rule of its own. Make "
+                "those steps terminal, or use a TimeLimit."
+            )
+        self.own_limit = age or self.own_limit
 
     def from_state(self, state: Any) -> None:
         """Walk from a recent visit to a state."""

@@ -8,7 +8,6 @@ from fastcritic.domains.loaders.snapshots import Snapshots, StateReader, attribu
 ACTIONS = ("left", "right", "forward", "pick up", "drop", "toggle", "done")
 COUNTER = "step_count"
 NAMED = ("row", "column", "direction", "load", "front")  # kept even where they never change
-_DIRECTIONS = ("east", "south", "west", "north")
 _OWN = frozenset({"agent_pos", "agent_dir", "carrying", "grid", "room_grid", COUNTER})
 _SCENERY = frozenset({"wall", "floor", "goal", "lava"})
 
@@ -18,14 +17,36 @@ def is_minigrid(env: Any) -> bool:
     return any(kind.__name__ == "MiniGridEnv" for kind in type(env.unwrapped).__mro__)
 
 
-def _door(door: Any) -> str:
-    return "open" if door.is_open else "locked" if door.is_locked else "closed"
-
-
 def _thing(thing: Any) -> str:
     """With what a box holds, which MiniGrid's own encoding leaves out."""
     held = f" of {_thing(thing.contains)}" if thing.contains else ""
     return f"{thing.color} {thing.type}{held}"
+
+
+def _own_variables(env: Any) -> dict[str, Any]:
+    """Position, direction, load, what is in front, each door from the top left, and where the other things lie."""
+    if isinstance(env, dict):
+        return env
+    env = env.unwrapped
+    grid, (column, row), scenery = env.grid, env.front_pos, ("wall", "floor", "goal", "lava")
+    things = [(at, thing) for at, thing in enumerate(grid.grid) if thing is not None and thing.type not in scenery]
+    doors = [each for _, each in things if each.type == "door"]
+    doors = ["open" if each.is_open else "locked" if each.is_locked else "closed" for each in doors]
+    places = [f"{_thing(each)} r{at // grid.width}c{at % grid.width}" for at, each in things if each.type != "door"]
+    front = grid.get(column, row) if 0 <= column < grid.width and 0 <= row < grid.height else None
+    return {
+        "row": int(env.agent_pos[1]),
+        "column": int(env.agent_pos[0]),
+        "direction": ("east", "south", "west", "north")[env.agent_dir],
+        "load": env.carrying.type if env.carrying else "nothing",
+        "front": front.type if front else "nothing",
+        **({"door": doors[0]} if len(doors) == 1 else {f"door_{at}": each for at, each in enumerate(doors)}),
+        **({"doors_open": doors.count("open")} if len(doors) > 1 else {}),
+        "things": " and ".join(places + ([f"{_thing(env.carrying)} held"] if env.carrying else [])) or "none",
+    }
+
+
+READING = _thing, _own_variables  # an exported reward holds their source, so they use nothing else
 
 
 def _other(value: Any) -> Hashable:
@@ -36,34 +57,12 @@ def _other(value: Any) -> Hashable:
 
 
 class MiniGridReader(StateReader):
-    """Position, direction, load, what is in front, each door from the top left, and where the other things lie."""
+    """MiniGrid's own variables, and then whatever else a task keeps."""
 
     def parts(self, env: Any) -> dict[str, Hashable]:
-        inner = env.unwrapped
-        cells, width = inner.grid.grid, inner.grid.width
-        things = [(at, thing) for at, thing in enumerate(cells) if thing is not None and thing.type not in _SCENERY]
-        doors = [_door(thing) for _, thing in things if thing.type == "door"]
-        lying = (f"{_thing(thing)} r{at // width}c{at % width}" for at, thing in things if thing.type != "door")
-        front = inner.grid.get(*inner.front_pos) if self._has_front(inner) else None
-        own: dict[str, Hashable] = {
-            "row": int(inner.agent_pos[1]),
-            "column": int(inner.agent_pos[0]),
-            "direction": _DIRECTIONS[inner.agent_dir],
-            "load": inner.carrying.type if inner.carrying else "nothing",
-            "front": front.type if front else "nothing",
-        }
-        own |= {"door": doors[0]} if len(doors) == 1 else {f"door_{at}": each for at, each in enumerate(doors)}
-        own |= {"doors_open": doors.count("open")} if len(doors) > 1 else {}
-        own["things"] = (
-            " and ".join([*lying, *([f"{_thing(inner.carrying)} held"] if inner.carrying else [])]) or "none"
-        )
+        own = _own_variables(env)
         wanted = self.names is None or not own.keys() >= set(self.names)
         return own | {name: _other(value) for name, value in (attributes(env, self.ignored | _OWN) if wanted else ())}
-
-    @staticmethod
-    def _has_front(inner: Any) -> bool:
-        column, row = inner.front_pos
-        return 0 <= column < inner.grid.width and 0 <= row < inner.grid.height
 
 
 def snapshots_of(env: Any, ignored: frozenset[str]) -> Snapshots:

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -57,7 +57,7 @@ class Auto(Method):
     def run(self, search: Search) -> Iterator[Milestone]:
         baselines = _baselines(search)
         validation = max(int(_VALIDATION * search.left), min(-(-search.left // 2), 16 * (len(baselines) + _VALIDATED)))
-        leaders: list[Candidate] = []
+        leaders: list[Any] = []
         for milestone in itertools.islice(_explore(search, validation), self.iterations):
             if not leaders or milestone.candidate is not leaders[0]:
                 leaders = [milestone.candidate, *leaders[: _VALIDATED - 1]]

@@ -1,5 +1,6 @@
 """A reward of a few rules, found by racing small changes and refitting the weights. No solver is used."""
 
+import functools
 import math
 from collections.abc import Iterator
 from typing import Annotated, ClassVar
@@ -21,7 +22,7 @@ from fastcritic.optimizers.search import FALLBACK, SHORTER, Method, Milestone, S
 
 TERMS = 6
 _STEPS, _MOST_LIFETIMES, _CACHED_CELLS = 1e10, 160_000, 20_000
-_RESTARTS, _RESTART_LIFETIMES = 3, 12_000  # the most, and the fewest that one is worth making with
+_RESTARTS, _RESTART_GENERATIONS = 3, 7  # the most, and the fewest that one is worth making with
 _APART, _TOGETHER, _FITTING, _SHORTENING = 0.42, 0.24, 0.07, 0.08  # shares of the budget. Proving takes the rest
 _MOST_CHANGES, _EPISODE_COST = 4, 1.25
 
@@ -51,7 +52,7 @@ class Rules(Method):
 
     def run(self, search: Search) -> Iterator[Milestone]:
         start = (search.start and as_rules(search.start)) or {}
-        terms = Terms(search.domain, start, search.start and search.start.discount)
+        terms = Terms(search.domain, start, search.start.discount if search.start else None)
         variation = Variation(terms, self.terms or (len(start) + _MOST_CHANGES if start else TERMS), search.random)
         stages = Stages(Trials(search, terms), variation, self.iterations)
         agent = None if search.agent == search.domain.agent else search.agent
@@ -85,13 +86,17 @@ def changes(old: Reward, new: Reward) -> list[str]:
     return [rule for rule in {**old, **new} if old.get(rule) != new.get(rule)]
 
 
+def _is_within(start: Reward, most_changes: int, reward: Reward) -> bool:
+    return len(changes(start, reward)) <= most_changes
+
+
 def _designed(stages: Stages) -> Iterator[tuple[Ranked, str]]:
     """From fitness alone. The first rules that are found shut others out, so it starts several times, and then lets
     the results compete and trade rules."""
     budget, found = stages.search.left, list[Reward]()
     yield (own := stages.measure_own(min(0.01 * budget, 400))), "start"
     firsts = [each.reward for each in race(stages.trials, stages.variation.first_rewards(), 0.01 * budget)]
-    restarts = int(np.clip(_APART * budget // _RESTART_LIFETIMES, 1, _RESTARTS))
+    restarts = int(np.clip(_APART * budget // (_RESTART_GENERATIONS * stages.generation), 1, _RESTARTS))
     for restart in range(restarts):
         stages.pool, stages.variation.promising = firsts[3 * restart : 3 * restart + 2] or firsts[:2], []
         yield from ((ranked, f"start {restart + 1}") for ranked in stages.grown(_APART * budget / restarts))
@@ -115,8 +120,9 @@ def _repaired(stages: Stages, start: Reward) -> Iterator[tuple[Ranked, str]]:
         and not safety.unfarmed(trials, [start], lifetimes)[0]
     ):
         trials.length = LONGER  # where farming shows
-    stages.measure_own(min(0.01 * search.left, 400 * trials.length))
     unchanged = race(trials, [start], 0.01 * search.left)[0]
+    if trials.cost(0) <= search.left:
+        stages.measure_own(min(0.01 * search.left, 400 * trials.length))
     yield unchanged, "start"
     stages.pool = [start]
     for count in range(1, _MOST_CHANGES + 1):
@@ -134,9 +140,8 @@ def _repaired(stages: Stages, start: Reward) -> Iterator[tuple[Ranked, str]]:
             start,
         ]
         yield from (
-            (ranked, stage)
-            for ranked in stages.grown(0.6 * budget, lambda reward, most=count: len(changes(start, reward)) <= most)
-        )  # type: ignore[misc]
+            (ranked, stage) for ranked in stages.grown(0.6 * budget, functools.partial(_is_within, start, count))
+        )
         if best := stages.proved(
             [], 0.4 * budget, lambda reward, lifetimes: safety.improves(trials, reward, start, lifetimes)
         ):

@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from fastcritic._support.errors import InputError
 from fastcritic.optimizers.rules import safety
 from fastcritic.optimizers.rules.selection import Ranked, best_of_each_form, key_of, next_generation, race, refitted
 from fastcritic.optimizers.rules.terms import FITNESS, Reward
 from fastcritic.optimizers.rules.trials import OWN, Trials
 from fastcritic.optimizers.rules.variation import Variation
 
-_GENERATION, _FEWEST_GENERATIONS = 2_000, 4  # lifetimes in one
+_GENERATIONS, _FEWEST_GENERATIONS = 60, 4  # for a whole budget, and for a stage
+_GENERATION = 700, 2_500  # lifetimes in one
 _CHECKED_EVERY = 4  # generations
 _PRICE = 0.003  # of the whole gain, which a rule must earn
 
@@ -23,6 +23,7 @@ class Stages:
     def __init__(self, trials: Trials, variation: Variation, generations: int | None) -> None:
         self.trials, self.variation, self.search = trials, variation, trials.search
         self.generations_left = generations or math.inf
+        self.generation = float(np.clip(self.search.left / _GENERATIONS, *_GENERATION))
         self.pool: list[Reward] = []
         self.leaders: list[Reward] = []  # the latest first
         self._farmed: set[frozenset[tuple[str, float]]] = set()
@@ -31,8 +32,6 @@ class Stages:
     def measure_own(self, budget: float) -> Ranked:
         """Score the task's own reward, below which no learner should fall."""
         trials = self.trials
-        if trials.cost(budget) > self.search.left:
-            raise InputError(f"The search for rules needs a budget of at least {trials.cost(0):,} lifetimes: raise it.")
         scores = trials.scores([OWN], budget)
         lower_ends = [each.mean() - each.std() / math.sqrt(each.size) for each in scores.by_learner]
         trials.own = np.nan_to_num(lower_ends, nan=-np.inf)
@@ -45,7 +44,7 @@ class Stages:
         smallest = 12 * trials.cost(0)
         count = int(
             min(
-                max(budget / _GENERATION / trials.length, min(_FEWEST_GENERATIONS, budget // smallest)),
+                max(budget / self.generation / trials.length, min(_FEWEST_GENERATIONS, budget // smallest)),
                 self.generations_left,
             )
         )

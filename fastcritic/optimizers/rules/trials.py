@@ -16,7 +16,7 @@ from fastcritic.optimizers.search import Search
 OWN: Reward = {FITNESS: 1.0}
 LONGER = 10  # times the lifetime, in which a reward must not be farmed
 _FIRST_SHARE = 0.6  # of the score, for the domain's learner among a spread of others
-_LOSS_WEIGHT = 3.0  # what counts further against a reward, for each unit by which a learner does worse than on OWN
+_LOSS_WEIGHT = 10.0  # what counts further against a reward, for each unit by which a learner does worse than on OWN
 
 
 def spread_of(agent: Agent, scale: float) -> list[Agent]:
@@ -49,12 +49,13 @@ class Trials:
 
     def __init__(self, search: Search, terms: Terms) -> None:
         self.search, self.terms = search, terms
-        self.learners = list(search.agents or [search.agent, *spread_of(search.agent, terms.scale)])
+        self.learners = list(search.agents or [search.agent, *spread_of(search.agent, terms.scale)])[: search.left]
         search.served, others = self.learners, len(self.learners) - 1
         first = _FIRST_SHARE if others and not search.agents else 1 / len(self.learners)
         self.shares = np.array([first, *[(1 - first) / max(others, 1)] * others])
         self.own = np.full(len(self.learners), -np.inf)  # each learner's mean under OWN, once that is measured
         self.price = 0.0  # of a rule, in fitness
+        self._reach = 0.0  # the size of the first learner's scores
         self.length = 1  # of the lifetimes that rewards are ranked in, against the usual
 
     def fitness(
@@ -83,9 +84,14 @@ class Trials:
         pairs = zip(self.learners, self.sizes(lifetimes), strict=True)
         return Scores([self.fitness(rewards, learner, size, self.length) for learner, size in pairs])
 
+    @np.errstate(over="ignore", invalid="ignore")
     def merit(self, scores: Scores, rewards: Sequence[Reward]) -> NDArray[np.float64]:
         """For each reward, its weighted mean over the learners, less penalties for its length and for any loss."""
         means = np.array([each.mean(axis=1) for each in scores.by_learner]).T
-        merit = means @ self.shares - _LOSS_WEIGHT * np.maximum(self.own - means, 0) @ self.shares
+        own = np.nan_to_num(self.own, neginf=0.0)
+        self._reach = max(self._reach, abs(own[0]), np.nan_to_num(means[:, 0] - own[0]).max())
+        # A learner that loses far more than the first can gain, as by exploring near a cliff, must not drown that out.
+        weights = self.shares * np.minimum(1, (self._reach or np.inf) / np.maximum(abs(own), 1e-300))
+        merit = own @ self.shares + (means - own - _LOSS_WEIGHT * np.maximum(self.own - means, 0)) @ weights
         merit -= self.price * np.array([sum(map(self.terms.length, reward)) for reward in rewards])
         return np.where(np.isnan(merit), -np.inf, merit)

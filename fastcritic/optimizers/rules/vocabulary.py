@@ -123,21 +123,25 @@ def tests_of(
     yield from (_flag(event_rule(name), f"event {name}") for name in events)
 
 
+def _distance(name: str, centre: float) -> str:
+    return f"abs({name} - {centre!r})" if centre > 0 else f"abs({name} + {-centre!r})" if centre else f"abs({name})"
+
+
 def formulas_of(variables: Mapping[str, NDArray[Any]]) -> Iterator[tuple[str, str]]:
-    """Terms in the numeric variables, each with its topic: the variable, its distance from a value, and potentials."""
-    for name, values in _varying(variables).items():
-        levels = _levels(values)
-        if values.dtype.kind not in "if" or not np.isfinite(values).all() or len(levels) < 3:
+    """Terms in the numeric variables, each with its topic: a variable, its change, distances, and their potentials."""
+    numeric = {
+        name: _levels(own)
+        for name, own in _varying(variables).items()
+        if own.dtype.kind in "if" and np.isfinite(own).all()
+    }
+    for name, levels in numeric.items():
+        if len(levels) < 3 or (name == WHOLE and len(levels) > _MOST_INDICES):  # so many numbers are seldom a measure
             continue
-        if name == WHOLE and len(levels) > _MOST_INDICES:  # the numbers of so many states are seldom a measure
-            continue
-        centres = dict.fromkeys([0, *_thresholds(levels)]) if levels[0] < 0 < levels[-1] else _thresholds(levels)
-        shifts = (
-            f" - {centre!r}" if centre > 0 else f" + {-centre!r}" if centre else ""
-            for centre in centres
-            if centre > levels[0]
-        )
-        for form in ("{}", *(f"abs({{}}{shift})" for shift in shifts)):
+        centres = [centre for centre in dict.fromkeys([0, *_thresholds(levels)]) if levels[0] < centre < levels[-1]]
+        for form in ("{}", *(_distance("{}", centre) for centre in centres)):
             yield f"potential({form.format(name)})", f"potential {name}"
             yield form.format(f"next.{name}"), f"level {name}"
         yield f"next.{name} - {name}", f"change {name}"
+    for place in (place for place in _PLACES if numeric.keys() >= set(place)):
+        for centre in itertools.product(*([*_thresholds(numeric[name]), numeric[name][-1]] for name in place)):
+            yield f"potential({' + '.join(map(_distance, place, centre))})", "potential of a distance"
