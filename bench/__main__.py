@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 _TIMINGS = ("peers", "targets", "surface", "signals", "large", "sweeps", "systems")
-BENCHMARKS = (*_TIMINGS, "auto", "methods", "coverage", "ceilings")
+BENCHMARKS = (*_TIMINGS, "rules", "transfer", "tasks", "minigrid_tasks", "auto", "methods", "coverage", "ceilings")
 _LIBRARIES = {"fastcritic", "numba", "numpy", "jax", "mushroom-rl", "mushroom_rl"}
 
 

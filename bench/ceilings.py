@@ -29,7 +29,7 @@ def _solver_error(world: fc.FiniteDomain, gamma: float) -> float:
 def _errors_above_ceiling(domain: fc.FiniteDomain, budget: int) -> float | None:
     """In standard errors, of lifetimes that the search never saw. None where `optimize` refuses the world."""
     try:
-        best = fc.optimize(domain, budget=budget)
+        best = fc.optimize(domain, method="auto", budget=budget)
     except fc.InputError:
         return None
     ceiling = best.report.ceiling

@@ -75,7 +75,7 @@ def _cases(shrink: int) -> Iterator[Case]:
         "shell: sweep",
         _shell(lifetimes * steps, "sweep", "spec.toml", "--out", "out", lifetimes=max(1, lifetimes // 20)),
     )
-    search = "optimize", "boxes", "--budget", 2 * lifetimes, "--lifetimes", 60
+    search = "optimize", "boxes", "--method", "auto", "--budget", 2 * lifetimes, "--lifetimes", 60
     yield "shell: optimize", _shell((2 * lifetimes + 180) * steps, *search)
     yield "shell: solve", _shell(0, "solve", "boxes")
     yield "shell: explain", _shell(0, "explain", "boxes", "--critic", "simple")

@@ -48,8 +48,8 @@ def run(quick: bool = False) -> list[dict[str, Any]]:
     warm, helped, shell = median_seconds(live(30, None), command("--help"), command(*evaluation), repeats=repeats)
     with tempfile.TemporaryDirectory() as cache:
         first = seconds_of(command(*evaluation, env=os.environ | {"NUMBA_CACHE_DIR": cache}))
-    fc.optimize(_DOMAIN, budget=4000, steps=steps)
-    searching = _kernel_share(lambda: fc.optimize(_DOMAIN, budget=4000 if quick else None, steps=steps))
+    fc.optimize(_DOMAIN, method="auto", budget=4000, steps=steps)
+    searching = _kernel_share(lambda: fc.optimize(_DOMAIN, method="auto", budget=4000 if quick else None, steps=steps))
     sweep(8)
     sweeping = _kernel_share(lambda: sweep(8 if quick else 100))
     measures = {
@@ -58,7 +58,7 @@ def run(quick: bool = False) -> list[dict[str, Any]]:
         "forward plus gradient, over our own forward": gradient / one_core,
         "one lifetime alone, over the textbook loop": alone / loop,
         "two cores over one": two_cores / one_core,
-        "share of a default `optimize` spent in kernels": searching,
+        "share of `auto` spent in kernels": searching,
         "share of a `sweep` of 10,000 cells spent in kernels": sweeping,
         "30 lifetimes in process, ms": 1000 * warm,
         "`fastcritic --help`, s": helped,
