@@ -50,7 +50,9 @@ nav:
   - From your task to a reward:
       - Tutorial: tutorial.md
       - domains.md
+      - gymnasium.md
       - evaluate.md
+      - rules.md
       - optimize.md
       - explain.md
       - export.md
