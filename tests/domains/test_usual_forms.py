@@ -98,6 +98,9 @@ def test_a_misspelt_column_and_an_ambiguous_comma_are_refused(load):
 def test_the_types_of_the_columns_change_nothing(load, tmp_path):
     plain = load("state,action,next_state,reward\n0,0,1,1\n1,0,0,2\n")
     assert load("state,action,next_state,reward\n0,0,1.0,1\n1,0,0.0,2\n").states == plain.states == [0, 1]
+    assert load("s,a,r,sp\n0,0,1,1.0e+00\n1,0,2,0E+00\n").fingerprint == plain.fingerprint
+    with pytest.raises(fc.InputError, match=r"line 3 .* state should be a number like the others"):
+        load("s,a,r,sp\n0,0,1,0\n#DIV/0!,0,1,0\n")
     for frame in (FRAME.astype("category"), FRAME.convert_dtypes(dtype_backend="pyarrow"), FRAME.set_index("state")):
         assert fc.domain(frame).fingerprint == fc.domain(FRAME).fingerprint
     pairs = pd.DataFrame({"state": [(0, 0), (0, 1)], "action": 0, "next_state": [(0, 1), (0, 0)], "reward": [1, 2]})

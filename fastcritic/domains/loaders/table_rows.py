@@ -1,6 +1,7 @@
 """A table's columns as arrays. A fault is told with the row's label, which for a file is its line."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ REQUIRED = ("state", "action", "next_state", "fitness")
 _NUMERIC = ("fitness", "probability", "count", "start", "weight")
 _IDLE = re.compile(r"unnamed:-\d+|index|level-0|none|nan|(note|remark|comment)s?|")  # columns that mean nothing
 _TRUTHS = {"true": True, "yes": True, "1": True, "1.0": True, "false": False, "no": False, "0": False, "0.0": False}
+_GAP = r"nan|n/a|-?inf|#[A-Z/0]+[!?]?"
 _THOUSANDS = r"[-+]?[1-9]\d{{0,2}}(?:{0}\d{{3}})+(?:{1}\d+)?"
 
 
@@ -112,6 +114,7 @@ class Rows:
         if not pd.api.types.is_numeric_dtype(joined):
             again, found = pd.factorize(pd.Series(_unified(found.tolist()), dtype=object).infer_objects())
             codes = again[codes]
+            self._refuse_gaps(found, np.split(codes, len(names)), names)
         if pd.api.types.is_numeric_dtype(found):
             if found.dtype.kind == "f":  # adding 0 makes -0.0 plain
                 found = found.astype(np.int64) if ((found % 1 == 0) & (np.abs(found) < 2.0**63)).all() else found + 0.0
@@ -121,6 +124,14 @@ class Rows:
             distinct, place = sorted_labels(found.tolist())
             listed = place
         return Labels(distinct, np.split(place[codes].astype(np.int64), len(names)), listed)
+
+    def _refuse_gaps(self, labels: pd.Index, columns: list[NDArray[Any]], names: tuple[str, ...]) -> None:
+        """Among labels that are numbers, NaN or a spreadsheet's error is a missing value, and no name."""
+        texts = pd.Series(labels, dtype=object).astype(str)
+        is_gap = texts.str.fullmatch(_GAP, case=False).to_numpy()
+        if is_gap.any() and not is_gap.all() and pd.to_numeric(texts[~is_gap], errors="coerce").notna().all():
+            for name, codes in zip(names, columns, strict=True):
+                self.require(~is_gap[codes], name, "a number like the others")
 
     def _converted(self, name: str, convert: Callable[[pd.Series], pd.Series], blank: float | None) -> NDArray[Any]:
         column = self.table.get(name, pd.Series(np.nan, self.table.index))
@@ -209,6 +220,13 @@ def _plain(column: pd.Series) -> pd.Series:
     return pd.Series(values, column.index, object)
 
 
+def _whole_number(text: str) -> str:
+    """Such as 1.0 or 1.000e+00 as 1. Any other text stays, as does 01, which may be a string of bits."""
+    plain = unicodedata.normalize("NFKC", text)
+    is_number = re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d*)?([eE][-+]?\d{1,2})?", plain)
+    return str(int(float(plain))) if is_number and float(plain).is_integer() else text
+
+
 def _unified(labels: list[Any]) -> list[Any]:
     """Labels with 1, 1.0, "1" and "1.0" as one. If all are whole numbers, they become integers."""
     labels = [int(each) if isinstance(each, float) and each.is_integer() else each for each in labels]
@@ -216,7 +234,7 @@ def _unified(labels: list[Any]) -> list[Any]:
         labels = list(map(str, labels))
     if not all(isinstance(each, str) for each in labels):
         return labels
-    bare = [each.partition(".")[0] if re.fullmatch(r"-?\d+\.0+", each) else each for each in labels]
+    bare = list(map(_whole_number, labels))
     labels = bare if len(set(bare)) < len(set(labels)) else labels
     return list(map(int, labels)) if all(re.fullmatch(r"-?(0|[1-9]\d{0,17})", each) for each in labels) else labels
 
