@@ -19,7 +19,8 @@ from fastcritic.domains.finite.solvers import discounted_values
 from fastcritic.domains.finite.solvers.discounted import followed, greedy_policy, one_hot
 from fastcritic.domains.finite.solvers.undiscounted import backward_induction, undiscounted, value_of
 from fastcritic.domains.loading import DomainLike, load_domain
-from fastcritic.domains.objectives import SCORE_NAMES, TOTAL
+from fastcritic.domains.objectives import EPISODE_RETURN, SCORE_NAMES, TOTAL
+from fastcritic.kernels.bellman import Model
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,6 +34,16 @@ class _SolveRequest(Settings):
     horizon: Annotated[Steps, Field(le=10**7)] | None
     steps: Steps
     ceiling: bool
+
+
+def _one_episode(mdp: MDP, policy: NDArray[np.float64]) -> Model:
+    """The model of following a policy, in which a jump ends the sum too."""
+    model = followed(mdp, policy)
+    return model._replace(successor=np.where(model.successor == mdp.n_states, mdp.n_states + 1, model.successor))
+
+
+def _length_of(episode: Model) -> float:
+    return value_of(episode._replace(payoff=np.ones_like(episode.payoff)), 1.0, None)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -83,15 +94,27 @@ class Solution(Saved):
         return float(self.domain.shares @ [value_of(model, self.gamma, self.horizon) for model in models])
 
     @cached_property
+    def random_return(self) -> float | None:
+        """Under the objective episode-return, that policy's mean return. None where episodes may outlast a lifetime."""
+        if self.domain.objective != EPISODE_RETURN:
+            return None
+        returns = []
+        for mdp in self.domain.environments:
+            model = _one_episode(mdp, greedy_policy(mdp.legal_actions))
+            if (mdp.time_limit or np.inf) > min(self.steps, 10_000) and not _length_of(model) < min(
+                mdp.time_limit or self.steps, self.steps
+            ) / 100:
+                return None
+            returns.append(value_of(model, 1.0, mdp.time_limit if (mdp.time_limit or np.inf) <= 10_000 else None))
+        return float(self.domain.shares @ returns)
+
+    @cached_property
     def episode_length(self) -> float | None:
         """The mean number of steps until `policy` ends an episode, with no time limit. None if it may never."""
-        environments, lengths = self.domain.environments, []
-        if self.horizon or not all(mdp.ends_episode.any() for mdp in environments):
+        if self.horizon or not all(mdp.ends_episode.any() for mdp in self.domain.environments):
             return None
-        for mdp, policy in zip(environments, self.policy, strict=True):
-            model = followed(mdp, one_hot(policy, mdp.n_actions))
-            successor = np.where(model.successor == mdp.n_states, mdp.n_states + 1, model.successor)
-            lengths.append(value_of(model._replace(successor=successor, payoff=np.ones_like(model.payoff)), 1.0, None))
+        pairs = zip(self.domain.environments, self.policy, strict=True)
+        lengths = [_length_of(_one_episode(mdp, one_hot(policy, mdp.n_actions))) for mdp, policy in pairs]
         return float(self.domain.shares @ lengths) if np.isfinite(lengths).all() else None
 
     @property
@@ -110,6 +133,7 @@ class Solution(Saved):
             "objective": self.domain.objective,
             "start_value": self.start_value,
             "random_value": self.random_value,
+            "random_return": self.random_return,
             "episode_length": self.episode_length,
             "ceiling": self.ceiling,
             "ceiling_name": self.domain.ceiling_name,
@@ -159,6 +183,7 @@ class Solution(Saved):
             f"the same for a random policy: {self.random_value:.7g}",
             f"steps in an episode of the optimal policy: {self.episode_length:.7g}" if self.episode_length else "",
             f"{self.domain.ceiling_name} for {scored}: {ceiling}",
+            "" if self.random_return is None else f"a random policy's return: {formatting.number(self.random_return)}",
             formatting.inferences(self.inferred),
         )
         return ["\n".join(filter(None, lines))]

@@ -157,6 +157,7 @@ def test_gamma_1_and_a_horizon():
     solution = fc.solve(steps, gamma=1)
     assert (solution.values[0, :3].tolist(), solution.policy[0, :3].tolist()) == ([-3, -2, -1], [1, 1, 1])
     assert (solution.episode_length, solution.random_value) == (pytest.approx(3), pytest.approx(-4.5))
+    assert fc.solve(steps).random_return == pytest.approx(-4.5)
     assert_allclose(fc.solve(steps, horizon=100).values[0, :3], [-3, -2, -1])
     short = fc.solve(steps, horizon=3)
     assert (short.values[0, :3].tolist(), short.policy_by_step[0, :, 2].tolist()) == ([-1.5, -1.5, -1], [1, 0, 0])
