@@ -8,7 +8,7 @@ from bench.timing import in_turns
 from fastcritic.critics.signals import catalogue
 
 _REPEATS = 5
-_LEARNERS = ("q-learning", "dyna-q", "dyna-q+", "td-delta-pi", "entropy-balance")
+_LEARNERS = ("q-learning", "sarsa", "actor-critic", "dyna-q", "dyna-q+", "td-delta-pi", "entropy-balance")
 
 
 def _world() -> fc.FiniteDomain:

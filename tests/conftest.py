@@ -1,7 +1,8 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
-from fastcritic.engine import gradient, lanes
+from fastcritic.engine import lanes
+from fastcritic.kernels.simd import width
 from tests.twins.motivated import run_in_numpy
 
 # No deadline, because the first example of a test may compile a kernel.
@@ -22,9 +23,10 @@ def use_lanes(monkeypatch):
     Each count costs a compilation, and none changes a result.
     """
 
-    def use(count):
-        monkeypatch.setattr(lanes, "_COSTS", {width: {count: 1.0} for width in lanes._COSTS})
-        monkeypatch.setattr(gradient, "_COSTS", {1: 1e9, count: 1.0})  # one lane only to save memory
+    def use(count, group=8):
+        monkeypatch.setattr(width, "group_width", lambda: group)
+        monkeypatch.setattr(lanes, "step_cost", lambda _, n_lanes, kind: 1.0 if n_lanes == count else 1e9 * n_lanes)
+        monkeypatch.setattr(lanes, "lane_counts", lambda _: sorted({1, count}))  # one lane only to save memory
 
     use(8)
     return use

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Mapping
-from typing import Any, Literal, Self, TypeAlias
+from typing import Any, ClassVar, Literal, Self, TypeAlias
 
 from pydantic import Field, model_validator
 
@@ -28,6 +28,8 @@ class Agent(Settings):
         initial_q: The value that Q starts at.
         precision: "auto" takes float32 where that is safe.
     """
+
+    lifetimes_version: ClassVar[int] = 0  # raised when a seed comes to give other lifetimes under this learner alone
 
     name: str
     alpha: Alpha = 0.1
@@ -77,6 +79,18 @@ class Agent(Settings):
     def trace_depth(self) -> int:
         """How many cells a step updates."""
         return 1
+
+    def needs_float64(self, steps: int, n_outcomes: int) -> bool:
+        """Whether a lifetime needs float64 for a reason of this learner's own.
+
+        Args:
+            steps: The most that it takes.
+            n_outcomes: In its domain's tables.
+
+        Returns:
+            By default, whether its rule does not allow float32.
+        """
+        return not self.rule.allows_float32
 
     def __str__(self) -> str:
         fields = type(self).model_fields

@@ -1,6 +1,6 @@
 """Dyna-Q and Dyna-Q+ (Sutton 1990): after each real step, Q learns from steps replayed out of a model."""
 
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, NamedTuple
 
 from pydantic import Field
 
@@ -15,8 +15,11 @@ from fastcritic.kernels.simd.types import Ints, Mask, Reals, Row
 from fastcritic.kernels.tables import Table, draw, get, get_row, put, put_row, td_error, td_update
 
 # A pair's record. Its transitions form a chain, with the most recently discovered first.
-_TRIES, _LAST_TRIED, _LATEST, _CHAIN, _PAIR_WORDS = range(5)
+_TRIES, _LAST_TRIED, _ENTRY, _CHAIN, _PAIR_WORDS = range(5)
 _REWARD, _DISCOUNT, _AHEAD, _COUNT, _LINK, _TRANSITION_WORDS = range(6)
+# An entry of the list of tried pairs is like a transition's first words, and holds the latest step; then its cell.
+_CELL, _ENTRY_WORDS = 3, 4
+_OBSERVATION, _N_TRIED, _VISIT_WORDS = range(3)  # an entry of the list of visited observations
 
 
 MAX_PLANNING_STEPS = 100_000
@@ -35,11 +38,16 @@ class DynaQ(QLearning):
     gamma: float = Field(default=0.95, ge=0, le=1)
     planning_steps: Whole = Field(default=5, ge=0, le=MAX_PLANNING_STEPS)
     outcomes: Literal["latest", "counts"] = "latest"
+    lifetimes_version: ClassVar[int] = 1
     plans_untried: ClassVar[bool] = False  # whether replays take in actions that were never tried
 
     @property
     def updates(self) -> int:
         return 4 * (1 + self.planning_steps)
+
+    def needs_float64(self, steps: int, n_outcomes: int) -> bool:
+        too_many = max(steps, n_outcomes) >= 2**24  # its model holds counts and indices
+        return too_many or self.staleness_bonus > 0 or super().needs_float64(steps, n_outcomes)
 
     @property
     def samples_counts(self) -> bool:
@@ -61,6 +69,7 @@ class DynaQPlus(DynaQ):
 
     name: str = "dyna-q+"
     kappa: float = Field(default=1e-3, ge=0)
+    lifetimes_version: ClassVar[int] = 0
     plans_untried: ClassVar[bool] = True
 
     @property
@@ -68,121 +77,136 @@ class DynaQPlus(DynaQ):
         return self.kappa
 
 
-@inline
-def _append(items: Table, at: Ints, item: Ints, wanted: Mask) -> None:
-    old = get(items, at)
-    put(items, at, where(wanted, convert(item, old), old))
+class Memory(NamedTuple):
+    """Observations are listed as they were first met, and under each its actions as they were first tried."""
+
+    ranks: Table  # of each observation in `visited`, counted from 1
+    visited: Table
+    tried: Table  # by rank and turn
+    pairs: Table
+    model: Table  # by transition
 
 
 @inline
-def _remember(lesson: Lesson, cell: Ints, transition: Ints, pairs: Table, model: Table, by_counts: Mask) -> Mask:
-    """Returns whether this was the pair's first try."""
-    pair, seen = new_row(lesson.reward, _PAIR_WORDS), new_row(lesson.reward, _TRANSITION_WORDS)
-    get_row(pairs, cell, pair)
+def _list_first_try(lesson: Lesson, is_first: Mask, n_actions: int, memory: Memory, n_visited: Row) -> Reals:
+    """Returns the pair's place in `tried`, in the lanes where this was its first try."""
+    here, visit = lesson.observation, new_row(lesson.reward, _VISIT_WORDS)
+    rank = get(memory.ranks, here)
+    n_visited[0] = where(rank == 0.0, n_visited[0] + 1.0, n_visited[0])
+    rank = where(rank == 0.0, n_visited[0], rank)
+    put(memory.ranks, here, rank)
+    get_row(memory.visited, convert(rank - 1.0, here), visit)
+    place = (rank - 1.0) * n_actions + visit[_N_TRIED]
+    visit[_OBSERVATION], visit[_N_TRIED] = convert(here, rank), where(is_first, visit[_N_TRIED] + 1.0, visit[_N_TRIED])
+    put_row(memory.visited, convert(rank - 1.0, here), visit)
+    return place
+
+
+@inline
+def _count(lesson: Lesson, transition: Ints, pair: Row, model: Table) -> None:
+    """Add a step to its transition's count and mean reward."""
+    seen = new_row(lesson.reward, _TRANSITION_WORDS)
     get_row(model, transition, seen)
-    fresh, number = seen[_COUNT] == 0.0, convert(transition, lesson.reward)
+    is_new = seen[_COUNT] == 0.0
     seen[_COUNT] = seen[_COUNT] + 1.0
-    mean = seen[_REWARD] + (lesson.reward - seen[_REWARD]) / seen[_COUNT]
-    seen[_REWARD], seen[_DISCOUNT] = where(by_counts, mean, lesson.reward), lesson.discount
-    seen[_AHEAD], seen[_LINK] = convert(lesson.ahead, number), where(fresh, pair[_CHAIN], seen[_LINK])
-    pair[_TRIES], pair[_LAST_TRIED] = pair[_TRIES] + 1.0, lesson.number
-    pair[_LATEST], pair[_CHAIN] = number, where(fresh, number, pair[_CHAIN])
-    put_row(pairs, cell, pair)
+    seen[_REWARD] = seen[_REWARD] + (lesson.reward - seen[_REWARD]) / seen[_COUNT]
+    seen[_DISCOUNT], seen[_AHEAD] = lesson.discount, convert(lesson.ahead, lesson.reward)
+    seen[_LINK] = where(is_new, pair[_CHAIN], seen[_LINK])
+    pair[_CHAIN] = where(is_new, convert(transition, lesson.reward), pair[_CHAIN])
     put_row(model, transition, seen)
-    return pair[_TRIES] == 1.0
 
 
 @inline
-def _list_first_try(
-    lesson: Lesson, first_try: Mask, n_actions: int, visited: Table, n_visited: Row, tried: Table, n_tried: Table
+def _remember(
+    lesson: Lesson, n_actions: int, transition: Ints, memory: Memory, n_visited: Row, by_counts: Mask
 ) -> None:
-    here = lesson.observation
-    known = get(n_tried, here)
-    first_visit = first_try & (known == 0.0)
-    _append(tried, here * n_actions + convert(known, here), lesson.action, first_try)
-    put(n_tried, here, where(first_try, known + 1.0, known))
-    _append(visited, convert(n_visited[0], here), here, first_visit)
-    n_visited[0] = where(first_visit, n_visited[0] + 1.0, n_visited[0])
-
-
-@inline
-def _recall(pair: Row, model: Table, dice: Row, by_counts: Mask, like: Ints, seen: Row) -> None:
-    """The pair's latest transition, or one of them all with a chance in proportion to its count."""
-    at = where(by_counts, pair[_CHAIN], pair[_LATEST])
-    get_row(model, convert(at, like), seen)
+    cell = lesson.observation * n_actions + lesson.action
+    pair, entry = new_row(lesson.reward, _PAIR_WORDS), new_row(lesson.reward, _ENTRY_WORDS)
+    get_row(memory.pairs, cell, pair)
+    is_first = pair[_TRIES] == 0.0
+    if any_lane(is_first):
+        pair[_ENTRY] = where(is_first, _list_first_try(lesson, is_first, n_actions, memory, n_visited), pair[_ENTRY])
     if any_lane(by_counts):
-        left = where(by_counts, draw(dice, by_counts, at) * pair[_TRIES], -1.0)
-        while any_lane(left >= seen[_COUNT]):
-            onward = left >= seen[_COUNT]
-            left, at = where(onward, left - seen[_COUNT], left), where(onward, seen[_LINK], at)
-            get_row(model, convert(at, like), seen)
+        _count(lesson, transition, pair, memory.model)
+    pair[_TRIES], pair[_LAST_TRIED] = pair[_TRIES] + 1.0, lesson.number
+    put_row(memory.pairs, cell, pair)
+    entry[_REWARD], entry[_DISCOUNT] = lesson.reward, lesson.discount
+    entry[_AHEAD], entry[_CELL] = convert(lesson.ahead, lesson.reward), convert(cell, lesson.reward)
+    put_row(memory.tried, convert(pair[_ENTRY], cell), entry)
 
 
 @inline
-def _pair_to_replay(
-    source: Ints, share: Reals, table: Table, q: Row, tried: Table, n_tried: Table, untried: Mask
-) -> Ints:
-    """The cell of one of the actions tried in `source`, or where `untried` ones count too, of any legal action."""
-    first = source * len(q)
-    action = convert(share * len(q), source)
-    if is_masked(q):
-        get_row(table, source, q)
-        action = nth_legal(q, share * count_legal(q), source)
-    among_tried = convert(get(tried, first + convert(share * get(n_tried, source), source)), source)
-    return first + where(untried, action, among_tried)
+def _draw_by_counts(pair: Row, model: Table, dice: Row, wanted: Mask, like: Ints, entry: Row) -> None:
+    """Make the entry one of the pair's transitions, with a chance in proportion to its count."""
+    at, seen = pair[_CHAIN], new_row(pair[0], _TRANSITION_WORDS)
+    get_row(model, convert(at, like), seen)
+    left = where(wanted, draw(dice, wanted, at) * pair[_TRIES], -1.0)
+    while any_lane(left >= seen[_COUNT]):
+        onward = left >= seen[_COUNT]
+        left, at = where(onward, left - seen[_COUNT], left), where(onward, seen[_LINK], at)
+        get_row(model, convert(at, like), seen)
+    for word in range(_CELL):
+        entry[word] = where(wanted, seen[word], entry[word])
+
+
+@inline
+def _any_action(source: Ints, share: Reals, table: Table, q: Row) -> Ints:
+    """The cell of a legal action in `source`, tried or not."""
+    if not is_masked(q):
+        return source * len(q) + convert(share * len(q), source)
+    get_row(table, source, q)
+    return source * len(q) + nth_legal(q, share * count_legal(q), source)
+
+
+@inline
+def _recall(cell: Ints, source: Ints, memory: Memory, gamma: Reals, pair: Row, entry: Row) -> None:
+    """Read a pair's record and its latest step. One that was never tried is imagined to stay, and to pay nothing."""
+    get_row(memory.pairs, cell, pair)
+    get_row(memory.tried, convert(pair[_ENTRY], cell), entry)
+    untried = pair[_TRIES] == 0.0
+    entry[_REWARD], entry[_DISCOUNT] = where(untried, 0.0, entry[_REWARD]), where(untried, gamma, entry[_DISCOUNT])
+    entry[_AHEAD], entry[_CELL] = where(untried, convert(source, gamma), entry[_AHEAD]), convert(cell, gamma)
 
 
 @learner(
     "dyna-q",
     "dyna-q+",
     appraise=greedy_value,
+    allows_float32=True,
+    ranks=Kept("observation"),
+    visited=Kept("observation", _VISIT_WORDS),
+    tried=Kept("pair", _ENTRY_WORDS),
     pairs=Kept("pair", _PAIR_WORDS),
     model=Kept("transition", _TRANSITION_WORDS),
-    visited=Kept("observation"),
     n_visited=Kept("life"),
-    tried=Kept("pair"),
-    n_tried=Kept("observation"),
 )
 def plan_and_decide(
-    lesson: Lesson,
-    transition: Ints,
-    table: Table,
-    dice: Row,
-    q: Row,
-    exploration: Reals,
-    weights: Row,
-    pairs: Table,
-    model: Table,
-    visited: Table,
-    n_visited: Row,
-    tried: Table,
-    n_tried: Table,
-    planning_steps: Reals,
-    staleness_bonus: Reals,
-    gamma: Reals,
-    samples_counts: Reals,
-    plans_untried: Reals,
+    lesson: Lesson, transition: Ints, table: Table, dice: Row, q: Row, exploration: Reals, weights: Row,
+    ranks: Table, visited: Table, tried: Table, pairs: Table, model: Table, n_visited: Row,
+    planning_steps: Reals, staleness_bonus: Reals, gamma: Reals, samples_counts: Reals, plans_untried: Reals,
     first_tie: Reals,
-) -> Reals:
-    """`visited` lists observations, and `tried` each one's actions, in the order in which they were first met."""
-    here, n_actions = lesson.observation, len(q)
-    first_try = _remember(lesson, here * n_actions + lesson.action, transition, pairs, model, samples_counts > 0.0)
-    if any_lane(first_try):
-        _list_first_try(lesson, first_try, n_actions, visited, n_visited, tried, n_tried)
-
-    pair, seen, done = new_row(gamma, _PAIR_WORDS), new_row(gamma, _TRANSITION_WORDS), 0
+) -> Reals:  # fmt: skip
+    """A replay draws an observation, and then one of its actions. Plain Dyna-Q needs only the two lists for that."""
+    here, memory, by_counts = lesson.observation, Memory(ranks, visited, tried, pairs, model), samples_counts > 0.0
+    _remember(lesson, len(q), transition, memory, n_visited, by_counts)
+    visit, entry, pair = new_row(gamma, _VISIT_WORDS), new_row(gamma, _ENTRY_WORDS), new_row(gamma, _PAIR_WORDS)
+    is_plain, done = not any_lane(by_counts | (plans_untried > 0.0) | (staleness_bonus > 0.0)), 0
     while any_lane(planning_steps > done):
         planning = planning_steps > done
-        source = convert(get(visited, convert(draw(dice, planning, gamma) * n_visited[0], here)), here)
-        cell = _pair_to_replay(source, draw(dice, planning, gamma), table, q, tried, n_tried, plans_untried > 0.0)
-        get_row(pairs, cell, pair)
-        untried = pair[_TRIES] == 0.0  # imagined to stay in place and pay nothing
-        _recall(pair, model, dice, planning & ~untried & (samples_counts > 0.0), here, seen)
-        get_row(table, where(untried, source, convert(seen[_AHEAD], here)), q)
-        reward = where(untried, 0.0, seen[_REWARD]) + staleness_bonus * sqrt(lesson.number - pair[_LAST_TRIED])
-        old = get(table, cell)
-        new = td_update(old, lesson.alpha, td_error(old, reward, where(untried, gamma, seen[_DISCOUNT]), greatest(q)))
-        put(table, cell, where(planning, new, old))
+        rank, share = convert(draw(dice, planning, gamma) * n_visited[0], here), draw(dice, planning, gamma)
+        get_row(visited, rank, visit)
+        get_row(tried, rank * len(q) + convert(share * visit[_N_TRIED], here), entry)
+        if not is_plain:
+            source = convert(visit[_OBSERVATION], here)
+            cell = where(plans_untried > 0.0, _any_action(source, share, table, q), convert(entry[_CELL], here))
+            _recall(cell, source, memory, gamma, pair, entry)
+            if any_lane(by_counts):
+                _draw_by_counts(pair, model, dice, planning & by_counts & (pair[_TRIES] > 0.0), here, entry)
+            entry[_REWARD] = entry[_REWARD] + staleness_bonus * sqrt(lesson.number - pair[_LAST_TRIED])
+        get_row(table, convert(entry[_AHEAD], here), q)
+        old = get(table, convert(entry[_CELL], here))
+        new = td_update(old, lesson.alpha, td_error(old, entry[_REWARD], entry[_DISCOUNT], greatest(q)))
+        put(table, convert(entry[_CELL], here), where(planning, new, old))
         done += 1
 
     get_row(table, lesson.next, q)

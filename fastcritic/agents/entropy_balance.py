@@ -1,7 +1,7 @@
 """An actor-critic: a policy that spends entropy for reward, and values that buy it back at the price tau."""
 
 import math
-from typing import Self
+from typing import ClassVar, Self
 
 from pydantic import Field, model_validator
 
@@ -10,8 +10,8 @@ from fastcritic.agents.schedules import Alpha
 from fastcritic.kernels.codegen.parts import Kept, Lesson, appraisal, learner
 from fastcritic.kernels.compiler import inline
 from fastcritic.kernels.elementary import exp, log, towards
-from fastcritic.kernels.numerics import LOG2_E, flush
-from fastcritic.kernels.policy import count_legal, expectation, greatest, keep_legal, softmax
+from fastcritic.kernels.numerics import LN_2, LOG2_E, flush, half_power_scale
+from fastcritic.kernels.policy import count_legal, expectation, is_legal, keep_legal, measure_gaps, weigh_gaps
 from fastcritic.kernels.simd.arithmetic import full, maximum, minimum, multiply_add, where
 from fastcritic.kernels.simd.memory import is_masked, new_row
 from fastcritic.kernels.simd.types import Ints, Reals, Row
@@ -38,6 +38,7 @@ class EntropyBalance(Agent):
         reward_rate: The step size of the mean reward.
     """
 
+    lifetimes_version: ClassVar[int] = 1
     name: str = "entropy-balance"
     alpha: Alpha = 0.05
     eta: float = Field(default=0.1, gt=0, le=0.2)  # so that eta * tau stays within 1
@@ -61,8 +62,12 @@ def _policy(logits: Table, observation: Ints, q: Row, row: Row, weights: Row) ->
     """The weights' sum and their entropy, in the observation whose row of Q is `q`. The logits are left in `row`."""
     get_row(logits, observation, row)
     keep_legal(q, row)
-    mass, mean = softmax(row, full(row[0], LOG2_E), weights)
-    return mass, log(mass) + greatest(row) - mean
+    gaps = new_row(row[0], row)
+    measure_gaps(row, full(row[0], LOG2_E), gaps)
+    mass, weighted_gaps = weigh_gaps(gaps, weights)
+    for action in range(len(q)):
+        weights[action] = where(is_legal(q, action), weights[action], 0.0)
+    return mass, multiply_add(LN_2, weighted_gaps / mass, log(mass * (1 / half_power_scale(mass))))
 
 
 @appraisal(logits=_LOGITS)
@@ -72,7 +77,7 @@ def actors_value(q: Row, weights: Row, ahead: Ints, logits: Table) -> tuple[Real
     return mass, expectation(weights, mass, q)
 
 
-@learner("entropy-balance", appraise=actors_value, logits=_LOGITS, state=Kept("life", _WORDS))
+@learner("entropy-balance", appraise=actors_value, allows_float32=True, logits=_LOGITS, state=Kept("life", _WORDS))
 def keep_balance(
     lesson: Lesson,
     table: Table,

@@ -14,7 +14,7 @@ from fastcritic.kernels.codegen.digest import is_ours
 from fastcritic.kernels.forward import step_loop
 from fastcritic.kernels.layout import StepRange, Variant
 
-_LANES, _STEPS = 8, 8
+_STEPS = 8
 _RULES = "On lane values, use `where` in place of `if`, and only the functions of fastcritic.plugins."
 _passed: set[Variant] = set()
 
@@ -32,17 +32,19 @@ def after_dry_run(packs: Sequence[Pack]) -> Iterator[None]:
 
 
 def _dry_run(pack: Pack) -> set[str]:
-    variant = pack.variant(_LANES)
+    variant = pack.variant(pack.group)
     calls = variant.learner.calls + (variant.signals.calls if variant.signals else ())
     user_parts = {call.part.function.__name__ for call in calls if not is_ours(call.part.function)}
     if not user_parts or variant in _passed:
         return user_parts
-    advance, span, tables = step_loop(variant), range(1), pack.tables(_LANES)
-    records, work = blank_records(tables, totals=np.empty((1, _LANES))), StepRange(0, np.array([_STEPS]), True)
+    advance, span, tables = step_loop(variant), range(1), pack.tables(pack.group)
+    records, work = blank_records(tables, totals=np.empty((1, pack.group))), StepRange(0, np.array([_STEPS]), True)
     try:
         with np.errstate(all="ignore"):
             in_numpy = getattr(advance, "py_func", advance)
-            in_numpy(pack.worlds.world, pack.lives(span, _LANES), tables, records, work, pack.buffers(span, _LANES))
+            in_numpy(
+                pack.worlds.world, pack.lives(span, pack.group), tables, records, work, pack.buffers(span, pack.group)
+            )
     except (ArithmeticError, AttributeError, LookupError, NameError, TypeError, ValueError) as error:
         frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.name in user_parts]
         unfit = f"The result of {' or '.join(sorted(user_parts))} is unfit"

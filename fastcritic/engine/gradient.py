@@ -14,10 +14,9 @@ from pydantic import Field
 
 from fastcritic._support.errors import InputError, require_memory
 from fastcritic._support.validation import Settings, Steps, Whole
-from fastcritic.engine import tape
+from fastcritic.engine import lanes, tape
 from fastcritic.engine.cohort import Cohort
 from fastcritic.engine.dry_run import after_dry_run
-from fastcritic.engine.lanes import plan_workers
 from fastcritic.engine.packing import Pack, pack
 from fastcritic.engine.simulation import curve_steps
 from fastcritic.engine.tape import Checkpoint, TapedLanes, Tapes
@@ -27,7 +26,7 @@ from fastcritic.kernels.layout import Adjoint
 
 MEMORY_BUDGET = 2**29  # for the tapes and checkpoints of all workers together
 FORMS = {"exact": layout.EXACT, "corrected": layout.CORRECTED, "printed": layout.PRINTED, "literal": layout.LITERAL}
-_COSTS = {32: 3.8, 16: 2.0, 8: 1.35, 1: 0.7}  # of a step in all lanes. With more, their tables overflow the cache
+_MOST_LANES = 32  # with more, their four tables overflow the cache
 _RECOMPUTED = 1.4  # the cost of a tape in segments, against a whole one
 
 
@@ -131,16 +130,20 @@ def _plan(pack: Pack, workers: int, options: BackwardOptions) -> tuple[int, int,
     segments, from checkpoints. Memory is least when the tape and the checkpoints take equal shares."""
     swept, plans = min(options.last_steps or pack.steps, pack.steps), []
     whole = max(swept, min(pack.steps, 4096))
-    for n_lanes in (count for count in _COSTS if count <= pack.most_lanes):
+    for n_lanes in (count for count in lanes.lane_counts(pack) if count <= _MOST_LANES):
         step_bytes, saved_bytes = tape.tape_step_bytes(pack, n_lanes), tape.checkpoint_bytes(pack, n_lanes)
         segment = min(swept, max(1024, round(math.sqrt(swept * saved_bytes / step_bytes))))
         least = segment * step_bytes + (4 + swept // segment) * saved_bytes + 16 * n_lanes * pack.n_kinds
         busy = min(workers, math.ceil(len(pack) / n_lanes), max(1, MEMORY_BUDGET // least))
         tape_steps = whole if busy * whole * step_bytes <= MEMORY_BUDGET // 2 else segment
-        cost = math.ceil(len(pack) / n_lanes / busy) * _COSTS[n_lanes] * (1 if tape_steps >= swept else _RECOMPUTED)
+        cost = (
+            math.ceil(len(pack) / n_lanes / busy)
+            * lanes.step_cost(pack, n_lanes, "gradient")
+            * (1 if tape_steps >= swept else _RECOMPUTED)
+        )
         plans.append((max(least, MEMORY_BUDGET), cost, n_lanes, busy, tape_steps, least))
     _, _, n_lanes, busy, tape_steps, least = min(plans)
-    return n_lanes, plan_workers([pack], busy, least), tape_steps
+    return n_lanes, lanes.plan_workers([pack], busy, least), tape_steps
 
 
 def _run_pack(

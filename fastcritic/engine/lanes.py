@@ -7,30 +7,51 @@ from fastcritic._support.errors import require_memory
 from fastcritic._support.memory import free_memory
 from fastcritic.engine.packing import Pack
 
-# The time of a step in all lanes, relative to one lane's. One compiled loop serves every count from 8 up.
-_COSTS = {
-    "float32": {1: 1.0, 8: 1.6, 16: 2.3, 24: 3.1, 32: 3.9, 48: 5.6},
-    "float64": {1: 1.0, 8: 2.2, 16: 3.6, 24: 5.1, 32: 6.7},
-}
+# The time of a step, in units of one lane's alone. It is a chain of dependent operations, which several groups
+# wait through together, and then each group's own work.
+_CHAIN = 0.8
+_PER_GROUP = {"float32": 0.8, "float64": 1.5, "gradient": 1.2}
+_WIDER = 1.6  # what twice the width adds to a group's work
 _CACHE_BYTES = 2**18  # further lanes gain only while their tables fit
+_FAR_BYTES = 2**20  # of one lane's tables. Beyond this every step waits on memory, and more lanes overlap the waits
 _MAX_TABLE_BYTES = 2**28
 _CALL_WORK = 2**25  # lanes x steps x actions: some tens of milliseconds
 _INLINE_STEPS = 100_000  # below this, waking a thread costs more than it saves
 
 
+def lane_counts(pack: Pack) -> list[int]:
+    """Those that a call can have. One compiled loop serves every count but 1."""
+    return [1, *range(pack.group, pack.most_lanes + 1, pack.group)]
+
+
+def step_cost(pack: Pack, n_lanes: int, kind: str) -> float:
+    """The time of a step in all lanes. `kind` is the width of the policy's floats, or "gradient"."""
+    return (
+        1.0 if n_lanes == 1 else _CHAIN + _PER_GROUP[kind] * n_lanes / pack.group * _WIDER ** math.log2(pack.group / 8)
+    )
+
+
 def choose_lanes(pack: Pack, workers: int) -> int:
     """The count that would finish the pack soonest."""
-    sure_gain = 8 if pack.updates > 1 else 32  # a planner's replays run a group at a time, so more overlap nothing
+    # A planner's replays run a group at a time, so more overlap nothing.
+    sure_gain = (
+        pack.group
+        if pack.updates > 1
+        else 32
+        if pack.precision.policy == "float64" or pack.table_bytes(1) < _FAR_BYTES
+        else pack.most_lanes
+    )
 
     def fits(n_lanes: int) -> bool:
         needed = pack.table_bytes(n_lanes)
-        if n_lanes == 1 or needed <= _MAX_TABLE_BYTES:
-            return n_lanes <= pack.most_lanes and (n_lanes <= sure_gain or needed <= _CACHE_BYTES)
-        # Tables this large miss the cache on every step, and it takes a group of lanes to overlap the misses.
-        return n_lanes == 8 and 4 * workers * needed <= free_memory()
+        has_room = needed <= _MAX_TABLE_BYTES or 4 * workers * needed <= free_memory()
+        return has_room and (n_lanes <= sure_gain or needed <= _CACHE_BYTES)
 
-    costs = _COSTS[pack.precision.policy]
-    return min(filter(fits, costs), key=lambda n_lanes: math.ceil(len(pack) / n_lanes / workers) * costs[n_lanes])
+    first, *others = lane_counts(pack)
+    counts = [first, *filter(fits, others)]
+    return min(
+        counts, key=lambda count: math.ceil(len(pack) / count / workers) * step_cost(pack, count, pack.precision.policy)
+    )
 
 
 def call_steps(pack: Pack, n_lanes: int) -> int:

@@ -24,8 +24,10 @@ from fastcritic.kernels.buffers import Buffers
 from fastcritic.kernels.codegen.call_graph import CallGraph
 from fastcritic.kernels.layout import LearnerTables, Lifespan, LifetimeArrays, Records, Variant
 from fastcritic.kernels.numerics import LOG2_E
+from fastcritic.kernels.simd import width
 
-_GROUP_LANES, _MOST_GROUPS = 8, 6
+_MOST_GROUPS = {8: 6, 16: 4}  # by their width. More gain under 5%
+_CACHED_CELLS = 2**15  # of Q. With more, a step waits on memory unless it asks ahead
 _WIDE_ACTIONS = 16  # with more, one group has work enough to overlap, and several would strain the stack
 _SHAPES: dict[str, tuple[int, Callable[[float], float]]] = {
     "linear": (layout.LINEAR, float),
@@ -91,7 +93,7 @@ class Pack:
         first = cohorts[0]
         self.cohorts, self.steps, self.lifespan = cohorts, first.steps, _lifespan(first)
         self.precision, self.depth = precision_of(first), _trace_ring(first)
-        self.width = self.precision.tables
+        self.width, self.group = self.precision.tables, width.group_width()
         # The episode under way at the end of life is finished, and then one more.
         runs_on = self.lifespan.sums_returns and not self.lifespan.episodes
         self.most_steps = self.lifespan.steps * (3 if runs_on else 1)
@@ -117,7 +119,7 @@ class Pack:
         self._part = self.worlds.part_of_cohort[self.cohort]
         self.environment = self.worlds.deal(self._part, self._seeds)
         self._link = self.worlds.first_link[self._part] + self.environment
-        if self.steps > self.n_cells and len(self) > _GROUP_LANES:  # lanes in one environment share it in the cache
+        if self.steps > self.n_cells and len(self) > self.group:  # lanes in one environment share it in the cache
             order = np.argsort(self._link, kind="stable")
             for name in ("cohort", "position", "environment", "_seeds", "_part", "_link"):
                 setattr(self, name, getattr(self, name).take(order, axis=-1))
@@ -167,21 +169,22 @@ class Pack:
     @property
     def most_lanes(self) -> int:
         """The most lifetimes that one call can have under way."""
-        return _GROUP_LANES * (_MOST_GROUPS if len(self.cohorts[0].domain.actions) <= _WIDE_ACTIONS else 1)
+        return self.group * (_MOST_GROUPS[self.group] if len(self.cohorts[0].domain.actions) <= _WIDE_ACTIONS else 1)
 
     def variant(self, n_lanes: int, **switches: bool) -> Variant:
         """What to compile for so many lanes. `switches` are other fields of `Variant`."""
-        assert n_lanes == 1 or n_lanes in range(_GROUP_LANES, self.most_lanes + 1, _GROUP_LANES)
+        assert n_lanes == 1 or n_lanes in range(self.group, self.most_lanes + 1, self.group)
         first = self.cohorts[0]
         return Variant(
             self._learner,
             self.precision,
             len(first.domain.actions),
-            min(n_lanes, _GROUP_LANES),
-            1 if n_lanes == 1 else self.most_lanes // _GROUP_LANES,
+            min(n_lanes, self.group),
+            1 if n_lanes == 1 else self.most_lanes // self.group,
             self.depth > 1,
             detours=any(part.detours for part in self.worlds.columns),
             redraws=any(part.redraws for part in self.worlds.columns),
+            prefetches=self.n_cells > _CACHED_CELLS,
             masked=first.domain.legal is not None,
             sums_returns=self.lifespan.sums_returns,
             narrow=self.worlds.columns[0].narrow,

@@ -17,12 +17,13 @@ _LARGEST_SIGNAL = 1e6
 def precision_of(cohort: Cohort) -> Precision:
     """The narrowest floats that cannot mislead these lifetimes."""
     agent = cohort.agent
-    if agent.precision == "float64" or not agent.rule.allows_float32 or _signals_need_float64(cohort):
+    sizes = cohort.domain.life_steps(cohort.steps), cohort.domain.n_outcomes
+    if agent.precision == "float64" or agent.needs_float64(*sizes) or _signals_need_float64(cohort):
         return DOUBLE
     lowest, highest, bound = float(cohort.rewards.min()), float(cohort.rewards.max()), _signals_bound(cohort)
     lowest, highest = lowest - bound, highest + bound
     slowest, fastest = sorted(ends(agent.alpha))
-    horizon = min(1 / max(1 - agent.gamma, 1e-300), 1 + fastest * cohort.steps * agent.trace_depth)
+    horizon = min(1 / max(1 - agent.gamma, 1e-300), 1 + fastest * cohort.steps * agent.updates)
     initial = abs(agent.initial_q) + (0.0 if cohort.initial_q is None else float(abs(cohort.initial_q).max()))
     largest_q = max(-lowest, highest) * horizon + initial
     largest_f = cohort.features.largest_fitness * horizon  # a gradient keeps fitness values beside Q

@@ -24,7 +24,7 @@ from fastcritic.kernels.record import record_step, tape_signals, tape_step
 from fastcritic.kernels.returns import sum_returns
 from fastcritic.kernels.schedule import any_scheduled, first_rates, rates_now
 from fastcritic.kernels.simd.arithmetic import convert, full, lane_numbers, multiply_add
-from fastcritic.kernels.simd.memory import masked_if, new_row
+from fastcritic.kernels.simd.memory import masked_if, new_row, prefetch
 from fastcritic.kernels.simd.types import Array, Reals
 
 Phase = Callable[..., None]
@@ -136,6 +136,7 @@ def _live(variant: Variant) -> Phase:
     """Take steps until the last of `span.stops`, or until no lifetime is left. This is the whole of a step."""
     config, decide = _static_config(variant), generate_learner(variant.learner).decide
     observe, learn, sums_returns, masked = _observe(variant), _learn(variant), variant.sums_returns, variant.masked
+    prefetches, last_word = variant.prefetches, variant.n_actions * config.n_tables - 1
 
     @spliced
     def live(loop: Loop, lanes: LaneState, learner: LearnerState, signals: SignalState) -> None:
@@ -150,6 +151,9 @@ def _live(variant: Variant) -> Phase:
                         learner.rates[at] = rates_now(lives, nth_group(first, at), now, world.lifespan)
                 for at in range(n_groups):
                     acting.draw_next_state(world.columns, lanes, at, config)
+                    if prefetches:
+                        prefetch(learner.table, lanes.ahead_words[at])
+                        prefetch(learner.table, lanes.ahead_words[at] + last_word)
                 if world.episodic:
                     any_ended, any_truncated = acting.end_episodes(
                         world, lives, first, n_groups, lanes, now + 1, any_ended, config
@@ -164,6 +168,8 @@ def _live(variant: Variant) -> Phase:
                 for at in range(n_groups):
                     action, bits = learning.choose_action(lanes, learner, at)
                     acting.take_action(world.columns, lanes, at, action, bits, config)
+                    if prefetches:
+                        prefetch(world.columns, lanes.draws[at].first_word)
                 now += 1
                 if sums_returns and any_ended:
                     any_alive = sum_returns(world.lifespan, lives, loop.records, first, n_groups, lanes, now)
@@ -210,6 +216,7 @@ def step_loop(variant: Variant) -> Callable[[World, LifetimeArrays, LearnerTable
                 action, bits = acting.resume(lives, table, group, lanes, at, config)
                 acting.take_action(world.columns, lanes, at, action, bits, config)
                 learner.rates[at] = first_rates(lives.settings, group)
+                learning.forget_policy(learner, at)
                 if has_buffers:
                     load_local(buffers, learner.local[at], group, span.fill_table)
                 if has_signals:

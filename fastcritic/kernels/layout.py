@@ -76,6 +76,7 @@ class Variant(NamedTuple):
     detours: bool = False
     redraws: bool = False
     narrow: bool = False
+    prefetches: bool = False  # for tables far beyond the cache
     masked: bool = False  # whether some actions are illegal in some states
     sums_returns: bool = False
     signals: Any = None  # their `CallGraph`, if there are any

@@ -51,6 +51,14 @@ def rule_out_illegal(legal: Array, table: Array, links: Array, first: int, confi
 
 
 @inline
+def forget_policy(learner: LearnerState, at: int) -> None:
+    """The weights last from one step to the next, but not from call to call: a call begins with zeros."""
+    weights = learner.actions[at].weights
+    for action in range(len(weights)):
+        weights[action] = full(weights[action], 0.0)
+
+
+@inline
 def read_values(prepare: Equation, first_word: Ints, learner: LearnerState, at: int, config: StaticConfig) -> Reals:
     """Read a row of Q, and of any fitness values. Returns what the learner's `prepare` makes of it."""
     rows = learner.actions[at]
@@ -192,7 +200,7 @@ def decide_policy(
         alpha=rates.alpha,
     )
     own_table = Table(learner.table, lanes.offsets[at].first_cell, learner.table.shape[1])
-    policy = rows.q, rates.exploration, rows.weights, learner.normalizers[at]
+    policy = rows.q, rates.exploration, rows.weights, learner.normalizers[at], learner.prepared[at]
     updated = pair - lanes.rows[at]  # the action, if the update was in the row to choose in; otherwise out of range
     step = updated, update.new, lesson, own_table, lanes.arrivals[at].slot, lanes.streams[at]
     lanes.streams[at], learner.normalizers[at] = decide(learner.buffers, learner.local[at], *policy, *step)

@@ -35,7 +35,7 @@ def _key(cohorts: Sequence[Cohort], request: str) -> bytes:
     digest = hashlib.sha256(f"{_FORMAT_VERSION} {LIFETIMES_VERSION} {request}".encode())
     for cohort in cohorts:
         settings = cohort.domain.fingerprint, cohort.features.fingerprint, cohort.steps, cohort.seed, cohort.indices
-        digest.update(f"{settings} {cohort.agent.model_dump_json()}".encode())
+        digest.update(f"{settings} {cohort.agent.model_dump_json()}{cohort.agent.lifetimes_version or ''}".encode())
         if code := provenance.hashes(cohort.signals, cohort.agent) or cohort.signals:
             digest.update(f"{cohort.signals} {code}".encode())
         for table in (cohort.rewards, cohort.initial_q, cohort.guide):

@@ -34,11 +34,11 @@ def test_any_number_of_workers(jobs):
     assert_equal(entries(differentiate(cohorts[:2], jobs=jobs)), entries(differentiate(cohorts[:2], jobs=1)))
 
 
-@pytest.mark.parametrize("n_lanes", [1, 32, 48])
-def test_any_number_of_lanes(use_lanes, n_lanes):
+@pytest.mark.parametrize(("n_lanes", "group"), [(1, 8), (32, 8), (48, 8), (32, 16)])
+def test_any_number_of_lanes_in_groups_of_any_width(use_lanes, n_lanes, group):
     cohorts = busy_cohorts(SINGLE, SCHEDULED, lifetimes=21)
     expected = entries(simulate(cohorts, EVERYTHING)), entries(differentiate(cohorts))
-    use_lanes(n_lanes)
+    use_lanes(n_lanes, group)
     assert_equal((entries(simulate(cohorts, EVERYTHING)), entries(differentiate(cohorts))), expected)
 
 

@@ -196,8 +196,7 @@ def test_other_processes_get_the_same_lifetimes_from_the_cache_and_with_the_jit_
 import pickle, sys
 from fastcritic.engine import gradient, lanes
 from tests.kernels.test_compiler import sample_results
-lanes._COSTS = {width: {8: 1.0} for width in lanes._COSTS}
-gradient._COSTS = {8: 1.0}
+lanes.lane_counts = lambda pack: [pack.group]
 pickle.dump(sample_results(), sys.stdout.buffer)
 """
     cache = {name: value for name, value in os.environ.items() if name == "NUMBA_CACHE_DIR"}

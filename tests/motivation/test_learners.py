@@ -18,15 +18,16 @@ from tests.twins.examples import EVERYTHING, TRAITS, certain_mdp, cohort_in
 from tests.twins.motivated import assert_equals_twin, motivated_cohort
 
 Q_LEARNING = fc.QLearning(alpha=0.3, gamma=0.9, epsilon=0.2, precision="float64")
-DYNA = fc.DynaQ(alpha=0.3, gamma=0.9, epsilon=0.2)
+DYNA = fc.DynaQ(alpha=0.3, gamma=0.9, epsilon=0.2, precision="float64")
 PLUS = fc.DynaQPlus(alpha=0.3, gamma=0.9, epsilon=0.2, kappa=0.05)
+BALANCE = fc.EntropyBalance(precision="float64")
 FAMILIES = {
     "dyna": [DYNA, DYNA.replace(planning_steps=2, outcomes="counts"), PLUS, PLUS.replace(outcomes="counts")],
     "td-delta-pi": [fc.TDDeltaPi(), fc.TDDeltaPi(mode="literal"), fc.TDDeltaPi(kappa=0.02, crossing_width=5)],
     "entropy-balance": [
-        fc.EntropyBalance(),
-        fc.EntropyBalance(tau=0.1, tau_rate=0.5, reward_rate=0.1, low_reward=-0.5, high_reward=0.5),
-        fc.EntropyBalance(tau_rate=0.2, low_entropy=1, high_entropy=1),
+        BALANCE,
+        BALANCE.replace(tau=0.1, tau_rate=0.5, reward_rate=0.1, low_reward=-0.5, high_reward=0.5),
+        BALANCE.replace(tau_rate=0.2, low_entropy=1, high_entropy=1),
     ],
 }
 KINDS = [TRAITS[name] for name in ("plain", "one state", "all")]

@@ -80,6 +80,11 @@ class DomainTables(Domain):
                 )
         return legal
 
+    @cached_property
+    def n_outcomes(self) -> int:
+        """In all environments' tables."""
+        return sum(len(mdp.probability) for mdp in self.environments)
+
     def life_steps(self, steps: int) -> int:
         """The most steps that a lifetime can take.
 

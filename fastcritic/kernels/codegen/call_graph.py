@@ -161,5 +161,5 @@ def generate_learner(graph: CallGraph) -> LearnerEquations:
         _define(", ".join(parts.FOR_PREPARATION), [f"return {_spelt(prepare, 'part')}"], part=prepare.part),
         _define(f"{shared}, gaps, random_bits, row", appraising, part=appraise.part),
         _define(", ".join(parts.FOR_ERROR), [f"return {_spelt(td_error, 'part')}"], part=td_error.part),
-        _define(f"{shared}, mass, updated, value, lesson, table, slot, stream", deciding, part=decide.part),
+        _define(f"{shared}, mass, prepared, updated, value, lesson, table, slot, stream", deciding, part=decide.part),
     )

@@ -165,7 +165,19 @@ FOR_SIGNALS = ("step",)
 FOR_PREPARATION = ("q", "exploration", "gaps")
 FOR_APPRAISAL = ("q", "weights", "exploration", "ahead", "gaps", "random_bits")
 FOR_ERROR = ("old", "reward", "discount", "value", "mass", "prepared", "exploration")
-FOR_DECISION = ("q", "weights", "exploration", "mass", "updated", "value", "lesson", "table", "transition", "dice")
+FOR_DECISION = (
+    "q",
+    "weights",
+    "exploration",
+    "mass",
+    "prepared",
+    "updated",
+    "value",
+    "lesson",
+    "table",
+    "transition",
+    "dice",
+)
 
 
 def _part(function: Callable[..., Any], given: Mapping[str, Any], offered: Collection[str], size: Size = None) -> Part:

@@ -160,19 +160,21 @@ def store(array: Array, first: int, value: Any) -> None:
     array.reshape(-1)[first : first + len(value)] = value
 
 
-def _prefetch_form(array: Any, _index: Any) -> Form:
-    def emit(context: Any, builder: Any, values: Any, index: Any) -> None:
-        address = _as_pointer_to(builder, builder.gep(_data(context, builder, array, values), [index]), ir.IntType(8))
-        signature = ir.FunctionType(ir.VoidType(), [address.type, INT32, INT32, INT32])
-        hint = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
-        builder.call(hint, [address, INT32(0), INT32(0), INT32(1)])  # data, to be read once
+def _prefetch_form(array: Any, index: Any) -> Form:
+    def emit(context: Any, builder: Any, values: Any, entry: Any) -> None:
+        data, is_scattered = _data(context, builder, array, values), isinstance(index, LanesType)
+        for place in _addresses(builder, data, entry) if is_scattered else [builder.gep(data, [entry])]:
+            address = _as_pointer_to(builder, place, ir.IntType(8))
+            signature = ir.FunctionType(ir.VoidType(), [address.type, INT32, INT32, INT32])
+            hint = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+            builder.call(hint, [address, INT32(0), INT32(3 if is_scattered else 0), INT32(1)])  # a tape is read once
 
     return types.none, emit
 
 
 @primitive(_prefetch_form)
-def prefetch(array: Array, index: int) -> None:
-    """A hint that an entry will soon be read. It may lie outside the array."""
+def prefetch(array: Array, index: int | Ints) -> None:
+    """A hint that an entry, or one for each lane, will soon be read. It may lie outside the array."""
 
 
 def _rows_form(move: Callable[[Any, list[Any], list[Any]], None]) -> Any:

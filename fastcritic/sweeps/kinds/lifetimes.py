@@ -45,6 +45,7 @@ class LifetimeTemplate(CellTemplate):
             "curve_points": curve_points,
             "plugins": provenance.hashes(critic.signals, agent),
             **self.learner,
+            **({"lifetimes_version": agent.lifetimes_version} if agent.lifetimes_version else {}),
             **critic_content(domain, critic),
         }
         counts = ["episodes", *(f"{name}_count" for name in domain.events)]
