@@ -23,8 +23,9 @@ from fastcritic.optimizers.search import FALLBACK, SHORTER, Method, Milestone, S
 TERMS = 6
 _STEPS, _MOST_LIFETIMES, _CACHED_CELLS = 1e10, 160_000, 20_000
 _RESTARTS, _RESTART_GENERATIONS = 3, 7  # the most, and the fewest that one is worth making with
-_APART, _TOGETHER, _FITTING, _SHORTENING = 0.42, 0.24, 0.07, 0.08  # shares of the budget. Proving takes the rest
-_MOST_CHANGES, _EPISODE_COST = 4, 1.25
+_PROVING, _LEAST_PROOF = 0.15, 1_500  # a share of the budget, and lifetimes
+_APART, _TOGETHER, _FITTING, _SHORTENING = 0.47, 0.26, 0.08, 0.09  # shares of the rest
+_MOST_CHANGES, _EPISODE_COST, _MOST_SLOWNESS = 4, 1.25, 2.0
 
 
 class Rules(Method):
@@ -46,7 +47,7 @@ class Rules(Method):
             raise InputError(f"The start has more than {self.terms} rules: raise terms, or drop some of them.")
 
     def default_budget(self, search: Search) -> int:
-        slowness = min(1 + math.prod(search.domain.q_shape) / _CACHED_CELLS, 5) * search.agent.updates
+        slowness = min(1 + math.prod(search.domain.q_shape) / _CACHED_CELLS, _MOST_SLOWNESS) * search.agent.updates
         slowness *= _EPISODE_COST if any(mdp.episodic for mdp in search.domain.environments) else 1
         return int(np.clip(_STEPS / slowness / search.steps, 400, _MOST_LIFETIMES))
 
@@ -93,7 +94,8 @@ def _is_within(start: Reward, most_changes: int, reward: Reward) -> bool:
 def _designed(stages: Stages) -> Iterator[tuple[Ranked, str]]:
     """From fitness alone. The first rules that are found shut others out, so it starts several times, and then lets
     the results compete and trade rules."""
-    budget, found = stages.search.left, list[Reward]()
+    whole, found = stages.search.left, list[Reward]()
+    budget = whole - max(_PROVING * whole, min(whole / 2, _LEAST_PROOF))
     yield (own := stages.measure_own(min(0.01 * budget, 400))), "start"
     firsts = [each.reward for each in race(stages.trials, stages.variation.first_rewards(), 0.01 * budget)]
     restarts = int(np.clip(_APART * budget // (_RESTART_GENERATIONS * stages.generation), 1, _RESTARTS))

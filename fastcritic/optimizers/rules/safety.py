@@ -27,14 +27,24 @@ def _gains(
 
 
 def harmless(trials: Trials, reward: Reward, lifetimes: int) -> bool:
-    """Whether no learner seems to do worse under a reward than under the task's own."""
-    gain, error = _gains(trials, reward, OWN, lifetimes)
-    return bool((gain >= -0.25 * error).all())  # so that a larger sample will hardly show a loss
+    """Whether no learner seems to do worse under a reward than under the task's own.
+
+    A few paired lifetimes show plain harm. The rest go to the reward alone, as one life in a thousand may collapse.
+    """
+    few = trials.search.sample_size(max(lifetimes / 4, min(lifetimes, 48)))
+    gain, error = _gains(trials, reward, OWN, few)
+    if not (gain >= -0.25 * error).all():  # so that a larger sample will hardly show a loss
+        return False
+    rest = trials.search.sample_size(lifetimes - few) if lifetimes >= 2 * few else 0
+    pairs = zip(trials.learners, trials.own, strict=True) if rest else ()
+    return all(trials.fitness([reward], learner, rest).mean() >= own for learner, own in pairs)
 
 
 def improves(trials: Trials, reward: Reward, start: Reward, lifetimes: int) -> bool:
     """Whether a reward is surely better than another over the learners, and in a usual life not surely worse."""
-    bounds = []
+    bounds, lifetimes = [], min(lifetimes // 4, 600)
+    if 2 * len(trials.learners) * (max(lifetimes, 4 * trials.length) + max(lifetimes, 4)) > trials.search.left:
+        return False
     for length, sign in ((trials.length, -1), (1, 1)):
         gain, error = _gains(trials, reward, start, max(lifetimes // length, 4), length)
         bounds.append(gain @ trials.shares + sign * _SURE * np.linalg.norm(error * trials.shares))

@@ -14,6 +14,7 @@ from fastcritic.optimizers.rules.variation import Variation
 _GENERATIONS, _FEWEST_GENERATIONS = 60, 4  # for a whole budget, and for a stage
 _GENERATION = 700, 2_500  # lifetimes in one
 _CHECKED_EVERY = 4  # generations
+_MOST_PROOF = 3_000  # lifetimes of each learner
 _PRICE = 0.003  # of the whole gain, which a rule must earn
 
 
@@ -33,7 +34,7 @@ class Stages:
         """Score the task's own reward, below which no learner should fall."""
         trials = self.trials
         scores = trials.scores([OWN], budget)
-        lower_ends = [each.mean() - each.std() / math.sqrt(each.size) for each in scores.by_learner]
+        lower_ends = [each.mean() - 2 * each.std() / math.sqrt(each.size) for each in scores.by_learner]
         trials.own = np.nan_to_num(lower_ends, nan=-np.inf)
         self._own_merit = float(trials.merit(scores, [OWN])[0])
         return Ranked(OWN, self._own_merit)
@@ -122,16 +123,17 @@ class Stages:
         distinct = {
             key_of(each): each for each in [*self.leaders[:7], *others, *older] if key_of(each) not in self._farmed
         }
-        for candidate in race(trials, list(distinct.values()), 0.4 * budget):
-            share, n_learners = (search.left - end) / 3, len(trials.learners)
-            long = search.sample_size(np.clip(share / 2 / safety.farming_cost(trials, 1, 1), 2, 48))
-            usual = search.sample_size(np.clip(share / 4 / n_learners, 4, 600))
-            if safety.farming_cost(trials, 1, long) + 2 * usual * n_learners * (2 + trials.length) > search.left:
+        for candidate in race(trials, list(distinct.values()), 0.25 * budget):
+            share, n_learners = (search.left - end) / 2, len(trials.learners)
+            long = search.sample_size(np.clip(share / 4 / safety.farming_cost(trials, 1, 1), 2, 48))
+            usual = search.sample_size(np.clip(0.6 * share / n_learners, 4, _MOST_PROOF))
+            if safety.farming_cost(trials, 1, long) + 2 * usual * n_learners > search.left:
                 break
+            reward = candidate.reward
             if (
-                accepts(candidate.reward, usual)
-                and safety.harmless(trials, candidate.reward, usual)
-                and safety.unfarmed(trials, [candidate.reward], long)[0]
+                safety.unfarmed(trials, [reward], long)[0]
+                and safety.harmless(trials, reward, usual)
+                and accepts(reward, usual)
             ):
                 return candidate
         return None
