@@ -1,12 +1,19 @@
 """Numbers and tables as text for people."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 
 from tabulate import tabulate
 
 ROUGH = "*"
 ROUGH_NOTE = "* A few lifetimes carry this mean, so its interval is rough: run more."
+_LATEX = str.maketrans(
+    {symbol: f"\\{symbol}" for symbol in "&%$#_{}"}
+    | {symbol: f"{{{symbol}}}" for symbol in "[*"}  # at the start of a row, they would belong to the line break
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "`": r"\textasciigrave{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", '"': r"\texttt{\char34}"}
+)
 
 
 def number(value: float, beside: float | None = None, sign: str = "-") -> str:
@@ -42,3 +49,23 @@ def table(rows: Sequence[Mapping[str, str]], html: bool = False) -> str:
     alignment = ["left"] + ["right"] * (len(rows[0]) - 1)
     style = "html" if html else "simple"
     return str(tabulate(rows, headers="keys", tablefmt=style, colalign=alignment, disable_numparse=True))
+
+
+def latex_table(rows: Sequence[Mapping[str, str]]) -> str:
+    """The rows as a LaTeX `tabular` that needs no package. Text is escaped, and columns of numbers are flush right."""
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    columns = "".join("r" if all(_is_figure(row.get(name, "")) for row in rows) else "l" for name in names)
+    cells = [names, *([row.get(name, "") for name in names] for row in rows)]
+    head, *body = (" & ".join(map(_latex_text, line)) + r" \\" for line in cells)
+    lines = [rf"\begin{{tabular}}{{{columns or 'l'}}}", r"\hline", head, r"\hline", *body, r"\hline", r"\end{tabular}"]
+    return "\n".join(lines) + "\n"
+
+
+def _is_figure(text: str) -> bool:
+    return bool(re.fullmatch(r"(?:[-+\d.,%*() ]|(?<=\d)e|to|n/a)*", text))
+
+
+def _latex_text(text: str) -> str:
+    escaped = " ".join(text.split()).translate(_LATEX)
+    signed = re.sub(r"(?<![^ (])-(?=\.?\d)", "$-$", escaped)
+    return re.sub(r"-(?=-)", "-{}", signed)  # or two hyphens would be set as a dash
