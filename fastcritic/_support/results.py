@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from fastcritic._support import formatting
+from fastcritic._support.errors import resolve_name
 from fastcritic._support.files import Numbered, claim_folder, saving, write_csv, write_json
 
 if TYPE_CHECKING:
@@ -15,6 +16,28 @@ if TYPE_CHECKING:
 
 Block: TypeAlias = str | Sequence[Mapping[str, str]]  # a paragraph, or the rows of a table
 Content: TypeAlias = Any  # a DataFrame for a .csv, plain data for a .json, or a function that writes to a path
+
+FIGURE_FORMATS, LATEX = ("png", "pdf", "svg"), "tex"
+LATEX_FILE = "tables.tex"
+
+
+def checked_formats(formats: str | Iterable[str]) -> tuple[str, ...]:
+    """The formats that are asked for beside PNG and CSV, each once. One text may list several, with commas between."""
+    texts = [formats] if isinstance(formats, str) else formats
+    names = (name.strip().lstrip(".").lower() for text in texts for name in str(text).split(","))
+    known = (resolve_name("format", LATEX if name == "latex" else name, (*FIGURE_FORMATS, LATEX)) for name in names)
+    return tuple(name for name in dict.fromkeys(known) if name != "png")
+
+
+def latex_text(blocks: Iterable[Block]) -> str:
+    """The tables among some blocks as LaTeX. The paragraphs around them become comments."""
+    parts = (
+        "".join(f"% {line}\n" for line in block.splitlines())
+        if isinstance(block, str)
+        else formatting.latex_table(block)
+        for block in filter(None, blocks)
+    )
+    return "\n".join(parts)
 
 
 def data_frame(data: Any, columns: list[str] | None = None) -> "pd.DataFrame":
@@ -57,17 +80,23 @@ class Saved(Displayed):
 
     @abstractmethod
     def _files(self) -> Mapping[str, Content]:
-        """The content of each file, by its name."""
+        """The content of each file, by its name. A figure is a .png, whose function draws in the format of its path."""
 
-    def save(self, folder: str | os.PathLike[str] | Numbered) -> None:
+    def save(self, folder: str | os.PathLike[str] | Numbered, formats: Sequence[str] = ()) -> None:
         """Write the tables, any figures, and the settings that repeat the run.
 
         Args:
             folder: Where to write them. One that holds another run, or a file that was edited, is refused.
+            formats: Any of "pdf" and "svg", for a copy of each figure, and "tex", for the printed tables as LaTeX.
         """
+        files, formats = dict(self._files()), checked_formats(formats)
+        figures = {name.removesuffix("png"): draw for name, draw in files.items() if name.endswith(".png")}
+        files |= {stem + ending: draw for stem, draw in figures.items() for ending in formats if ending != LATEX}
+        if LATEX in formats:
+            files[LATEX_FILE] = lambda path: path.write_text(latex_text(self._blocks()), encoding="utf-8")
         vars(self)["folder"] = path = claim_folder(folder, self.settings)  # a subclass may be frozen
         with saving(path) as scratch:
-            for name, content in self._files().items():
+            for name, content in files.items():
                 if callable(content):
                     content(scratch / name)
                 else:

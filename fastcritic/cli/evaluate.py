@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 @options.repeatable("--signal", "signals", "NAME=WEIGHT", "Also score each critic with this signal added.")
 @click.option("--lifetimes", metavar="N", help="For each critic.  [default: 120, and more if scores are skewed]")
 @options.together(options.domain, options.learner, options.steps, options.seed)
-@options.together(options.jobs, options.out, options.as_json, options.quiet)
+@options.together(options.jobs, options.out, options.formats, options.as_json, options.quiet)
 def evaluate(critics: tuple[str, ...], signals: tuple[str, ...], as_json: bool, quiet: bool, **given: Any) -> None:
     """Score critics on the same lifetimes of DOMAIN.
 
@@ -25,6 +25,8 @@ def evaluate(critics: tuple[str, ...], signals: tuple[str, ...], as_json: bool, 
     """
     from fastcritic.evaluation import comparison
 
+    if given["formats"] and not given["out"]:
+        raise InputError("--format says what to save, so it needs a folder: add --out DIR.")
     domain, agent = options.take_domain(given), options.take_learner(given)
     chosen = _with_signals(domain, critics, signals) if signals else critics or None
     curve_points = None if given["out"] else 0

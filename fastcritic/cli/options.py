@@ -68,6 +68,8 @@ seed = click.option("--seed", default="0", metavar="N", show_default=True, help=
 jobs = click.option("--jobs", type=int, metavar="N", help="Threads; it changes no result.  [default: all CPUs]")
 quiet = click.option("--quiet", "-q", is_flag=True, help="Show no progress bar.")
 out = click.option("--out", metavar="DIR", help="A folder for the results and the settings.")
+_FORMATS = "Also save figures as pdf or svg, or tables as tex. Repeat it for several."
+formats = repeatable("--format", "formats", "NAME", _FORMATS)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object in place of the table.")
 
 

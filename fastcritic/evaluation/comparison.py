@@ -4,7 +4,7 @@ import dataclasses
 import numbers
 import os
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, TypeAlias
 
@@ -14,6 +14,7 @@ from pydantic import Field
 from fastcritic._support.errors import InputError
 from fastcritic._support.files import claimed
 from fastcritic._support.progress import lifetime_bar
+from fastcritic._support.results import checked_formats
 from fastcritic._support.validation import Count, Seed, Settings, Steps, Whole
 from fastcritic.agents import Agent, AgentLike
 from fastcritic.critics import Critic, RandomCritic
@@ -63,6 +64,7 @@ def evaluate(
     jobs: int | None = None,
     progress: bool = False,
     out: str | os.PathLike[str] | None = None,
+    formats: Sequence[str] = (),
 ) -> Report:
     """Score critics over the same environments and random draws.
 
@@ -85,14 +87,15 @@ def evaluate(
         jobs: Threads. By default, one for each CPU that the process may use. It changes no result.
         progress: Show a progress bar on stderr.
         out: A folder for the tables, the figure and the settings.
+        formats: More formats for that folder: any of "pdf", "svg" and "tex".
 
     Returns:
         Each critic's lifetimes, with their means, intervals and paired differences.
     """
-    domain, jobs = load_domain(domain, episodes=episodes), worker_count(jobs)
+    domain, jobs, formats = load_domain(domain, episodes=episodes), worker_count(jobs), checked_formats(formats)
     steps = domain.steps if steps is None else steps
     asked = _EvaluateArguments(lifetimes=lifetimes, steps=steps, seed=seed, curve_points=curve_points)
-    chosen = _labelled(domain, critics, features)
+    chosen = labelled(domain, critics, features)
     learners = {label: learner_of(domain, critic, agent) for label, critic in chosen.items()}
     first = asked.lifetimes or domain.whole_rounds(LIFETIMES)
     points = curve_points_for(domain, asked.steps, first * len(chosen), asked.curve_points)
@@ -104,7 +107,7 @@ def evaluate(
         report = comparison.report(domain, first, None if asked.lifetimes else FURTHER_STEPS, test)
     report.settings = settings
     if folder:
-        report.save(folder)
+        report.save(folder, formats)
     return report
 
 
@@ -190,7 +193,7 @@ def _joined(first: Result, more: Result) -> Result:
     return dataclasses.replace(first, **arrays, events=events, trajectories=first.trajectories + more.trajectories)
 
 
-def _is_one_critic(critics: Any) -> bool:
+def is_one_critic(critics: Any) -> bool:
     """Whether the argument is one critic, such as a vector or a mapping of weights, and not several."""
     if isinstance(critics, str | Critic | RandomCritic) or not isinstance(critics, Iterable):
         return True
@@ -200,24 +203,24 @@ def _is_one_critic(critics: Any) -> bool:
     return bool(entries) and all(isinstance(entry, numbers.Real) for entry in entries)
 
 
-def _labelled(domain: FiniteDomain, critics: Any, features: str | None) -> dict[str, Critic | RandomCritic]:
+def labelled(domain: FiniteDomain, critics: Any, features: str | None) -> dict[str, Critic | RandomCritic]:
     """The loaded critics, by labels that are all different."""
     if critics is None:
         critics = baselines(domain)
     elif isinstance(critics, Iterator):
         critics = list(critics)
-    if _is_one_critic(critics):
+    if is_one_critic(critics):
         critics = [critics]
     pairs = critics.items() if isinstance(critics, Mapping) else [(_label(critic), critic) for critic in critics]
-    labelled: dict[str, Critic | RandomCritic] = {}
+    loaded: dict[str, Critic | RandomCritic] = {}
     for position, (given, critic) in enumerate(pairs, 1):
         label = str(given)
-        while label in labelled:
+        while label in loaded:
             label = f"{label} {position}"
-        labelled[label] = load_critic(domain, critic, features)
-    if not labelled:
+        loaded[label] = load_critic(domain, critic, features)
+    if not loaded:
         raise InputError("There is no critic to evaluate.")
-    return labelled
+    return loaded
 
 
 def _label(critic: Any) -> str:

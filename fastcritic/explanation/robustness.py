@@ -1,19 +1,19 @@
-"""How a critic holds up against plain fitness under learners and lifetimes that it was not tuned for."""
+"""The learners and lifetimes that critics are tried under, beside those that they were tuned for."""
 
 import contextlib
-import dataclasses
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple, get_args
 
 from fastcritic._support.errors import InputError
 from fastcritic._support.validation import MAX_STEPS
-from fastcritic.agents import Agent, Decay, resolve_agent
-from fastcritic.domains import FiniteDomain, fixed_critic
-from fastcritic.evaluation.comparison import Comparison
+from fastcritic.agents import Agent, AgentLike, Decay, resolve_agent
+from fastcritic.domains import FiniteDomain
 from fastcritic.evaluation.statistics import Estimate
 
-_RATE_FACTOR, _LIFETIME_FACTOR = 3, 4
+AS_TUNED, LONGER = "as tuned", 10
+_RATE_FACTOR, _SHORTER = 3, 1 / 4
+_LEARNERS = ("expected-sarsa", "q-learning", "sarsa", "actor-critic")
 
 
 class RobustnessTrial(NamedTuple):
@@ -64,51 +64,68 @@ def _changes(agent: Agent) -> Iterator[tuple[str, dict[str, float | Decay]]]:
         yield f"gamma {gamma:.4g}", {"gamma": gamma}
 
 
-def other_learners(tuned: Agent, usual: Agent) -> dict[str, Agent]:
-    """Distinct learners by label: `tuned`, the domain's `usual` one, and those that differ from `tuned` in one way."""
-    learners = {"as tuned": tuned, "the domain's learner": usual}
+class Setting(NamedTuple):
+    """One way to run all the critics.
+
+    Attributes:
+        label: What differs from the run as tuned.
+        change: The sort of difference: "nothing", "learner", "rate", "shorter", "longer" or "environments".
+        domain: Where they are run.
+        steps: The length of a lifetime.
+        learners: By the critic's label.
+    """
+
+    label: str
+    change: str
+    domain: FiniteDomain
+    steps: int
+    learners: Mapping[str, Agent]
+
+
+def other_rates(tuned: Agent) -> dict[str, Agent]:
+    """The learners that differ from `tuned` in one rate or in their horizon, by label."""
+    learners = {}
     for label, change in _changes(tuned):
         with contextlib.suppress(InputError):  # the learner's own limits rule it out
             learners[label] = tuned.replace(**change)
-    if tuned.temperature is None:  # the other way to explore
-        softmax = {"name": "expected-sarsa", "tau": getattr(usual, "tau", 0.01)}
-        learners["expected-sarsa"] = resolve_agent(softmax, tuned)
-    else:
-        learners["q-learning"] = resolve_agent("q-learning", tuned)
-    first = {learner: label for label, learner in reversed(learners.items())}
-    return {label: learner for label, learner in learners.items() if first[learner] == label}
+    return learners
 
 
-def robustness_trials(
-    domain: FiniteDomain, base: Comparison, lifetimes: int, further_steps: float | None
-) -> Iterator[RobustnessTrial]:
-    """A trial for each other learner, for a shorter and a longer lifetime, and for the test environments.
+def other_learners(tuned: Agent, usual: Agent, asked: Sequence[AgentLike] | None = None) -> dict[str, Agent]:
+    """By label, those `asked` for. By default, the domain's `usual` one and the textbook ones at `tuned`'s rates."""
+    learners = {"the domain's learner": usual} if asked is None else {}
+    for given in [name for name in _LEARNERS if name != tuned.name] if asked is None else asked:
+        learner = resolve_agent(given, tuned)
+        if given == "expected-sarsa" and tuned.name != given:  # its temperature must suit the domain's payoffs
+            learner = learner.replace(tau=getattr(usual, "tau", 0.01))
+        learners[learner.name if isinstance(given, str) else str(learner)] = learner
+    return learners
+
+
+def settings_of(
+    domain: FiniteDomain, steps: int, own: Mapping[str, Agent], shared: Agent, asked: Sequence[AgentLike] | None
+) -> list[Setting]:
+    """The distinct settings, starting with that in which each critic has its own learner.
 
     Args:
-        domain: The domain that the critic was tuned in.
-        base: The run that each trial changes, with one critic under the label "critic".
-        lifetimes: As for `Comparison.report`.
-        further_steps: Likewise.
+        domain: The domain that the critics were tuned in.
+        steps: The length of its lifetime.
+        own: Each critic's learner.
+        shared: The learner that is varied.
+        asked: As for `other_learners`.
     """
-    rivals = {"critic": base.critics["critic"], "naive": fixed_critic(domain, "naive")}
-    tuned = base.learners["critic"]
-
-    def compare(variant: FiniteDomain, agents: dict[str, Agent], steps: int) -> Iterator[RobustnessTrial]:
-        critics = {f"{rival}: {label}": rivals[rival] for label in agents for rival in rivals}
-        learners = {f"{rival}: {label}": agents[label] for label in agents for rival in rivals}
-        comparison = dataclasses.replace(base, critics=critics, learners=learners, steps=steps)
-        report = comparison.report(variant, lifetimes, further_steps, test=False)
-        for label, agent in agents.items():
-            own, naive = f"critic: {label}", f"naive: {label}"
-            scores = report[own].estimate, report[naive].estimate, report.difference(own, naive)
-            yield RobustnessTrial(label, agent, steps, report.n_lifetimes, *scores)
-
-    yield from compare(domain, other_learners(tuned, domain.agent), base.steps)
-    for wanted in (1 / _LIFETIME_FACTOR, _LIFETIME_FACTOR):
-        factor = min(wanted, MAX_STEPS / domain.life_steps(base.steps))
-        variant, steps = domain, max(1, int(base.steps * factor))
+    settings = [Setting(AS_TUNED, "nothing", domain, steps, own)]
+    others = {"one learner for all": shared} | other_learners(shared, domain.agent, asked)
+    for change, learners in (("learner", others), ("rate", other_rates(shared))):
+        for label, learner in learners.items():
+            if (for_all := dict.fromkeys(own, learner)) not in [setting.learners for setting in settings]:
+                settings.append(Setting(label, change, domain, steps, for_all))
+    for change, wanted in (("shorter", _SHORTER), ("longer", LONGER)):
+        factor = min(wanted, MAX_STEPS / domain.life_steps(steps))
+        variant, length = domain, max(1, int(steps * factor))
         if domain.episodes:
-            variant = domain.replace(episodes=max(1, int(domain.episodes * factor)), steps=steps)
-        yield from compare(variant, {variant.lifetime_text(steps): tuned}, steps)
+            variant = domain.replace(episodes=max(1, int(domain.episodes * factor)), steps=length)
+        settings.append(Setting(variant.lifetime_text(length), change, variant, length, own))
     if domain.test:
-        yield from compare(domain.test, {"test environments": tuned}, base.steps)
+        settings.append(Setting("test environments", "environments", domain.test, steps, own))
+    return settings

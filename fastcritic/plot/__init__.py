@@ -1,6 +1,6 @@
 """Figures for any results. Each function draws on the axes or figure that it is given, or else on a new one."""
 
-from fastcritic.plot.explanations import explanation
+from fastcritic.plot.explanations import comparison, explanation
 from fastcritic.plot.maps import grid_map, policy_map, reward_map, value_map, visit_map
 from fastcritic.plot.results import adjoints, bands, curves, fitness, report
 from fastcritic.plot.search import history, optimized, weights
@@ -11,6 +11,7 @@ __all__ = [
     "bands",
     "blank",
     "colours",
+    "comparison",
     "curves",
     "explanation",
     "fitness",

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from fastcritic._support import formatting
 from fastcritic._support.errors import InputError, resolve_name
 from fastcritic.domains import EPISODE_RETURN, SCORE_NAMES, TOTAL
-from fastcritic.plot.style import as_text, colours, label_rows, legend, number_ticks, sized, styled
+from fastcritic.plot.style import MOST_COLOURS, as_text, colours, label_rows, legend, number_ticks, sized, styled
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -19,14 +19,15 @@ if TYPE_CHECKING:
     from fastcritic.evaluation.report import Report
 
 CEILING_LINE: dict[str, Any] = {"color": "black", "linestyle": "--", "linewidth": 1}
-_MOST_CRITICS = 12
 
 
 def _shown(report: "Report") -> dict[str, str]:
-    """The colour of each critic that there is room for: of very many, the best."""
-    means = np.array([result.fitness.mean() for result in report.results.values()])
+    """The colour of each critic that there is room for: of very many, the best, in order."""
     labels = list(report.results)
-    return colours(labels[index] for index in sorted(np.argsort(-means)[:_MOST_CRITICS]))
+    if len(labels) > MOST_COLOURS:
+        order = np.argsort([-result.fitness.mean() for result in report.results.values()], kind="stable")
+        labels = [labels[index] for index in order[:MOST_COLOURS]]
+    return colours(labels)
 
 
 def score_label(report: "Report") -> str:
@@ -38,7 +39,7 @@ def fitness(report: "Report", axes: Axes | None = None) -> Axes:
     """Draw each critic's mean fitness as a bar, with its 95% interval and the ceiling.
 
     Args:
-        report: The result of `evaluate`. Of more than 12 critics, the best are drawn.
+        report: The result of `evaluate`. Of more than 12 critics, the best are drawn, in order.
         axes: Where to draw. By default, on a new figure.
 
     Returns:
@@ -51,18 +52,18 @@ def fitness(report: "Report", axes: Axes | None = None) -> Axes:
         axes.barh(row, np.nan_to_num(found.mean), height=0.6, color=colour)
         axes.hlines(row, found.ci_low, found.ci_high, color="black")
         text = "diverged" if np.isnan(found.mean) else formatting.number(found.mean, size)
-        backing = {"facecolor": "white", "edgecolor": "none", "pad": 1}
-        end = float(np.nanmax([0, found.mean, found.ci_high]))
-        axes.annotate(text, (end, row), (4, 0), textcoords="offset points", va="center", size="small", bbox=backing)
+        # In a column beside the axes, where no bar or line can cross it.
+        place: dict[str, Any] = {"xycoords": ("axes fraction", "data"), "textcoords": "offset points"}
+        axes.annotate(text.replace("-", "\N{MINUS SIGN}"), (1, row), (4, 0), va="center", size="small", **place)
     if report.ceiling is not None:
         axes.axvline(report.ceiling, **CEILING_LINE)
         name = report.domain.ceiling_name
-        axes.text(report.ceiling, 1, name, transform=axes.get_xaxis_transform(), ha="right", va="bottom")
+        axes.text(report.ceiling, 1.01, name, transform=axes.get_xaxis_transform(), ha="right", va="bottom")
     label_rows(axes, list(shown))
     axes.set_xlabel(f"{score_label(report)} (mean and 95% interval)")
     if len(shown) < len(report.results):
         axes.set_ylabel(f"the best {len(shown)} of {len(report.results):,} critics")
-    axes.margins(x=0.15)
+    axes.margins(x=0.03)
     number_ticks(axes)
     return axes
 
@@ -130,7 +131,7 @@ def curves(
     """Draw each critic's learning curve.
 
     Args:
-        report: The result of `evaluate`. Of more than 12 critics, the best are drawn.
+        report: The result of `evaluate`. Of more than 12 critics, the best are drawn, in order.
         axes: Where to draw. By default, on a new figure.
         window: Draw the fitness per step, or per episode, over this many of them. By default, the fitness so far.
         band: "interval" is the mean's 95% interval. "spread" is one standard deviation between lifetimes.
@@ -146,7 +147,7 @@ def curves(
     elif report.domain.objective == TOTAL and report.ceiling is not None:
         ceiling = report.ceiling / (report.length if window else 1)
         name = "ceiling, as a\nmean over life" if window else "ceiling of\nthe whole life"
-    shown = table[table["critic"].isin(_shown(report))]
+    shown = table.set_index("critic").loc[list(_shown(report))].reset_index()
     axes = bands(shown, axes, x=unit, band=band, ceiling=ceiling, ceiling_name=name, log=log)
     axes.set_ylabel(f"fitness per {unit} (last {window:,} {unit}s)" if window else "fitness so far")
     return axes

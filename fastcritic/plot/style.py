@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -14,19 +15,23 @@ from numpy.typing import ArrayLike
 
 from fastcritic._support.files import replacing
 
-# Okabe and Ito's colours, then three of Tol's: all are told apart with any kind of colour blindness.
-_PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#332288", "#882255", "#999933")
+# Okabe and Ito's colours and Tol's. The first seven are told apart with any kind of colour blindness.
+_PALETTE = (
+    *("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#332288", "#882255"),
+    *("#999933", "#56B4E9", "#8C510A", "#AA3399", "#44D7B6"),
+)
+MOST_COLOURS = len(_PALETTE)
 _RESERVED = {
     "optimized": "#0072B2",
     "auto": "#0072B2",
     "simple": "#E69F00",
     "singh": "#009E73",
     "delta-v": "#CC79A7",
-    "naive": "#56B4E9",
+    "naive": "#8A8A8A",
     "gradient": "#D55E00",
     "exhaustive": "#332288",
     "optimal-value": "#882255",
-    "random": "#777777",
+    "random": "#999933",
 }
 _LONGEST_LABEL = 48
 THOUSANDS = FuncFormatter(lambda value, _: f"{value:,.10g}".replace("-", "\N{MINUS SIGN}"))
@@ -39,7 +44,7 @@ def colours(labels: Iterable[str]) -> dict[str, str]:
         labels: The names of critics, methods or any other lines.
 
     Returns:
-        The colours by label, in hexadecimal. They can be told apart with any kind of colour blindness.
+        The colours by label, in hexadecimal. None repeats among twelve labels.
     """
     labels = list(labels)
     taken = {_RESERVED.get(label) for label in labels}
@@ -47,10 +52,10 @@ def colours(labels: Iterable[str]) -> dict[str, str]:
     return {label: _RESERVED.get(label) or next(spare) for label in labels}
 
 
-def as_text(label: object) -> str:
+def as_text(label: object, longest: int = _LONGEST_LABEL) -> str:
     """A user's text as a label: shortened to leave room for the axes, and never read as mathematics."""
-    text, half = str(label), _LONGEST_LABEL // 2
-    return (text if len(text) <= _LONGEST_LABEL else f"{text[:half]}…{text[-half:]}").replace("$", r"\$")
+    text, half = str(label), longest // 2
+    return (text if len(text) <= longest else f"{text[:half]}…{text[-half:]}").replace("$", r"\$")
 
 
 def blank(size: tuple[float, float] = (6.4, 4.0)) -> Figure:
@@ -109,8 +114,20 @@ def save(figure: Figure, path: str | os.PathLike[str]) -> None:
         figure: The figure.
         path: The file. Its ending, such as .png or .pdf, names the format.
     """
-    with replacing(Path(path)) as scratch:
-        figure.savefig(scratch, format=Path(path).suffix[1:], dpi=150)
+    ending = Path(path).suffix[1:].lower()
+    # Publishers refuse Type 3 fonts. With no date and fixed ids, the same figure gives the same file.
+    undated = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}.get(ending)
+    with replacing(Path(path)) as scratch, matplotlib.rc_context({"pdf.fonttype": 42, "svg.hashsalt": "fastcritic"}):
+        figure.savefig(scratch, format=ending, dpi=150, **({"metadata": undated} if undated else {}))
+
+
+def write_cells(axes: Axes, image: Any, texts: Any, size: float) -> None:
+    """Write a text on each square of an image, in black or white as its colour asks."""
+    lightness = image.to_rgba(image.get_array())[..., :3] @ (0.3, 0.59, 0.11)
+    hidden = np.ma.getmaskarray(image.get_array())
+    for (row, column), text in np.ndenumerate(np.asarray(texts)):
+        ink = "black" if lightness[row, column] > 0.5 or hidden[row, column] else "white"
+        axes.text(column, row, str(text), ha="center", va="center", size=size, color=ink, in_layout=False)
 
 
 def linear_reach(values: ArrayLike) -> float | None:
