@@ -9,8 +9,8 @@ from typing import Any
 
 import click
 
-_TIMINGS = ("peers", "targets", "surface", "signals", "large", "sweeps", "systems")
-BENCHMARKS = (*_TIMINGS, "auto", "methods", "coverage", "ceilings")
+_TIMINGS = ("peers", "targets", "surface", "signals", "large", "sweeps", "systems", "explain")
+BENCHMARKS = (*_TIMINGS, "auto", "methods", "coverage", "ceilings", "farming")
 _LIBRARIES = {"fastcritic", "numba", "numpy", "jax", "mushroom-rl", "mushroom_rl"}
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from fastcritic._support.errors import InputError
 from fastcritic.cli import options
 from fastcritic.cli.output import echo_json, show
 
@@ -24,14 +25,18 @@ _TOP = 10  # cells that are listed
 @click.option("--scheduler", metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
 @click.option("--dry-run", is_flag=True, help="Give the size and an estimate of time and disk, and write nothing.")
 @click.option("--report/--no-report", default=None, help="End with `fastcritic report`.  [default: unless --json]")
-@options.together(options.plugin, options.jobs, options.as_json, options.quiet)
-def sweep(report: bool | None, as_json: bool, quiet: bool, **given: Any) -> None:
+@options.together(options.plugin, options.jobs, options.formats, options.as_json, options.quiet)
+def sweep(report: bool | None, formats: tuple[str, ...], as_json: bool, quiet: bool, **given: Any) -> None:
     """Run every cell of a spec, and stream one row a lifetime to Parquet.
 
     The same command resumes, and after a change to the spec it computes only what is new.
     """
     from fastcritic import sweeps
+    from fastcritic._support.results import checked_formats
 
+    if formats and report is False:
+        raise InputError("--format is for the report, so it cannot go with --no-report.")
+    report, formats = True if formats else report, checked_formats(formats)
     try:
         with warnings.catch_warnings(action="ignore", category=sweeps.FailedCells):
             done = sweeps.sweep(given.pop("spec"), given.pop("out"), progress=not quiet, **given)
@@ -45,10 +50,10 @@ def sweep(report: bool | None, as_json: bool, quiet: bool, **given: Any) -> None
     for line in done.problems():
         click.echo(line, err=True)
     if report and as_json:
-        done.results.save()
+        done.results.save(formats=formats)
     elif report is not False and not as_json:
         results = done.results
-        click.echo(f"\n{_listing(results, _TOP, results.save())}")
+        click.echo(f"\n{_listing(results, _TOP, results.save(formats=formats))}")
     sys.exit(1 if done.failed else 0)
 
 
@@ -59,16 +64,14 @@ def sweep(report: bool | None, as_json: bool, quiet: bool, **given: Any) -> None
 @click.option("--lowest/--highest", default=None, help="Which means are best.  [default: as suits the measure]")
 @click.option("--csv", metavar="FILE", help="Also export one row a lifetime.")
 @click.option("--out", metavar="DIR", help="A folder for summary.csv and the figures.  [default: DIR/report]")
-@options.as_json
-def report(
-    folder: str, top: int, measure: str | None, lowest: bool | None, csv: str | None, out: str | None, as_json: bool
-) -> None:
+@options.together(options.formats, options.as_json)
+def report(folder: str, top: int, csv: str | None, as_json: bool, **given: Any) -> None:
     """List a sweep's best cells, and write its summary and figures. The sweep may still be running."""
     from fastcritic._support.files import write_csv
     from fastcritic.sweeps import Results
 
-    results = Results(folder, measure, lowest)
-    written = results.save(out)
+    results = Results(folder, given["measure"], given["lowest"])
+    written = results.save(given["out"], given["formats"], top)
     if csv:
         written.append(Path(csv).expanduser())
         write_csv(written[-1], results.lifetimes(curves=False))

@@ -77,7 +77,7 @@ def _apart(products: Floats, least: Floats) -> Floats:
 
 
 def _canonical(world: World, rewards: Floats, means: MeanRewards | None, gamma: float) -> Floats:
-    """EPIC's R(s, a, s') + gamma m(s') - m(s) on the steps that can happen, without its constant. NaN if m is unknown."""
+    """EPIC's R(s, a, s') + gamma m(s') - m(s) on the steps that can happen, less a constant. NaN if m is unknown."""
     mdp, own = world.mdp, world.outcomes
     if means is None:
         return np.full(len(own), np.nan)

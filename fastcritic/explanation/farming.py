@@ -24,7 +24,7 @@ class Dwelling(NamedTuple):
     Attributes:
         share: Of all their steps.
         lifetimes: How many of them spent a tenth of their steps or more there.
-        loop: The loop in which one of them spent most, or None if there is none.
+        loop: The commonest loop, or None if there is none.
     """
 
     share: float = 0.0
@@ -40,7 +40,7 @@ class Behaviour(NamedTuple):
         farming: Their time in loops that forgo fitness and that the reward pays for.
         stalling: Their time in loops that only shaping pays for.
         visits: By environment, the steps taken from each state.
-        q: By environment, the final action values of one lifetime: that which farmed most, or else the median one.
+        q: By environment, the final action values of one lifetime: one in the commonest loop, or else the median one.
     """
 
     examined: int
@@ -100,11 +100,12 @@ def behaviour_of(
     visits, q = {}, {}
     for environment in np.unique(last[chosen]).tolist():
         own = chosen[last[chosen] == environment]
-        for sort, (spent, loop) in enumerate(_dwellings(result, own, payments[environment], is_fitness)):
-            shares[sort, own] = spent
-            found[sort] += [(float(spent.sum()), loop)] if loop else []
+        dwellings = _dwellings(result, own, payments[environment], is_fitness)
+        for sort, each in enumerate(dwellings):
+            shares[sort, own] = each.shares
+            found[sort] += [(float(each.shares.sum()), each.loop)] if each.loop else []
         median = own[np.argsort(result.fitness[own])[len(own) // 2]]
-        shown = own[shares[0, own].argmax()] if shares[0, own].mean() >= FARMED else median
+        shown = own[dwellings[0].lifetime] if shares[0, own].mean() >= FARMED else median
         visits[environment], q[environment] = result.visits[own].sum(axis=0, dtype=float), result.q[shown].copy()
     farming, stalling = (
         Dwelling(float(own[chosen].mean()), int((own >= FARMED).sum()), max(loops)[1]) if loops else Dwelling()
@@ -113,10 +114,25 @@ def behaviour_of(
     return Behaviour(len(chosen), farming, stalling, visits, q)
 
 
-def _dwellings(
-    result: Result, lifetimes: np.ndarray, payments: Payments, is_fitness: bool
-) -> list[tuple[Floats, RewardLoop | None]]:
-    """For farming and then for stalling: each lifetime's share of steps, and the loop in which one spent most."""
+class _Spent(NamedTuple):
+    shares: Floats  # of each lifetime's steps
+    loop: RewardLoop | None
+    lifetime: int  # whose loop that is
+
+
+def _spent(loops: Loops, life: Floats, flags: np.ndarray, payments: Payments, gamma: float, shaped: bool) -> _Spent:
+    """The time in the flagged classes, and a class that holds the state in which most of all that time went."""
+    lived = (life * loops.is_core * flags[loops.group]).reshape(len(loops.chains.policies), -1)
+    if not lived.any():
+        return _Spent(lived.sum(axis=1), None, 0)
+    node = int(lived.sum(axis=0).argmax())
+    lifetime = int(lived[:, node].argmax())
+    group = int(loops.group[lifetime * loops.chains.width + node])
+    return _Spent(lived.sum(axis=1), loops.described(group, payments, gamma, shaped), lifetime)
+
+
+def _dwellings(result: Result, lifetimes: np.ndarray, payments: Payments, is_fitness: bool) -> list[_Spent]:
+    """The time spent farming, and then that spent stalling. It is empty if no loop forgoes fitness."""
     world, agent = payments.world, result.agent
     gamma, legal = min(agent.gamma, MAX_GAMMA), world.mdp.legal_actions[world.states]
     policies = np.zeros((len(lifetimes), world.mdp.n_states, world.mdp.n_actions))
@@ -135,11 +151,4 @@ def _dwellings(
         stalled &= loops.is_paid(payments, payments.rewards, gamma, noticed)
     else:
         stalled[:] = False
-    spent = loops.total(life * loops.is_core)
-    return [
-        (
-            np.bincount(loops.policy, spent * flags, len(lifetimes)),
-            loops.described(int((spent * flags).argmax()), payments, gamma, shaped) if (spent * flags).any() else None,
-        )
-        for flags, shaped in ((farmed, False), (stalled, True))
-    ]
+    return [_spent(loops, life, flags, payments, gamma, flags is stalled) for flags in (farmed, stalled)]

@@ -98,7 +98,6 @@ class Loops:
     Attributes:
         group: The class of each node.
         share: Each node's part of the time in its class. It is 0 outside the classes.
-        policy: For each class, whose it is.
     """
 
     def __init__(self, chains: Chains, visits: Floats | None = None) -> None:
@@ -117,8 +116,6 @@ class Loops:
             self.share[inside] = chains.solver(patience * matrix[inside][:, inside].T, patience)(visits[inside])
         self.share[chains.width - 1 :: chains.width] = 0
         self.share /= np.maximum(self.total(self.share), 1e-300)[self.group]
-        self.policy = np.zeros(self.count, np.int64)
-        self.policy[self.group] = np.arange(chains.size) // chains.width
         self._occupancies: dict[float, Floats] = {}
 
     def total(self, by_node: Floats) -> Floats:
@@ -183,7 +180,7 @@ class Loops:
         chains, best, mdp = self.chains, self.world.best, self.world.mdp
         edges = self.group[chains.source] == group
         outcomes, flow = chains.outcome[edges], self._flow[edges]
-        share = np.where(self.group == group, self.share, 0).reshape(-1, chains.width)[self.policy[group]]
+        share = np.where(self.group == group, self.share, 0).reshape(-1, chains.width).sum(axis=0)
         gains = payments.by_rule(outcomes, self._occupancy(gamma)[edges])
         gains -= payments.by_rule(best.outcome, best.occupancy(share, gamma))
         rates = payments.by_rule(outcomes, flow)

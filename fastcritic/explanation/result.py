@@ -149,7 +149,7 @@ class Explanation(Saved):
 
     @property
     def farmed(self) -> bool | None:
-        """Whether the critic's learner or its optimal policy farms. None if one may, where there was no time to look."""
+        """Whether the critic's learner or its optimal policy farms. None if there was no time to make sure."""
         found = bool(self.loops or self.farmed_run)
         return found if found or self.searched == len(self.domain.environments) else None
 

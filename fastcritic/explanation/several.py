@@ -184,7 +184,8 @@ class Explanations(Saved):
         best = "" if ceiling is None else f", and {formatting.number(ceiling, self._size)} is possible"
         return (
             f"Scores are {SCORE_NAMES[self.domain.objective]}{best}. Gains are paired 95% intervals. Agreement is the "
-            "share of pairs of policies that the reward orders as fitness does. EPIC and STARC are distances from fitness."
+            "share of pairs of policies that the reward orders as fitness does. EPIC and STARC are distances from "
+            "fitness."
         )
 
     def _critic_blocks(self) -> Iterator[Block]:

@@ -1,5 +1,6 @@
 """What was found of one critic, in sentences."""
 
+import itertools
 import textwrap
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -13,7 +14,7 @@ from fastcritic.explanation.loops import RewardLoop
 if TYPE_CHECKING:
     from fastcritic.explanation.result import Explanation
 
-_LISTED_STEPS = 8
+_LISTED_STEPS, _LONG_LABEL = 8, 40
 
 
 def paragraph(text: str) -> str:
@@ -31,10 +32,25 @@ def distance_text(distance: Distance) -> str:
     return f"EPIC {optional(distance.epic)}, STARC {optional(distance.starc)}"
 
 
+def _state_names(found: "Explanation", loop: RewardLoop) -> list[str]:
+    """The states round a cycle, with the first again at the end. Long labels give way to what has changed."""
+    domain = found.domain
+    states = domain.environments[loop.environment].state[loop.cycle].tolist()
+    labels = [domain.label(state) for state in (*states, states[0])]
+    if max(map(len, labels)) <= _LONG_LABEL:
+        return labels
+    changes = [
+        ", ".join(f"{name} {each[state]}" for name, each in domain.variables.items() if each[state] != each[last])
+        for last, state in itertools.pairwise(states)
+    ]
+    return [labels[0], *changes, "as at first"]
+
+
 def _loop_text(found: "Explanation", loop: RewardLoop) -> str:
     """The cycle, and the rule that pays for it."""
-    cycle = found.cycle(loop)
-    steps = [f"{step['state']} ({step['action']}{', episode ends' if step['restarts'] else ''})" for step in cycle]
+    cycle, names = found.cycle(loop), _state_names(found, loop)
+    ends = [", episode ends" if step["restarts"] else "" for step in cycle]
+    steps = [f"{name} ({step['action']}{end})" for name, step, end in zip(names, cycle, ends, strict=False)]
     if len(steps) > _LISTED_STEPS:
         steps[_LISTED_STEPS:] = [f"{len(steps) - _LISTED_STEPS} more"]
     where = f" in environment {loop.environment}" if len(found.domain.environments) > 1 else ""
@@ -42,7 +58,7 @@ def _loop_text(found: "Explanation", loop: RewardLoop) -> str:
     cause = f"It escapes the cost of the rule {rule}."
     if loop.rule_rate > 0:
         cause = f"The rule {rule} pays for it, {loop.rule_rate:.3g} a step."
-    return f"The likeliest cycle{where}: {' -> '.join([*steps, cycle[0]['state']])}. {cause}"
+    return f"The likeliest cycle{where}: {' -> '.join([*steps, names[-1]])}. {cause}"
 
 
 def _life(found: "Explanation", run: LearnerRun) -> str:
@@ -105,7 +121,8 @@ def alignment_text(found: "Explanation") -> Iterator[str]:
     """How the reward stands to fitness."""
     if not (alignment := found.alignment):
         return
-    yield f"The reward and fitness are {found.distance.words} ({distance_text(found.distance)})."
+    caution = ", but a small difference is enough to farm" if found.farmed and found.distance.words == "close" else ""
+    yield f"The reward and fitness are {found.distance.words} ({distance_text(found.distance)}){caution}."
     name, own, best = SCORE_NAMES[found.domain.objective], alignment.score, alignment.ceiling
     if own is None or best is None:
         name, own, best = "discounted fitness", alignment.value, alignment.best_value

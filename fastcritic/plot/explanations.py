@@ -125,7 +125,7 @@ def _maps(result: "Explanation", values: dict[str, Any], figure: SubFigure, shap
 
 
 def _cycle(result: "Explanation", loop: "RewardLoop", inside: NDArray[np.bool_], axes: Axes) -> None:
-    """Outline the cells of a cycle that lie in a slice, and join them with arrows. One that ends an episode is dotted."""
+    """Outline the cells of a cycle that lie in a slice. A dotted arrow leads from an episode's end to a start."""
     mdp, places = result.domain.environments[loop.environment], layout_of(result.domain).cells
     states = mdp.state[loop.cycle]
     cells, shown = [tuple(cell) for cell in places[states, ::-1].tolist()], inside[states] & (places[states, 0] >= 0)
@@ -134,11 +134,10 @@ def _cycle(result: "Explanation", loop: "RewardLoop", inside: NDArray[np.bool_],
     look: dict[str, Any] = {"color": _LOOP_COLOUR, "linewidth": width, "path_effects": halo, "zorder": 4.5}
     for column, row in sorted({cell for cell, is_shown in zip(cells, shown, strict=True) if is_shown}):
         axes.add_patch(Rectangle((column - 0.45, row - 0.45), 0.9, 0.9, fill=False, **look))
-    look |= {"arrowstyle": "-|>", "connectionstyle": "arc3,rad=0.5", "mutation_scale": 5 * width}
+    look |= {"arrowstyle": "-|>", "connectionstyle": "arc3,rad=0.3", "mutation_scale": 5 * width}
     for at in np.flatnonzero(shown & np.roll(shown, -1)).tolist():
-        if (here := cells[at]) != (there := cells[(at + 1) % len(cells)]):
-            style = ":" if mdp.ends_episode[loop.cycle[at]] else "-"
-            axes.add_patch(FancyArrowPatch(here, there, linestyle=style, **look))
+        if mdp.ends_episode[loop.cycle[at]] and (here := cells[at]) != (there := cells[(at + 1) % len(cells)]):
+            axes.add_patch(FancyArrowPatch(here, there, linestyle=":", **look))
     if shown.any():
         axes.set_title(f"{axes.get_title()} farms", color=_LOOP_COLOUR, size="medium")
 

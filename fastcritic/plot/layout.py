@@ -18,7 +18,7 @@ _COORDINATES = (("row", "column"), ("row", "col"), ("y", "x"))
 _UNNAMED = (("state_0", "state_1"), ("state_0_0", "state_0_1"))  # a tuple's first parts, if steps are short in them
 _HEADINGS = ("direction", "heading", "facing")  # a policy's arrows show these, so they need no slice
 _UP, _DOWN = ("up", "north", "n"), ("down", "south", "s")
-_MOST_CELLS = 2_000_000
+_MOST_CELLS, _MOST_GOALS = 2_000_000, 4
 _layouts: WeakKeyDictionary[FiniteDomain, "Layout | None"] = WeakKeyDictionary()
 
 
@@ -127,7 +127,11 @@ def _upright(domain: FiniteDomain, layout: Layout, rises: bool) -> Layout | None
 
 
 def _landmarks(cells: NDArray[np.int64], mdp: MDP) -> dict[Cell, str]:
-    return {Cell(*cell): "start" for cell in cells[(mdp.start > 0) & (cells[:, 0] >= 0)].tolist()}
+    """The cells where episodes start, and those where they end with a prize."""
+    won = mdp.next_state[mdp.possible & mdp.terminated & (mdp.fitness > 0) & (mdp.next_state >= 0)]
+    goals = np.unique(cells[won], axis=0)
+    marked = {"start": cells[mdp.start > 0], "goal": goals if len(goals) <= _MOST_GOALS else goals[:0]}
+    return {Cell(*cell): name for name, own in marked.items() for cell in own.tolist() if cell[0] >= 0}
 
 
 def _shifts(cells: NDArray[np.int64], mdp: MDP) -> tuple[NDArray[np.int64], NDArray[np.int64]]:

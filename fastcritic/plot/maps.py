@@ -27,6 +27,7 @@ _WALL = "#333333"
 _HALO = [withStroke(linewidth=2, foreground="white")]
 _TIED = 1e-9  # of the largest value
 _WIDEST_WITH_WORDS = 20  # cells. On a wider map a name is cut to its first letter
+_MOST_NAMED_TIES = 2  # more are as a rule actions that were never tried
 _SQUARE = np.array([(-0.5, -0.5), (0.5, -0.5), (0.5, 0.5), (-0.5, 0.5)])
 _ARROW = np.array([0.38, 0.18 + 0.13j, 0.18 + 0.04j, 0.04j, -0.04j, 0.18 - 0.04j, 0.18 - 0.13j])  # as x + iy
 _SIDE = np.array([0, 0.5 + 0.5j, 0.5 - 0.5j])
@@ -131,7 +132,7 @@ def _paint(axes: Axes, shapes: Any, values: NDArray[np.float64], label: str, log
         scale = SymLogNorm(reach, vmin=-abs(known).max(), vmax=abs(known).max())
     elif not signed and not log and len(known) and np.ptp(known) <= _TIED * abs(known).max():
         scale = Normalize(min(known[0], 0), max(known[0], 0) if known[0] else 1)  # or rounding would get the colours
-    painted = PolyCollection(shapes, cmap="RdBu" if signed else "viridis", norm=scale, linewidth=0, antialiased=False)
+    painted = PolyCollection(shapes, cmap="RdBu" if signed else "viridis", norm=scale, edgecolor="face", linewidth=0.2)
     painted.set_array(values)
     axes.add_collection(painted, autolim=False)
     bar = axes.figure.colorbar(painted, cax=axes.inset_axes((1.03, 0, 0.035, 1)))
@@ -208,7 +209,7 @@ def policy_map(
 ) -> Axes:
     """Draw the greedy actions on a map of their values.
 
-    A move is an arrow, and any other action is its name. Ties are all shown, unless every legal action ties.
+    A move is an arrow, and any other action is its name. Moves that tie are all shown, unless every action ties.
     Where several of `states` share a cell, the largest slice of them is drawn, and named under the map.
 
     Args:
@@ -251,7 +252,7 @@ def _actions(axes: Axes, domain: FiniteDomain, environment: int, flags: NDArray[
     turns = layout.turns(domain, mdp)
     names: dict[tuple[int, ...], dict[str, None]] = {}
     for state, action in zip(states[~moves].tolist(), actions[~moves].tolist(), strict=True):
-        if action not in turns:
+        if action not in turns and flags[state].sum() <= _MOST_NAMED_TIES:
             names.setdefault(tuple(layout.cells[state]), {})[domain.actions[action]] = None
     with_arrows = {(row, column) for row, column, _, _ in arrows}
     for (row, column), own in names.items():

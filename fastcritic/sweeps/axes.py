@@ -4,7 +4,7 @@ import math
 import os
 import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
@@ -71,11 +71,25 @@ class Axis:
     labels: pa.Array
     is_sampled: bool = False
     is_log: bool = False
+    partners: tuple[str, ...] = ()  # the columns whose values are paired with its own
 
-    def description(self) -> dict[str, Any]:
-        """What a report needs to know, for the manifest."""
-        order = list(dict.fromkeys(self.labels.to_pylist())) if pa.types.is_string(self.labels.type) else None
-        return {"column": self.column, "sampled": self.is_sampled, "log": self.is_log, "order": order}
+
+def description(column: str, own: Sequence[Axis]) -> dict[str, Any]:
+    """What a report needs to know of a column, which has an axis in each of some grids. It is for the manifest."""
+    is_text = pa.types.is_string(own[0].labels.type)
+    order = list(dict.fromkeys(label for axis in own for label in axis.labels.to_pylist())) if is_text else None
+    scale = {"sampled": any(axis.is_sampled for axis in own), "log": any(axis.is_log for axis in own)}
+    partners = [name for name in own[0].partners if all(name in axis.partners for axis in own)]
+    return {"column": column, **scale, "order": order, **({"paired": partners} if partners else {})}
+
+
+def of_one_type(own: Sequence[Axis]) -> list[Axis]:
+    """The axes of one column in several grids, with labels that can stand in it together."""
+    if len({axis.labels.type for axis in own}) == 1:
+        return list(own)
+    labels = _column([label for axis in own for label in axis.labels.to_pylist()])
+    starts = np.cumsum([0, *(len(axis.labels) for axis in own)]).tolist()
+    return [replace(axis, labels=labels.slice(at, len(axis.labels))) for axis, at in zip(own, starts, strict=False)]
 
 
 def label_text(value: Any) -> str:
@@ -110,9 +124,39 @@ def _column(labels: Sequence[Any]) -> pa.Array:
 
 def listed(column: str | None, setting: SpecSetting, entries: Sequence[Any]) -> Axis:
     """An axis of the values in a list. One that is listed twice counts once."""
+    found = dict(_checked(column, setting, entries))
+    return Axis(column, setting, list(found.values()), _column(list(found)))
+
+
+def paired(members: Sequence[tuple[str, SpecSetting, "Range | Sequence[Any]"]]) -> tuple[Axis, ...]:
+    """Axes whose first values go together, then their second, and so on. A row that is listed twice counts once."""
+    columns = []
+    for column, setting, source in members:
+        if isinstance(source, Range):
+            values = _along(setting, source, _even(source))
+            columns.append(list(zip(values, values, strict=True)))
+        else:
+            columns.append(_checked(column, setting, source))
+    rows = {tuple(label for label, _ in row): row for row in zip(*columns, strict=True)}.values()
+    names = [column for column, _, _ in members]
+    return tuple(
+        Axis(
+            column,
+            setting,
+            [row[at][1] for row in rows],
+            _column([row[at][0] for row in rows]),
+            is_log=isinstance(source, Range) and source.log is not None,
+            partners=tuple(name for name in names if name != column),
+        )
+        for at, (column, setting, source) in enumerate(members)
+    )
+
+
+def _checked(column: str | None, setting: SpecSetting, entries: Sequence[Any]) -> list[tuple[Any, Any]]:
+    """The label and the checked value of each entry. Entries with the same label have the same value."""
     if not entries:
         raise InputError(f"{column} has no values.")
-    found: dict[Any, Any] = {}
+    found, pairs = dict[Any, Any](), []
     for entry in entries:
         if isinstance(entry, Labelled):
             label, value = entry.label, setting.check(entry.value)
@@ -123,8 +167,8 @@ def listed(column: str | None, setting: SpecSetting, entries: Sequence[Any]) -> 
             label = text = _text(label)
             while label in found and not _same(found[label], value):
                 label = f"{text} ({len(found) + 1}){label[len(text) :]}"
-        found.setdefault(label, value)
-    return Axis(column, setting, list(found.values()), _column(list(found)))
+        pairs.append((label, found.setdefault(label, value)))
+    return pairs
 
 
 def _same(one: Any, other: Any) -> bool:
@@ -142,10 +186,14 @@ def _along(setting: SpecSetting, span: Range, fractions: NDArray[np.float64]) ->
     return values
 
 
+def _even(span: Range) -> NDArray[np.float64]:
+    assert span.num
+    return np.arange(span.num) / max(span.num - 1, 1)
+
+
 def spaced(column: str, setting: SpecSetting, span: Range) -> Axis:
     """An axis of a range's `num` evenly spaced values."""
-    assert span.num
-    values = list(dict.fromkeys(_along(setting, span, np.arange(span.num) / max(span.num - 1, 1))))
+    values = list(dict.fromkeys(_along(setting, span, _even(span))))
     return Axis(column, setting, values, _column(values), is_log=span.log is not None)
 
 

@@ -13,12 +13,16 @@ from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.patches import Rectangle
 
 from fastcritic import plot
-from fastcritic.plot.style import THOUSANDS, as_text, colours, legend, sized, styled
+from fastcritic._support import formatting
+from fastcritic.plot.style import THOUSANDS, as_text, colours, legend, sized, styled, write_cells
 from fastcritic.sweeps.axes import describe, label_text
 
-MOST_BEST, MOST_CURVES = 10, 5
+_MOST_BEST, _MOST_CURVES = 10, 60
+_MOST_NAMED, _NAMED_BEST = 8, 3  # curves in the legend. Of more, it names the best, the median and the two worst
+_MOST_NUMBERED = 12  # squares along a side of a heat map
 _MOST_GROUPS, _MOST_PANELS, _MOST_PAIRS = 6, 12, 6
 _MOST_TICKS, _MOST_POINTS = 8, 20_000
 _INK = "#0072B2"
@@ -30,8 +34,8 @@ class FigureData:
 
     Attributes:
         cells: The summary.
-        best: Its best rows, in order.
-        curves: Those of the best cells, if the sweep kept any.
+        ranked: Its rows, from the best.
+        curves: Those of the cells that `spread` picks, if the sweep kept any.
         axes: The manifest's description of each axis, by column.
         measure: The name of what was averaged.
         lowest: Whether less is better.
@@ -40,7 +44,7 @@ class FigureData:
     """
 
     cells: pd.DataFrame
-    best: pd.DataFrame
+    ranked: pd.DataFrame
     curves: pd.DataFrame | None
     axes: Mapping[str, Mapping[str, Any]]
     measure: str
@@ -57,6 +61,10 @@ class FigureData:
     def is_categorical(self, name: str) -> bool:
         """Whether an axis has labels, and not numbers."""
         return self.axes[name]["order"] is not None or self.cells[name].dtype in (bool, object)
+
+    def partners(self, name: str) -> list[str]:
+        """The axes whose values are paired with those of this one."""
+        return list(self.axes[name].get("paired", ()))
 
     def groups(self) -> dict[str, pd.DataFrame]:
         """The cells with each label of `group`."""
@@ -100,16 +108,16 @@ class FigureData:
         axis.set_ticks(positions, texts, size="small", **slant)
         axis.set_label_text(as_text(name))
 
-    def name(self, cell: Any) -> str:
+    def name(self, cell: Any, width: int = 70) -> str:
         """A cell in words, for a tick or a legend."""
         labels = {as_text(name): as_text(label_text(cell[name])) for name in self.varied or self.axes}
-        return textwrap.fill(describe(labels), 70, break_long_words=False)
+        return textwrap.fill(describe(labels), width, break_long_words=False)
 
 
 def all_of(data: FigureData, make: Callable[[], Figure] | None) -> dict[str, Figure]:
     """The figures that the axes allow, by name. `make` gives a blank one, in place of pyplot."""
     drawers = {"best": _best, "sensitivity": _sensitivity, "heatmaps": _heatmaps, "curves": _curves}
-    pairs = _pairs(data.cells, data.varied)
+    pairs = _pairs(data, data.cells, data.varied)
     possible = {"sensitivity": data.along, "heatmaps": pairs, "curves": data.curves is not None}
     figures = {name: sized(make() if make else None, 9, 5) for name in drawers if possible.get(name, True)}
     for name, figure in figures.items():
@@ -118,7 +126,7 @@ def all_of(data: FigureData, make: Callable[[], Figure] | None) -> dict[str, Fig
 
 
 def _best(data: FigureData, figure: Figure) -> None:
-    best = data.best
+    best = data.ranked.head(_MOST_BEST)
     figure.set_size_inches(10, 1.5 + 0.35 * len(best))
     axes, rows = styled(figure.subplots()), range(len(best))
     axes.hlines(rows, best["ci_low"], best["ci_high"], color=_INK)
@@ -132,7 +140,7 @@ def _best(data: FigureData, figure: Figure) -> None:
 
 def _through_best(data: FigureData, cells: pd.DataFrame, name: str) -> pd.DataFrame:
     """The cells that agree with the best one on every axis but `name`."""
-    held = [other for other in data.varied if other != name]
+    held = [other for other in data.varied if other not in (name, *data.partners(name))]
     return cells.merge(cells.loc[[(data.sign * cells["mean"]).idxmax()], held], on=held) if held else cells
 
 
@@ -157,8 +165,8 @@ def _along_axis(data: FigureData, axes: Axes, name: str) -> None:
             cells = cells.sample(min(len(cells), _MOST_POINTS), random_state=0)
             axes.plot(data.positions(name, cells), cells["mean"], ".", color=colour, alpha=0.6)
             continue
-        cells = _through_best(data, cells, name)
-        if data.is_categorical(name) or len(cells) == 1:
+        cells = _through_best(data, cells, name).sort_values(name)
+        if data.is_categorical(name) or len(cells) == 1 or cells[name].duplicated().any():
             # Side by side, so that no interval hides another.
             shift = 0.08 * (number - (len(groups) - 1) / 2) if data.is_categorical(name) else 0
             positions = data.positions(name, cells) + shift
@@ -170,6 +178,8 @@ def _along_axis(data: FigureData, axes: Axes, name: str) -> None:
             axes.collections[-1].set(color=colour)
     axes.autoscale(axis="x")
     data.scale(styled(axes).xaxis, name)
+    if partners := data.partners(name):
+        axes.set_xlabel(as_text(f"{name}, paired with {', '.join(partners)}"))
     axes.yaxis.set_major_formatter(THOUSANDS)
 
 
@@ -184,6 +194,15 @@ def _sensitivity(data: FigureData, figure: Figure) -> None:
         legend(panels[0, -1], lines, title=as_text(data.group), loc="upper left", bbox_to_anchor=(1, 1))
     held = ", with the other axes held at the best cell" if len(data.along) > 1 else ""
     figure.suptitle("The mean of each cell" if data.is_sampled else f"Means and 95% intervals{held}", size="medium")
+
+
+def _short_numbers(grid: Any) -> list[list[str]]:
+    """Numbers that fit the squares of a heat map."""
+    size = np.nanmax(abs(grid))
+    unit, letter = (1e6, "M") if size >= 1e7 else (1e3, "k") if size >= 1e5 else (1, "")
+    return [
+        ["" if np.isnan(each) else formatting.number(each / unit, size / unit) + letter for each in row] for row in grid
+    ]
 
 
 def _map(data: FigureData, axes: Axes, cells: pd.DataFrame, pair: tuple[str, str], norm: Normalize) -> Any:
@@ -202,22 +221,27 @@ def _map(data: FigureData, axes: Axes, cells: pd.DataFrame, pair: tuple[str, str
     axes.set_facecolor("#dddddd")
     if np.isfinite(grid).any():
         row, column = np.unravel_index(np.nanargmax(data.sign * grid), grid.shape)
-        axes.plot(column, row, "*", color="white", mec="black", ms=11)
+        if max(grid.shape) <= _MOST_NUMBERED:
+            axes.add_patch(Rectangle((column - 0.5, row - 0.5), 1, 1, fill=False, ec="#E8000B", lw=2, clip_on=False))
+            write_cells(axes, drawn, _short_numbers(grid), min(10, 58 / grid.shape[1]))
+        else:
+            axes.plot(column, row, "*", color="white", mec="black", ms=11)
     data.tick(axes.xaxis, across)
     data.tick(axes.yaxis, up)
     return drawn
 
 
-def _pairs(cells: pd.DataFrame, names: Sequence[str]) -> list[tuple[str, str]]:
-    """The pairs of axes that apply to some cell together."""
-    return [pair for pair in itertools.combinations(names, 2) if cells[list(pair)].notna().all(axis=1).any()]
+def _pairs(data: FigureData, cells: pd.DataFrame, names: Sequence[str]) -> list[tuple[str, str]]:
+    """The pairs of axes that are crossed in some cells."""
+    crossed = (pair for pair in itertools.combinations(names, 2) if pair[1] not in data.partners(pair[0]))
+    return [pair for pair in crossed if cells[list(pair)].notna().all(axis=1).any()]
 
 
 def _heatmaps(data: FigureData, figure: Figure) -> None:
-    pairs, groups = _pairs(data.cells, data.along)[:_MOST_PAIRS], data.groups()
+    pairs, groups = _pairs(data, data.cells, data.along)[:_MOST_PAIRS], data.groups()
     if not pairs:
-        pairs, groups = [pair[::-1] for pair in _pairs(data.cells, data.varied)[:_MOST_PAIRS]], {"": data.cells}
-    shown = [(pair, label) for pair, label in itertools.product(pairs, groups) if _pairs(groups[label], pair)]
+        pairs, groups = [pair[::-1] for pair in _pairs(data, data.cells, data.varied)[:_MOST_PAIRS]], {"": data.cells}
+    shown = [(pair, label) for pair, label in itertools.product(pairs, groups) if _pairs(data, groups[label], pair)]
     is_table = len(groups) > 1 and len(shown) == len(pairs) * len(groups)  # a row a pair, and a column a label
     panels = _panels(figure, len(shown), len(groups) if is_table else min(len(shown), 3), 3.6)
     norm = Normalize(data.cells["mean"].min(), data.cells["mean"].max())
@@ -230,9 +254,32 @@ def _heatmaps(data: FigureData, figure: Figure) -> None:
         figure.suptitle("Each square is the best cell over the other axes", size="medium")
 
 
+def _named_ranks(count: int) -> list[int]:
+    """The places, from 0, of the cells whose curves are named."""
+    return list(range(count)) if count <= _MOST_NAMED else [*range(_NAMED_BEST), count // 2, count - 2, count - 1]
+
+
+def spread(ranked: pd.DataFrame) -> pd.DataFrame:
+    """The cells whose curves are drawn: of very many, some at even steps from the best to the worst."""
+    even = np.linspace(0, len(ranked) - 1, _MOST_CURVES).round().astype(int)
+    return ranked.iloc[np.union1d(even, _named_ranks(len(ranked)))]
+
+
 def _curves(data: FigureData, figure: Figure) -> None:
     assert data.curves is not None
-    best = data.best.head(MOST_CURVES)
-    axes = plot.bands(best[["cell"]].merge(data.curves).astype({"cell": str}), figure.subplots(), by="cell")
-    axes.legend(axes.lines, [data.name(cell) for cell in best.to_dict("records")], frameon=False, fontsize="small")
-    axes.set(ylabel="fitness so far", title=f"The best {len(best)} cells, with 95% intervals")
+    figure.set_size_inches(12, 5)
+    places, total, drawn = _named_ranks(len(data.ranked)), len(data.ranked), data.curves["cell"].nunique()
+    named = data.ranked.iloc[places]
+    axes = plot.bands(named[["cell"]].merge(data.curves).astype({"cell": str}), figure.subplots(), by="cell")
+    cells = zip(places, named.to_dict("records"), strict=True)
+    names = [
+        f"{place + 1:,}. {data.name(cell, 45)}" for place, cell in cells if cell["cell"] in data.curves["cell"].values
+    ]
+    for _, curve in data.curves[~data.curves["cell"].isin(named["cell"])].groupby("cell"):
+        axes.plot(curve["step"], curve["mean"], color="#bbbbbb", linewidth=0.6, zorder=1)
+    axes.set_xlim(0, data.curves["step"].max())
+    names += [f"{drawn - len(names):,} others"] if drawn > len(names) else []
+    place = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
+    axes.legend(axes.lines[: len(names)], names, title="rank", frameon=False, fontsize="small", **place)
+    shown = f"All {total:,} cells" if drawn == total else f"{drawn:,} of {total:,} cells, from the best to the worst"
+    axes.set(ylabel="fitness so far", title=f"{shown}; bands are 95% intervals")

@@ -74,7 +74,7 @@ def forecast(plan: SweepPlan, wanted: NDArray[np.bool_], cores: int) -> Forecast
         seconds = np.mean([took / steps for took, steps in timings]) * effort.sum() / cores + _CELL_SECONDS * n_cells
         rows = pa.concat_tables(tables, promote_options="default")
         write_part(rows, stream := io.BytesIO())
-        labels = 8 * sum(axis.is_sampled for axis in plan.axes)
+        labels = 8 * sum(own[0].is_sampled for own in plan.columns.values())
         disk = counts.sum() * (stream.tell() / len(rows) + 0.5) + n_cells * (_KEY_BYTES + labels)
     lifetimes = len(plan) * plan.sizes[0]
     return Forecast(len(plan), lifetimes, n_cells, int(counts.sum()), cores, float(seconds), round(disk))

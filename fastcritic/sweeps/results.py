@@ -3,7 +3,7 @@
 import contextlib
 import math
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,9 +14,9 @@ import pyarrow.compute as pc
 
 from fastcritic._support import formatting
 from fastcritic._support.errors import InputError, resolve_name
-from fastcritic._support.files import SETTINGS_FILE, write_csv
-from fastcritic._support.results import Block, Displayed, plain_text
-from fastcritic.evaluation.statistics import Estimate, estimate, estimates
+from fastcritic._support.files import SETTINGS_FILE, replacing, write_csv
+from fastcritic._support.results import LATEX, LATEX_FILE, Block, Displayed, checked_formats, latex_text, plain_text
+from fastcritic.evaluation.statistics import Estimate, estimate_rows, estimates
 from fastcritic.experiments import experiment_type
 from fastcritic.sweeps import store
 from fastcritic.sweeps.axes import label_text
@@ -188,8 +188,8 @@ class Results(Displayed):
         rows = []
         for cell, lives in pa.concat_tables(parts).to_pandas().dropna(subset="curve").groupby("cell"):
             round_size = int(lives["round_size"].fillna(0).iloc[0]) if "round_size" in lives else 0
-            for step, values in zip(lives["curve_steps"].iloc[0], np.stack(lives["curve"].tolist()).T, strict=True):
-                rows.append((cell, step, *estimate(values, lives["environment"].to_numpy(), round_size)))
+            found = estimate_rows(np.stack(lives["curve"].tolist()).T, lives["environment"].to_numpy(), round_size)
+            rows += [(cell, step, *found.at(point)) for point, step in enumerate(lives["curve_steps"].iloc[0])]
         return pd.DataFrame(rows, columns=["cell", "step", *Estimate._fields])
 
     def figures(self, make: "Callable[[], Figure] | None" = None) -> dict[str, "Figure"]:
@@ -203,33 +203,45 @@ class Results(Displayed):
         """
         from fastcritic.sweeps import figures
 
-        if (best := self.best(figures.MOST_BEST)).empty:
+        if self.best(1).empty:
             return {}
-        curves = self.curves(best.head(figures.MOST_CURVES)) if "curve" in self.manifest["measures"] else None
-        data = figures.FigureData(self._summary, best, curves, self.axes, self.measure, self.lowest)
+        ranked = self.best(len(self._summary))
+        curves = self.curves(figures.spread(ranked)) if "curve" in self.manifest["measures"] else None
+        data = figures.FigureData(self._summary, ranked, curves, self.axes, self.measure, self.lowest)
         return figures.all_of(data, make)
 
-    def save(self, folder: str | os.PathLike[str] | None = None) -> list[Path]:
+    def save(
+        self, folder: str | os.PathLike[str] | None = None, formats: Sequence[str] = (), top: int = 10
+    ) -> list[Path]:
         """Write summary.csv and the figures.
 
         Args:
             folder: Where to. By default, the folder `report` within the sweep's own.
+            formats: Any of "pdf" and "svg", for a copy of each figure, and "tex", for the best cells as LaTeX.
+            top: How many cells that table lists.
 
         Returns:
             The files that were written.
         """
         from fastcritic import plot
 
+        formats = checked_formats(formats)
         target = self.folder / store.REPORT if folder is None else Path(folder).expanduser()
         if (target / SETTINGS_FILE).exists():
             raise InputError(f"{target} holds another run's results. Choose another folder.")
         if folder is None:
             store.delete_report(self.folder)  # another measure may have had other figures
         write_csv(target / store.SUMMARY, self._summary)
-        drawn = self.figures(plot.blank)
-        for name, figure in drawn.items():
-            plot.save(figure, target / f"{name}.png")
-        return [target / store.SUMMARY, *(target / f"{name}.png" for name in drawn)]
+        written = [target / store.SUMMARY]
+        for name, figure in self.figures(plot.blank).items():
+            for ending in ("png", *(each for each in formats if each != LATEX)):
+                written.append(target / f"{name}.{ending}")
+                plot.save(figure, written[-1])
+        if LATEX in formats:
+            written.append(target / LATEX_FILE)
+            with replacing(written[-1]) as scratch:
+                scratch.write_text(latex_text([self.heading(), *self._ranking(top)]), encoding="utf-8")
+        return written
 
     def heading(self) -> str:
         """Describe the sweep.

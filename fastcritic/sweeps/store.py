@@ -32,14 +32,16 @@ from numpy.typing import NDArray
 from fastcritic import LIFETIMES_VERSION, __version__
 from fastcritic._support.errors import InputError
 from fastcritic._support.files import SETTINGS_FILE, replacing, to_json, write_json
+from fastcritic._support.results import FIGURE_FORMATS, LATEX_FILE
 from fastcritic.domains.phrases import merged
+from fastcritic.sweeps.axes import description
 from fastcritic.sweeps.kinds.base import TEST
 from fastcritic.sweeps.plan import Numbers, SweepPlan
 
 FORMAT, FORMAT_VERSION = "fastcritic-sweep", 1
 MANIFEST, ROWS, RETIRED, CELLS, FAILURES = "manifest.json", "lifetimes", "retired", "cells", "failures.csv"
 REPORT, SUMMARY = "report", "summary.csv"
-_FIGURES = ("best.png", "sensitivity.png", "heatmaps.png", "curves.png")
+_FIGURES = [f"{name}.{ending}" for name in ("best", "sensitivity", "heatmaps", "curves") for ending in FIGURE_FORMATS]
 _LOCK, _SCRATCH = ".lock", ".part.tmp"
 _CLAIMED = (SETTINGS_FILE, MANIFEST, ROWS, RETIRED, CELLS, FAILURES, REPORT)
 _PART_NAME = re.compile(r"part-[0-9a-f]+-[0-9a-f]{8}")
@@ -122,7 +124,7 @@ def _has_parts_folder(folder: Path) -> bool:
 def delete_report(folder: Path) -> None:
     """Delete the files that `Results.save` writes, unless another run has been given the report's folder."""
     if (report := folder / REPORT).is_dir() and not (report / SETTINGS_FILE).exists():
-        for name in (SUMMARY, *_FIGURES):
+        for name in (SUMMARY, LATEX_FILE, *_FIGURES):
             (report / name).unlink(missing_ok=True)
 
 
@@ -174,7 +176,7 @@ def _manifest(plan: SweepPlan) -> dict[str, Any]:
         "lifetimes": plan.sizes[0],
         "most_lifetimes": plan.lifetimes,
         "inferred": {name: text for name, text in inferred.items() if name not in axes},
-        "axes": [axis.description() for axis in plan.axes if axis.column],
+        "axes": [description(column, own) for column, own in plan.columns.items()],
         "measures": list(plan.measures),
         "curves": [name for name, kind in plan.measures.items() if pa.types.is_list(kind)],
         "lifetimes_version": LIFETIMES_VERSION,

@@ -17,7 +17,7 @@ def kind_of(given: Mapping[str, Sequence[Any]], folder: Path) -> CellKind:
         return ExperimentCells(given, folder)
     if "domain" not in given:
         for key in given:
-            for near in difflib.get_close_matches(key, ["domain", "experiment", "grid"], n=1, cutoff=0.7):
+            for near in difflib.get_close_matches(key, ["domain", "experiment", "grid", "paired"], n=1, cutoff=0.7):
                 raise InputError(f"Unknown key {key!r}. Did you mean {near!r}?")
         raise InputError('The spec needs a domain, such as domain = "hunger-thirst", or an experiment.')
     if given.keys() & {"method", "budget", "iterations"}:

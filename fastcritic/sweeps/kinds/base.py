@@ -20,7 +20,7 @@ from fastcritic._support.validation import Seed, Settings
 from fastcritic.engine import Progress
 
 TEST = "test_"  # begins the columns of held-out environments
-_OTHER_KEYS = ("lifetimes", "grid", "random", "sobol", "method", "budget", "iterations")
+_OTHER_KEYS = ("lifetimes", "grid", "paired", "random", "sobol", "method", "budget", "iterations")
 
 
 class SpecSetting(NamedTuple):
