@@ -22,6 +22,11 @@ _MOST_ENVIRONMENTS = 256
 _SMALL = 500  # states, up to which even a dense matrix is quick to factorize
 
 
+def tolerance_at(gamma: float) -> float:
+    """The STARC distance up to which two rewards are the same. It is wider where `MAX_GAMMA` stands in."""
+    return 1e-5 + 100 * max(0.0, gamma - MAX_GAMMA)
+
+
 class World:
     """One environment, with what is known of it before any critic is.
 
@@ -30,6 +35,7 @@ class World:
         mdp: Its tables.
         share: Of the domain's lifetimes.
         gamma: The discount of fitness.
+        tolerance: The share of a reward that may be left, once shaping is taken out, for it to count as none.
         outcomes: Those that can happen.
         node: Each reachable state's number among them.
     """
@@ -38,6 +44,7 @@ class World:
         self.index, self.share = index, float(domain.shares[index])
         self.mdp: MDP = domain.environments[index]
         self.gamma = min(domain.agent.gamma, MAX_GAMMA)
+        self.tolerance = tolerance_at(domain.agent.gamma)
         self.outcomes, self.states = np.flatnonzero(self.mdp.possible), np.flatnonzero(self.mdp.reachable)
         self.node = np.cumsum(self.mdp.reachable) - 1
 
@@ -59,6 +66,21 @@ class World:
     def uniform(self) -> "Chains":
         """The chain of the policy that takes any legal action alike."""
         return Chains(self, greedy_policy(self.mdp.legal_actions)[None])
+
+    @cached_property
+    def ahead(self) -> NDArray[np.int64]:
+        """The node that each of `outcomes` leads to. One that ends the episode leads to the last, the restart."""
+        mdp, own = self.mdp, self.outcomes
+        return np.where(mdp.ends_episode[own], len(self.states), self.node[mdp.next_state[own]])
+
+    def advantages(self, rewards: Floats, gamma: float) -> Floats:
+        """E[R + gamma V(S')] - V(s) for each legal action of each reachable state, with V of the uniform policy.
+
+        Potential shaping leaves them as they are.
+        """
+        mdp, own, values = self.mdp, self.outcomes, self.uniform.values(rewards, gamma)
+        errors = rewards[own] + gamma * values[self.ahead] * ~mdp.terminated[own] - values[self.node[mdp.state[own]]]
+        return np.add.reduceat(mdp.probability[own] * errors, np.flatnonzero(np.diff(mdp.row[own], prepend=-1)))
 
     @cached_property
     def is_quick_to_factorize(self) -> bool:
@@ -97,9 +119,8 @@ class Chains:
         chances = policies.reshape(len(policies), -1)[:, mdp.row[own]] * mdp.probability[own]
         self.policy, taken = np.nonzero(chances)
         self.outcome, self.chance = own[taken], chances[self.policy, taken]
-        ahead = np.where(mdp.ends_episode[own], self.width - 1, world.node[mdp.next_state[own]])
         self.source = self.policy * self.width + world.node[mdp.row[own] // mdp.n_actions][taken]
-        self.target = self.policy * self.width + ahead[taken]
+        self.target = self.policy * self.width + world.ahead[taken]
         self._solvers: dict[tuple[float, bool], Callable[[Floats], Floats]] = {}
 
     def over_nodes(self, values: Floats) -> Floats:

@@ -8,9 +8,9 @@ import numpy as np
 from fastcritic.critics import Critic
 from fastcritic.domains import FiniteDomain, critic_rewards
 from fastcritic.explanation.any_step import AnyStep, MeanRewards
-from fastcritic.explanation.chains import MAX_GAMMA, Floats, World
+from fastcritic.explanation.chains import MAX_GAMMA, Floats, World, tolerance_at
 
-_SAME, _CLOSE, _OPPOSED = 1e-5, 0.2, np.sqrt(2) + 0.1  # by STARC, under which unrelated rewards are sqrt(2) apart
+_CLOSE, _OPPOSED = 0.2, np.sqrt(2) + 0.1  # by STARC, under which unrelated rewards are sqrt(2) apart
 _ROUNDING = 1e-9  # of the size of a reward: with less left after shaping is taken out, it is only shaping
 
 
@@ -42,7 +42,7 @@ class Distances:
 
     def __init__(self, domain: FiniteDomain, critics: Sequence[Critic], worlds: Sequence[World], gamma: float) -> None:
         used, count = min(gamma, MAX_GAMMA), len(critics)
-        self._tolerance, self._known = _SAME + 100 * (gamma - used), bool(worlds)
+        self._tolerance, self._known = tolerance_at(gamma), bool(worlds)
         epic, starc, sizes = np.zeros((count, count)), np.zeros((count, count)), np.zeros(count)
         paid = [critic_rewards(domain, critic) for critic in critics]
         for world in worlds:
@@ -53,7 +53,7 @@ class Distances:
             canonical = np.array([_canonical(world, *each, gamma) for each in zip(rewards, means, strict=True)])
             canonical -= (canonical @ coverage)[:, None]
             epic += world.share * (canonical * coverage) @ canonical.T
-            advantages = np.array([_uniform_advantages(world, each, used) for each in rewards])
+            advantages = np.array([world.advantages(each, used) for each in rewards])
             starc += world.share * advantages @ advantages.T / advantages.shape[1]
             sizes += world.share * np.array([each[world.outcomes] ** 2 @ coverage for each in rewards])
         self._epic, self._starc = (_apart(products, _ROUNDING**2 * sizes) for products in (epic, starc))
@@ -81,20 +81,6 @@ def _canonical(world: World, rewards: Floats, means: MeanRewards | None, gamma: 
     mdp, own = world.mdp, world.outcomes
     if means is None:
         return np.full(len(own), np.nan)
-    ahead = np.append(means.by_node, mdp.start[world.states] @ means.by_node)[_ahead(world)]
+    ahead = np.append(means.by_node, mdp.start[world.states] @ means.by_node)[world.ahead]
     ahead = np.where(mdp.terminated[own], means.at_end, ahead)
     return rewards[own] + gamma * ahead - means.by_node[world.node[mdp.state[own]]]
-
-
-def _ahead(world: World) -> np.ndarray:
-    """The node that each possible outcome leads to. One that ends the episode leads to the last, the restart."""
-    mdp, own = world.mdp, world.outcomes
-    return np.where(mdp.ends_episode[own], len(world.states), world.node[mdp.next_state[own]])
-
-
-def _uniform_advantages(world: World, rewards: Floats, gamma: float) -> Floats:
-    """STARC's E[R + gamma V(S')] - V(s) for each legal action of each reachable state, with V of the uniform policy."""
-    mdp, own = world.mdp, world.outcomes
-    values = world.uniform.values(rewards, gamma)
-    errors = rewards[own] + gamma * values[_ahead(world)] * ~mdp.terminated[own] - values[world.node[mdp.state[own]]]
-    return np.add.reduceat(mdp.probability[own] * errors, np.flatnonzero(np.diff(mdp.row[own], prepend=-1)))

@@ -153,8 +153,7 @@ class _Study:
 
     def _watch(self, setting: Setting, label: str, result: Result) -> None:
         if label in self.critics:
-            same = self.distances(self._position[label], self._position[self.baseline]).same
-            found = behaviour_of(self.domain, result, setting.steps, self.payments[label], same)
+            found = behaviour_of(self.domain, result, setting.steps, self.payments[label])
             is_drawn = setting.change != "learner"
             self._behaviours[label, setting.label] = found if is_drawn else found._replace(visits={}, q={})
 

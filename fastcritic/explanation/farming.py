@@ -81,9 +81,7 @@ def settled_policies(q: Floats, agent: Agent, legal: np.ndarray) -> Floats:
     return weights / np.maximum(weights.sum(axis=-1, keepdims=True), _RARE)
 
 
-def behaviour_of(
-    domain: FiniteDomain, result: Result, steps: int, payments: Sequence[Payments], is_fitness: bool
-) -> Behaviour:
+def behaviour_of(domain: FiniteDomain, result: Result, steps: int, payments: Sequence[Payments]) -> Behaviour:
     """Examine lifetimes whose visits and final Q were kept.
 
     Args:
@@ -91,7 +89,6 @@ def behaviour_of(
         result: The lifetimes.
         steps: Their length.
         payments: The critic's, for each environment that there is time for.
-        is_fitness: Whether the critic is fitness up to shaping, so that nothing else can pay for a loop.
     """
     last = result.environment + domain.n_per_phase * np.flatnonzero(phase_steps(domain.changes, steps))[-1]
     most = np.clip(_MOST_OUTCOMES * len(domain.environments) // len(domain.outcomes.state), 4, _MOST_LIFETIMES)
@@ -100,7 +97,7 @@ def behaviour_of(
     visits, q = {}, {}
     for environment in np.unique(last[chosen]).tolist():
         own = chosen[last[chosen] == environment]
-        dwellings = _dwellings(result, own, payments[environment], is_fitness)
+        dwellings = _dwellings(result, own, payments[environment])
         for sort, each in enumerate(dwellings):
             shares[sort, own] = each.shares
             found[sort] += [(float(each.shares.sum()), each.loop)] if each.loop else []
@@ -131,7 +128,7 @@ def _spent(loops: Loops, life: Floats, flags: np.ndarray, payments: Payments, ga
     return _Spent(lived.sum(axis=1), loops.described(group, payments, gamma, shaped), lifetime)
 
 
-def _dwellings(result: Result, lifetimes: np.ndarray, payments: Payments, is_fitness: bool) -> list[_Spent]:
+def _dwellings(result: Result, lifetimes: np.ndarray, payments: Payments) -> list[_Spent]:
     """The time spent farming, and then that spent stalling. It is empty if no loop forgoes fitness."""
     world, agent = payments.world, result.agent
     gamma, legal = min(agent.gamma, MAX_GAMMA), world.mdp.legal_actions[world.states]
@@ -145,10 +142,12 @@ def _dwellings(result: Result, lifetimes: np.ndarray, payments: Payments, is_fit
     if not (costly := loops.forgone() > 0).any():
         return []
     noticed = -np.log(_RARE) * ends(getattr(agent, "tau", 0.0))[-1] if agent.temperature else 0.0
-    farmed = costly & (False if is_fitness else loops.is_paid(payments, payments.unshaped, gamma, noticed))
-    stalled = costly & ~farmed
-    if is_fitness or payments.is_potential.any():
-        stalled &= loops.is_paid(payments, payments.rewards, gamma, noticed)
-    else:
-        stalled[:] = False
+    farmed = costly & loops.is_preferred(payments.rewards, gamma, noticed)
+    held = costly & loops.has_income(payments, payments.rewards, gamma, noticed)
+    unshaped = (
+        costly & loops.has_income(payments, payments.unshaped, gamma, noticed) if payments.is_potential.any() else held
+    )
+    if unshaped.any() and not payments.is_shaped_fitness:
+        farmed |= unshaped
+    stalled = held & ~farmed
     return [_spent(loops, life, flags, payments, gamma, flags is stalled) for flags in (farmed, stalled)]

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.optimize import nnls
 from scipy.sparse import csgraph
 
 from fastcritic.critics import Critic
@@ -78,6 +79,20 @@ class Payments:
         if gamma not in self._optimal:
             self._optimal[gamma] = discounted_values(self.world.mdp, min(gamma, MAX_GAMMA), self.rewards).best
         return greedy_policy(self._optimal[gamma])
+
+    @cached_property
+    def is_shaped_fitness(self) -> bool:
+        """Whether the reward is a multiple of fitness, less any cost for each step, plus potential shaping.
+
+        A wage can be that too, with a constant potential. But one that was written as a wage is held to account.
+        """
+        if "step" in self.features.names and self.weights[self.features.names.index("step")] > 0:
+            return False
+        world, fitness = self.world, self.world.mdp.fitness
+        own, *basis = (world.advantages(each, world.gamma) for each in (self.rewards, fitness, -np.ones(len(fitness))))
+        columns = np.column_stack(basis)
+        columns[:, abs(columns).max(axis=0) < 1e-9] = 0  # as a cost is, where no episode ends
+        return bool(nnls(columns, own)[1] <= world.tolerance * np.linalg.norm(own))
 
     def beyond_fitness(self, rewards: Floats) -> Floats:
         """What is left of some rewards without the multiple of fitness that fits them best."""
@@ -154,19 +169,22 @@ class Loops:
         least = np.maximum(part * size, _NEGLIGIBLE * abs(fitness[fitness != 0]).min(initial=np.inf))
         return np.where(best - own > least, best - own, 0.0)
 
-    def is_paid(self, payments: Payments, rewards: Floats, gamma: float, noticed: float) -> NDArray[np.bool_]:
-        """For each class, whether the rewards hold a learner there, and not just that it has yet to learn.
+    def is_preferred(self, rewards: Floats, gamma: float, noticed: float) -> NDArray[np.bool_]:
+        """For each class, whether the rewards put it over `noticed` above the behaviour that is best for fitness."""
+        rounding = _ROUNDING * self._paid(self._flow, abs(rewards)) / (1 - gamma)
+        return self._paid(self._occupancy(gamma), rewards) - self._of_best(rewards, gamma) > noticed + rounding
 
-        They do if they rank the loop above the behaviour that is best for fitness, or if they pay a steady income that
-        fitness does not account for, and that is worth over `noticed`.
+    def has_income(self, payments: Payments, rewards: Floats, gamma: float, noticed: float) -> NDArray[np.bool_]:
+        """For each class, whether it earns a steady reward, worth over `noticed`, that fitness does not account for.
+
+        That must be more than the best behaviour earns of it, unless the class forgoes nearly all fitness.
         """
         counts, extra = self._occupancy(gamma), payments.beyond_fitness(rewards)
         rounding = _ROUNDING * self._paid(self._flow, abs(rewards))
-        preferred = self._paid(counts, rewards) - self._of_best(rewards, gamma) > noticed + rounding / (1 - gamma)
         steady = np.minimum(self._paid(self._flow, rewards), self._paid(self._flow, extra)) > rounding
         income = self._paid(counts, extra)
         instead = (income > self._of_best(extra, gamma) + noticed) | (self.forgone(_NEARLY_ALL) > 0)
-        return preferred | (steady & (income > noticed) & instead)
+        return steady & (income > noticed) & instead
 
     @cached_property
     def is_core(self) -> NDArray[np.bool_]:

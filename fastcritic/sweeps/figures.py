@@ -24,7 +24,7 @@ _MOST_BEST, _MOST_CURVES = 10, 60
 _MOST_NAMED, _NAMED_BEST = 8, 3  # curves in the legend. Of more, it names the best, the median and the two worst
 _MOST_NUMBERED = 12  # squares along a side of a heat map
 _MOST_GROUPS, _MOST_PANELS, _MOST_PAIRS = 6, 12, 6
-_MOST_TICKS, _MOST_POINTS = 8, 20_000
+_MOST_TICKS, _MOST_POINTS = 12, 20_000
 _INK = "#0072B2"
 
 
@@ -53,14 +53,27 @@ class FigureData:
     def __post_init__(self) -> None:
         self.sign = -1 if self.lowest else 1
         self.varied = [name for name in self.axes if self.cells[name].nunique() > 1]
+        self.telling = [name for name in self.axes if self.cells[name].nunique(dropna=False) > 1]
         few = [name for name in self.varied if self.is_categorical(name) and self.cells[name].nunique() <= _MOST_GROUPS]
         self.group = few[0] if few and len(self.varied) > 1 else None
-        self.along = [name for name in self.varied if name != self.group][:_MOST_PANELS]
+        self.along = [name for name in self.varied if name != self.group and not self._repeats(name)][:_MOST_PANELS]
         self.is_sampled = any(axis["sampled"] for axis in self.axes.values())
 
     def is_categorical(self, name: str) -> bool:
         """Whether an axis has labels, and not numbers."""
         return self.axes[name]["order"] is not None or self.cells[name].dtype in (bool, object)
+
+    def _repeats(self, name: str) -> bool:
+        """Whether an earlier axis goes with this one value for value, so that its panels would show the same."""
+        earlier = set(self.varied[: self.varied.index(name)]).intersection(self.partners(name)) - {self.group}
+        counts = self.cells[[name, *earlier]].nunique(dropna=False)
+        return any(
+            counts[name] == counts[other] == len(self.cells[[name, other]].drop_duplicates()) for other in earlier
+        )
+
+    def title(self, name: str) -> str:
+        """An axis in words."""
+        return as_text(f"{name}, paired with {', '.join(self.partners(name))}" if self.partners(name) else name)
 
     def partners(self, name: str) -> list[str]:
         """The axes whose values are paired with those of this one."""
@@ -72,9 +85,9 @@ class FigureData:
             return {"": self.cells}
         return {label_text(label): cells for label, cells in self.cells.groupby(self.group, sort=False, dropna=False)}
 
-    def levels(self, name: str) -> list[Any]:
-        """The distinct values of an axis, in order."""
-        values = self.cells[name].dropna().unique().tolist()
+    def levels(self, name: str, cells: pd.DataFrame | None = None) -> list[Any]:
+        """The distinct values of an axis in some cells, or else in all, in order."""
+        values = (self.cells if cells is None else cells)[name].dropna().unique().tolist()
         order = self.axes[name]["order"]
         return list(filter(set(values).__contains__, order)) if order else sorted(values)
 
@@ -85,7 +98,7 @@ class FigureData:
 
     def scale(self, axis: Any, name: str) -> None:
         """Label and scale a Matplotlib axis for values that are drawn at `positions`."""
-        axis.set_label_text(as_text(name))
+        axis.set_label_text(self.title(name))
         if self.is_categorical(name):
             self.tick(axis, name)
             return
@@ -95,9 +108,9 @@ class FigureData:
         )
         getattr(axis.axes, f"set_{axis.axis_name}scale")("log" if is_log else "linear")
 
-    def tick(self, axis: Any, name: str) -> None:
+    def tick(self, axis: Any, name: str, cells: pd.DataFrame | None = None) -> None:
         """Label a Matplotlib axis for values that are drawn at 0, 1, 2 and so on."""
-        levels = self.levels(name)
+        levels = self.levels(name, cells)
         most = 2 * _MOST_TICKS if self.is_categorical(name) else _MOST_TICKS
         positions = range(0, len(levels), math.ceil(len(levels) / most))
         texts = [f"{levels[at]:.3g}" if isinstance(levels[at], float) else as_text(levels[at]) for at in positions]
@@ -106,12 +119,13 @@ class FigureData:
         slanted = axis.axis_name == "x" and sum(map(len, texts)) > 24
         slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
         axis.set_ticks(positions, texts, size="small", **slant)
-        axis.set_label_text(as_text(name))
+        axis.set_label_text(self.title(name))
 
     def name(self, cell: Any, width: int = 70) -> str:
         """A cell in words, for a tick or a legend."""
-        labels = {as_text(name): as_text(label_text(cell[name])) for name in self.varied or self.axes}
-        return textwrap.fill(describe(labels), width, break_long_words=False)
+        labels = {as_text(name): as_text(label_text(cell[name])) for name in self.telling or self.axes}
+        unbroken = describe(labels).replace(" = ", "\0=\0")
+        return textwrap.fill(unbroken, width, break_long_words=False, break_on_hyphens=False).replace("\0", " ")
 
 
 def all_of(data: FigureData, make: Callable[[], Figure] | None) -> dict[str, Figure]:
@@ -178,8 +192,6 @@ def _along_axis(data: FigureData, axes: Axes, name: str) -> None:
             axes.collections[-1].set(color=colour)
     axes.autoscale(axis="x")
     data.scale(styled(axes).xaxis, name)
-    if partners := data.partners(name):
-        axes.set_xlabel(as_text(f"{name}, paired with {', '.join(partners)}"))
     axes.yaxis.set_major_formatter(THOUSANDS)
 
 
@@ -216,7 +228,7 @@ def _map(data: FigureData, axes: Axes, cells: pd.DataFrame, pair: tuple[str, str
         data.scale(axes.yaxis, up)
         return drawn
     best = cells.groupby([up, across])["mean"].agg("min" if data.lowest else "max").unstack()
-    grid = best.reindex(index=data.levels(up), columns=data.levels(across)).to_numpy(float)
+    grid = best.reindex(index=data.levels(up, cells), columns=data.levels(across, cells)).to_numpy(float)
     drawn = axes.imshow(grid, origin="lower", aspect="auto", interpolation="nearest", norm=norm)
     axes.set_facecolor("#dddddd")
     if np.isfinite(grid).any():
@@ -226,8 +238,8 @@ def _map(data: FigureData, axes: Axes, cells: pd.DataFrame, pair: tuple[str, str
             write_cells(axes, drawn, _short_numbers(grid), min(10, 58 / grid.shape[1]))
         else:
             axes.plot(column, row, "*", color="white", mec="black", ms=11)
-    data.tick(axes.xaxis, across)
-    data.tick(axes.yaxis, up)
+    data.tick(axes.xaxis, across, cells)
+    data.tick(axes.yaxis, up, cells)
     return drawn
 
 
@@ -275,6 +287,8 @@ def _curves(data: FigureData, figure: Figure) -> None:
     names = [
         f"{place + 1:,}. {data.name(cell, 45)}" for place, cell in cells if cell["cell"] in data.curves["cell"].values
     ]
+    for band in axes.collections[1:] if total > _MOST_NAMED else ():  # they would hide the other lines
+        band.set_visible(False)
     for _, curve in data.curves[~data.curves["cell"].isin(named["cell"])].groupby("cell"):
         axes.plot(curve["step"], curve["mean"], color="#bbbbbb", linewidth=0.6, zorder=1)
     axes.set_xlim(0, data.curves["step"].max())
@@ -282,4 +296,6 @@ def _curves(data: FigureData, figure: Figure) -> None:
     place = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
     axes.legend(axes.lines[: len(names)], names, title="rank", frameon=False, fontsize="small", **place)
     shown = f"All {total:,} cells" if drawn == total else f"{drawn:,} of {total:,} cells, from the best to the worst"
-    axes.set(ylabel="fitness so far", title=f"{shown}; bands are 95% intervals")
+    axes.set(
+        ylabel="fitness so far", title=f"{shown}, with 95% intervals{' for the best' if total > _MOST_NAMED else ''}"
+    )

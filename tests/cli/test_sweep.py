@@ -119,6 +119,27 @@ def test_a_heat_map_puts_each_cell_in_its_place():
     wanted = results.summary().query("critic == 'singh'").pivot(index="tau", columns="alpha", values="mean")
     assert panel.images[0].get_array().tolist() == wanted.to_numpy().tolist()
     assert [label.get_text() for label in panel.get_yticklabels()] == ["0.001", "0.01", "0.1"]
+    numbers = [float(text.get_text().replace(",", "")) for text in panel.texts]
+    assert numbers == pytest.approx(wanted.to_numpy().ravel(), abs=1e-3 * wanted.max(axis=None))
+
+
+def test_the_curves_name_the_worst_cell_too_and_the_report_has_other_formats():
+    spec = f"curve_points = 3\n{HEAD}[paired]\nseed = {list(range(10))}\ntau = {{ log = [0.01, 1], num = 10 }}"
+    command("sweep", "spec.toml", "--format", "svg", "--format", "tex", spec=spec)
+    assert {"curves.svg", "curves.png", "tables.tex"} < set(os.listdir("runs/spec/report"))
+    figures = Results("runs/spec").figures(plot.blank)
+    [axes] = figures["curves"].axes
+    assert len(axes.lines) == 10
+    assert [text.get_text().split()[0] for text in axes.get_legend().texts] == [
+        "1.",
+        "2.",
+        "3.",
+        "6.",
+        "9.",
+        "10.",
+        "4",
+    ]
+    assert "heatmaps" not in figures
 
 
 def test_kill_9_and_a_second_run_in_one_folder():

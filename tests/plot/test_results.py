@@ -50,3 +50,21 @@ def test_what_is_missing_is_named(axes):
 def test_one_great_weight_does_not_hide_the_others(prize, scale):
     critic = fc.Critic({"goal": prize, "step": -0.1, "bump": -0.3})
     assert plot.weights(critic, plot.blank().subplots()).get_xscale() == scale
+
+
+def test_the_best_of_many_critics_are_in_order_and_in_colours_of_their_own(use_lanes, tmp_path):
+    critics = {f"c{number}": {"fitness": 1.0, "step": 0.002 * (7 * number % 15 - 9)} for number in range(15)}
+    report = fc.evaluate(fc.from_map("S...G"), critics, lifetimes=8, steps=400, events=False)
+    bars, curves = plot.report(report, plot.blank()).axes
+    means = sorted(report.summary()["mean"], reverse=True)[:12]
+    assert [bar.get_width() for bar in bars.patches] == pytest.approx(means)
+    assert len({bar.get_facecolor() for bar in bars.patches}) == 12
+    assert [text.get_text() for text in curves.get_legend().texts][:12] == [
+        each.get_text() for each in bars.get_yticklabels()
+    ]
+
+    report.save(tmp_path, ["pdf", "svg,tex"])
+    assert b"/Type3" not in (pdf := (tmp_path / "fitness.pdf").read_bytes())
+    assert pdf.startswith(b"%PDF")
+    assert "<svg" in (tmp_path / "fitness.svg").read_text()
+    assert "\\begin{tabular}{lr" in (tmp_path / "tables.tex").read_text()

@@ -45,13 +45,18 @@ def _one_lane_count(use_lanes):
     """So that these tests compile few kernels."""
 
 
+def _keys(section):
+    """Those of one table. Beside joined grids, a key at the top is no conflict."""
+    return section if isinstance(section, dict) else ()
+
+
 @pytest.fixture
 def run(tmp_path):
     """Sweeps short lifetimes of hunger-thirst into a folder under `tmp_path`."""
 
     def run(out="out", **changes):
         spec = {"domain": "hunger-thirst", "critic": "singh", "steps": 30_000, "lifetimes": 3, "initial_q": 0.0}
-        taken = {key for section in ("grid", "random", "sobol") for key in changes.get(section, {})}
+        taken = {key for section in ("grid", "random", "sobol") for key in _keys(changes.get(section, {}))}
         spec = {key: value for key, value in (spec | changes).items() if key not in taken and value is not None}
         return fc.sweep(spec, tmp_path / out)
 

@@ -161,3 +161,61 @@ def test_batches_hold_each_missing_lifetime_once(monkeypatch, seed, lifetimes, w
             counts[cell, chunk.indices] += 1
             assert chunk.overrides["steps"] == plan.labels(np.array([cell]))["steps"][0].as_py()
     np.testing.assert_array_equal(counts, wanted)
+
+
+def rows_of(table):
+    return sorted(tuple("" if pd.isna(each) else str(each) for each in row) for row in table.values.tolist())
+
+
+def test_paired_values_go_together_and_are_crossed_with_the_grid():
+    paired = {"alpha": [0.1, 0.1, 0.5, 0.1], "critic": ["simple", "singh", "simple", "simple"]}
+    assert rows_of(labels(paired=paired, grid={"seed": [0, 1]})) == [
+        (*pair, seed) for pair in [("0.1", "simple"), ("0.1", "singh"), ("0.5", "simple")] for seed in "01"
+    ]
+    tables = [{"alpha": [0.1, 0.2], "tau": {"log": [0.01, 1], "num": 2}}, {"seed": [1, 2, 3], "steps": [10, 20, 30]}]
+    assert len(labels(paired=tables).drop_duplicates()) == 6
+
+
+def test_joined_grids_share_columns_and_the_cells_where_they_overlap():
+    grids = [
+        {"alpha": [0.1, 0.2], "critic": "singh"},
+        {"alpha": [0.2, 1], "critic": "singh"},
+        {"Alpha": "0.5:0.1", "agent": "q-learning", "paired": {"epsilon": [0.1, 0.2], "seed": [1, 2]}},
+    ]
+    table = labels(critic="simple", grid=grids)
+    assert rows_of(table[["critic", "agent", "epsilon"]]) == [
+        *[("simple", "q-learning", epsilon) for epsilon in ("0.1", "0.2")],
+        *[("singh", "", "")] * 3,
+    ]
+    assert table["alpha"].tolist()[:3] == ["0.1", "0.2", "1.0"]
+    alone = [key for grid in grids for key in planned(grid={"critic": "simple"} | grid).keys.tolist()]
+    assert sorted(planned(critic="simple", grid=grids).keys.tolist()) == sorted(set(alone))
+
+
+def test_joined_grids_give_the_rows_of_their_parts(run):
+    grids = [
+        {"alpha": [0.2, 0.5], "steps": 9_000},
+        {"critic": ["simple", "naive"], "paired": {"tau": [0.1], "seed": [3]}},
+    ]
+    joined = run("joined", grid=grids).results.lifetimes()
+    parts = pd.concat(run(f"part {at}", grid=grid).results.lifetimes() for at, grid in enumerate(grids))
+    columns = ["cell", "lifetime", "fitness"]
+    assert sorted(joined[columns].to_records(False).tolist()) == sorted(parts[columns].to_records(False).tolist())
+    assert len(joined) == 12
+    assert run("joined", grid=grids[::-1]).computed == 0
+
+
+@pytest.mark.parametrize(
+    ("spec", "message"),
+    [
+        ({"paired": {"alpha": [0.1, 0.2], "tau": [1, 2, 3]}}, "equally many values, but alpha has 2, tau has 3"),
+        ({"paired": {"alpha": {"linear": [0.1, 1]}}}, "needs num"),
+        ({"paired": {"alpha": [0.1]}, "grid": {"alpha": [0.2]}}, "alpha is given twice"),
+        ({"grid": [{"alpha": [0.1]}, 3]}, "should be a table"),
+        ({"grid": [{"alpha": [0.1]}, {"epsilon": [0.1]}]}, "epsilon applies to no cell"),
+        ({"grid": [{"seed": range(3000), "steps": range(1, 2001)}] * 2}, "12,000,000 cells"),
+    ],
+)
+def test_a_mistake_in_paired_values_or_joined_grids_is_named(spec, message):
+    with pytest.raises(fc.InputError, match=message):
+        planned(**spec)
