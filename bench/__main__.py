@@ -10,7 +10,8 @@ from typing import Any
 import click
 
 _TIMINGS = ("peers", "targets", "surface", "signals", "large", "sweeps", "systems", "explain")
-BENCHMARKS = (*_TIMINGS, "auto", "methods", "coverage", "ceilings", "farming")
+_SEARCHES = ("rules", "transfer", "tasks", "minigrid_tasks", "auto", "methods")
+BENCHMARKS = (*_TIMINGS, *_SEARCHES, "coverage", "ceilings", "farming")
 _LIBRARIES = {"fastcritic", "numba", "numpy", "jax", "mushroom-rl", "mushroom_rl"}
 
 

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -41,7 +41,7 @@ class _Mixture(NamedTuple):
         A candidate lives `each` lifetimes."""
         size = self.parameterization.size - self.parameterization.n_frozen
         space = self.parameterization.space
-        strategy = new_strategy(search, space, size, sigma, _POPULATION)
+        strategy = new_strategy(search, space.size, size, sigma, _POPULATION)
         while search.left >= _POPULATION * each:
             points = np.array([strategy.ask() for _ in range(_POPULATION)])
             scores = mean_score(search.fitness(space.candidates(self.to_vectors(points)), search.fresh(each)))
@@ -57,7 +57,7 @@ class Auto(Method):
     def run(self, search: Search) -> Iterator[Milestone]:
         baselines = _baselines(search)
         validation = max(int(_VALIDATION * search.left), min(-(-search.left // 2), 16 * (len(baselines) + _VALIDATED)))
-        leaders: list[Candidate] = []
+        leaders: list[Any] = []
         for milestone in itertools.islice(_explore(search, validation), self.iterations):
             if not leaders or milestone.candidate is not leaders[0]:
                 leaders = [milestone.candidate, *leaders[: _VALIDATED - 1]]
