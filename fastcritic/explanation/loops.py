@@ -147,7 +147,9 @@ class Loops:
     def _occupancy(self, gamma: float) -> Floats:
         if gamma not in self._occupancies:
             chains, inside, visits = self.chains, self._inside, np.zeros(self.chains.size)
-            if len(inside):
+            if not self._flow[self.world.mdp.ends_episode[chains.outcome]].any():
+                visits = self.share / (1 - gamma)  # for the shares never change
+            else:
                 visits[inside] = chains.solver(chains.discounted(gamma)[inside][:, inside].T, gamma)(self.share[inside])
             self._occupancies[gamma] = visits[chains.source] * chains.chance
         return self._occupancies[gamma]

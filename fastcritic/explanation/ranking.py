@@ -20,7 +20,8 @@ from fastcritic.explanation.chains import Floats
 from fastcritic.explanation.robustness import RobustnessTrial, Setting
 
 _LIFETIMES = 48
-_FURTHER_STEPS, _MOST_TO_GROW = 2e7, 2e7  # a run of more steps than the second gets no added lifetimes
+_FURTHER_STEPS = 2e7
+_MOST_TO_GROW, _MOST_AS_TUNED = 1e7, 1e8  # a run of more steps gets no added lifetimes. Verdicts rest on the tuned one
 _MOST_BYTES = 2**27  # of visits and action values that are held at once
 _MOST_PAIRED = 150  # the critics, from the best, among which reversals are looked for
 _WATCHED = ("nothing", "learner", "longer")  # the changes under which loops are looked for
@@ -113,7 +114,8 @@ def run_setting(
     # Visits are counted under every setting, so that one compiled loop serves them all.
     record = Recording(visits=bool(watch), q=bool(watch) and setting.change in _WATCHED)
     at_once = max(1, _MOST_BYTES // max(1, first * kept_bytes(domain, setting.steps, record)))
-    may_grow = not lifetimes and at_once >= len(critics) and first * setting.steps * len(critics) <= _MOST_TO_GROW
+    most = _MOST_AS_TUNED if setting.change == "nothing" else _MOST_TO_GROW
+    may_grow = not lifetimes and at_once >= len(critics) and first * setting.steps * len(critics) <= most
     labels, fitness = list(critics), []
     for start in range(0, len(labels), at_once):
         some = {label: critics[label] for label in labels[start : start + at_once]}

@@ -191,7 +191,7 @@ class Explanations(Saved):
     def _critic_blocks(self) -> Iterator[Block]:
         if len(self.explanations) > _FEW:
             farmed = sum(bool(each.farmed) for each in self.explanations.values())
-            yield f"{farmed:,} of the critics are farmed. Explain one alone for its cycles, its maps and its alignment."
+            yield f"Farmed: {farmed:,} of the critics. Explain one alone for its cycles, its maps and its alignment."
             return
         for label, each in self.explanations.items():
             sentences = [*wording.farming_warnings(each), *wording.farming_notes(each), *wording.alignment_text(each)]

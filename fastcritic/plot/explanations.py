@@ -1,5 +1,6 @@
 """The figures of `explain`: of one critic, and of several side by side."""
 
+import itertools
 import math
 from typing import TYPE_CHECKING, Any
 
@@ -22,10 +23,12 @@ if TYPE_CHECKING:
     from fastcritic.explanation.several import Explanations
 
 _WIDTH, _TOP_HEIGHT = 13, 4.2
+_LEFT, _RIGHT, _ABOVE, _BELOW, _HEADING = 0.6, 0.85, 0.3, 0.8, 0.3  # inches around a map, and above a slice's maps
+_BAR = 1.04  # a map with its colour bar, in widths of the map
 _LOOP_COLOUR = "#E8000B"
 _LARGEST_MAP = 2_500  # cells: beyond this an arrow is a dot
 _WIDEST_IN_A_ROW = 9  # columns of a map, of which four fit side by side
-_MOST_SLICES, _MOST_MARKED, _MOST_ROWS, _MOST_NUMBERED, _MOST_NAMED = 3, 7, 30, 12, 40
+_MOST_SLICES, _MOST_MARKED, _MOST_ROWS, _MOST_NUMBERED, _MOST_NAMED = 2, 7, 30, 12, 40
 
 
 def explanation(result: "Explanation", figure: Figure | None = None) -> Figure:
@@ -42,8 +45,8 @@ def explanation(result: "Explanation", figure: Figure | None = None) -> Figure:
     if slices:
         rows, columns = layout_of(result.domain).grid.shape
         shape = (1, 4) if columns <= _WIDEST_IN_A_ROW and len(slices) > 1 else shape
-        width = _WIDTH / shape[1] - 1.3
-        heights += [0.3 + shape[0] * (1.1 + float(np.clip(width * rows / columns, 0.8, 4.6)))] * len(slices)
+        height = float(np.clip((_WIDTH / shape[1] - _LEFT - _RIGHT) / _BAR * rows / columns, 0.8, 4.6))
+        heights += [_HEADING + shape[0] * (_ABOVE + height + _BELOW)] * len(slices)
     figure = sized(figure, _WIDTH, sum(heights))
     top, *others = figure.subfigures(len(heights), height_ratios=heights, squeeze=False).flat
     top.suptitle(as_text(result.domain.name))
@@ -52,8 +55,8 @@ def explanation(result: "Explanation", figure: Figure | None = None) -> Figure:
     search.weights(result.critic.model_copy(update={"weights": named}), left)
     scores = [{"critic": trial.critic, "naive": trial.naive} for trial in result.trials]
     _by_setting(styled(right), result.domain.objective, result.trials, scores)
-    for values, part in zip(slices, others, strict=True):
-        _maps(result, values, part, shape)
+    for values, part, height in zip(slices, others, heights[1:], strict=True):
+        _maps(result, values, part, _panels(part, shape, height))
     return figure
 
 
@@ -100,25 +103,39 @@ def _slices(result: "Explanation") -> list[dict[str, Any]]:
     for loop in filter(None, _loops(result)):
         weights[mdp.state[loop.cycle]] += 1
     chosen = chosen_states(domain, result.environment, asked)
-    most = _MOST_SLICES if layout.grid.shape[1] <= _WIDEST_IN_A_ROW else 2
-    return [asked | values for values in slices_of(domain, chosen, weights, most)]
+    most = _MOST_SLICES + (bool(result.farmed) and layout.grid.shape[1] <= _WIDEST_IN_A_ROW)
+    first, *others = slices_of(domain, chosen, weights, most)
+    masks = [chosen & slice_mask(domain, values) for values in others]
+    telling = [mask.sum() > 1 or weights[mask].sum() > 1 for mask in masks]  # one state makes no map, but for a loop
+    return [asked | values for values in (first, *itertools.compress(others, telling))]
 
 
-def _maps(result: "Explanation", values: dict[str, Any], figure: SubFigure, shape: tuple[int, int]) -> None:
+def _panels(figure: SubFigure, shape: tuple[int, int], height: float) -> list[Axes]:
+    """Axes for maps, at fixed places: Matplotlib's own layout would take longer than all the simulation."""
+    across, down = _WIDTH / shape[1], (height - _HEADING) / shape[0]
+    size = (across - _LEFT - _RIGHT) / _BAR / _WIDTH, (down - _ABOVE - _BELOW) / height
+    return [
+        figure.add_axes(((column * across + _LEFT) / _WIDTH, ((shape[0] - 1 - row) * down + _BELOW) / height, *size))
+        for row, column in np.ndindex(shape)
+    ]
+
+
+def _maps(result: "Explanation", values: dict[str, Any], figure: SubFigure, panels: list[Axes]) -> None:
     """Draw the four maps of one slice."""
-    rewards, optimal, learned, visited = figure.subplots(*shape, squeeze=False).flat
+    rewards, optimal, learned, visited = panels
     domain, (visits, q) = result.domain, _lived(result)
     shown: dict[str, Any] = {"environment": result.environment, "states": values}
     where = [f"environment {result.environment}"] if len(domain.environments) > 1 else []
     figure.suptitle(as_text(", ".join(filter(None, [*where, slice_text(values)])), 130), weight="bold", size="medium")
-    maps.reward_map(domain, result.critic, rewards, **shown).set_title("The critic's rewards", size="medium")
-    maps.policy_map(domain, result.optimal_q, optimal, **shown).set_title("Its optimal policy", size="medium")
+    title: dict[str, Any] = {"size": "medium", "y": 1}  # or Matplotlib would measure every tick to place it
+    maps.reward_map(domain, result.critic, rewards, **shown).set_title("The critic's rewards", **title)
+    maps.policy_map(domain, result.optimal_q, optimal, **shown).set_title("Its optimal policy", **title)
     if visits is None or q is None:
         figure.delaxes(learned)
         figure.delaxes(visited)
     else:
-        maps.policy_map(domain, q, learned, **shown).set_title("One learner's final policy", size="medium")
-        maps.visit_map(domain, visits, visited, **shown).set_title("The learners' visits", size="medium")
+        maps.policy_map(domain, q, learned, **shown).set_title("One learner's final policy", **title)
+        maps.visit_map(domain, visits, visited, **shown).set_title("The learners' visits", **title)
     for loop, axes in zip(_loops(result), (optimal, learned), strict=True):
         if loop:
             _cycle(result, loop, slice_mask(domain, values), axes)
@@ -139,7 +156,7 @@ def _cycle(result: "Explanation", loop: "RewardLoop", inside: NDArray[np.bool_],
         if mdp.ends_episode[loop.cycle[at]] and (here := cells[at]) != (there := cells[(at + 1) % len(cells)]):
             axes.add_patch(FancyArrowPatch(here, there, linestyle=":", **look))
     if shown.any():
-        axes.set_title(f"{axes.get_title()} farms", color=_LOOP_COLOUR, size="medium")
+        axes.title.set(text=f"{axes.get_title()} farms", color=_LOOP_COLOUR)
 
 
 def comparison(result: "Explanations", figure: Figure | None = None) -> Figure:
@@ -194,7 +211,8 @@ def _distances(axes: Axes, result: "Explanations") -> None:
     entries = [((0, place[label]), result[label].distance) for label in labels]
     for pair, distance in [*entries, *(((place[a], place[b]), each) for (a, b), each in result.pairs.items())]:
         values[min(pair), max(pair)], values[max(pair), min(pair)] = distance.starc, distance.epic
-    image = axes.imshow(values / np.where(np.tri(count), 1, 2), cmap="magma_r", interpolation="nearest", vmin=0, vmax=1)
+    image = axes.imshow(values / np.where(np.tri(count), 1, 2), cmap="magma_r", interpolation="nearest", vmin=0)
+    image.set_clim(vmax=max(image.get_clim()[1], 0.1))
     axes.set_facecolor("#dddddd")
     if count <= _MOST_NUMBERED:
         texts = np.where(np.isnan(values), np.where(np.eye(count), "", "n/a"), np.char.mod("%.3f", values))

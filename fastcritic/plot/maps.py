@@ -87,7 +87,7 @@ def _frame(axes: Axes, layout: Layout) -> None:
 
 def _note(axes: Axes, text: str) -> None:
     """Add a remark under the map."""
-    axes.set_xlabel(f"{axes.get_xlabel()}\n{textwrap.fill(text, 44)}", size="small")
+    axes.set_xlabel(f"{axes.get_xlabel()}\n{textwrap.fill(text, 46)}", size="small")
 
 
 def grid_map(domain: DomainLike, axes: Axes | None = None, *, environment: int = 0, states: States = None) -> Axes:

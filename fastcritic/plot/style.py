@@ -10,6 +10,7 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import FuncFormatter
 from numpy.typing import ArrayLike
 
@@ -117,8 +118,17 @@ def save(figure: Figure, path: str | os.PathLike[str]) -> None:
     ending = Path(path).suffix[1:].lower()
     # Publishers refuse Type 3 fonts. With no date and fixed ids, the same figure gives the same file.
     undated = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}.get(ending)
+    options: dict[str, Any] = {"metadata": undated} if undated else {}
     with replacing(Path(path)) as scratch, matplotlib.rc_context({"pdf.fonttype": 42, "svg.hashsalt": "fastcritic"}):
-        figure.savefig(scratch, format=ending, dpi=150, **({"metadata": undated} if undated else {}))
+        if ending == "png" and isinstance(engine := figure.get_layout_engine(), ConstrainedLayoutEngine):
+            engine.execute(figure)  # which `savefig` would do by drawing everything twice
+            figure.set_layout_engine(None)
+            try:
+                figure.savefig(scratch, format=ending, dpi=150)
+            finally:
+                figure.set_layout_engine(engine)
+        else:
+            figure.savefig(scratch, format=ending, dpi=150, **options)
 
 
 def write_cells(axes: Axes, image: Any, texts: Any, size: float) -> None:
