@@ -20,7 +20,7 @@ def run(quick: bool = False) -> list[dict[str, Any]]:
                 counts.setdefault(kind, Counter()).update(
                     worlds=1,
                     farmed=int(bool(found.farmed)),
-                    right_rule=int(bool(loop) and loop.rule == case.culprit),
+                    right_rule=int(loop is not None and loop.rule == case.culprit),
                     by_the_learner=int(bool(found.learner_loop)),
                     by_the_optimal_policy=int(bool(found.loops)),
                 )

@@ -47,7 +47,7 @@ def explain(critics: tuple[str, ...], fail_on: tuple[str, ...], as_json: bool, q
 
     def data() -> dict[str, Any]:
         own = found.to_data() | {"out": str(found.folder)}
-        entries = [own] if is_one else own["critics"]
+        entries: Any = [own] if is_one else own["critics"]
         folders = (one.folder and str(one.folder) for one in each.values())
         listed = [
             {"critic": label, **entry, "out": out} for label, entry, out in zip(each, entries, folders, strict=True)

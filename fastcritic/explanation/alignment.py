@@ -84,7 +84,8 @@ class _Policies:
             counts = chains.occupancy(chains.over_nodes(chains.world.mdp.start), gamma)
             shape = len(self.names), len(payoffs)
             self._counts[gamma] = sparse.csr_array((counts, (chains.policy, chains.outcome)), shape=shape)
-        return self._counts[gamma] @ payoffs
+        sums = self._counts[gamma] @ payoffs
+        return np.where(abs(sums) > 1e-12 * abs(payoffs).max(), sums, 0.0)
 
 
 def _with_noise(world: World, name: str, policy: Floats) -> dict[str, Floats]:

@@ -4,8 +4,9 @@ Fitness and events are tables, so they must be carried over to such steps. One t
 left, or only on the state that is reached, goes on doing so. Any other takes its mean for the state and the action.
 """
 
+from collections.abc import Callable
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,14 +25,14 @@ class MeanRewards(NamedTuple):
     """EPIC's m(x) = E[R(x, A, S')], with A a legal action and S' any reachable state."""
 
     by_node: Floats
-    at_end: float  # for x after a terminal step, where only a potential pays
+    at_end: float  # for x after a terminal step
 
 
 class AnyStep:
     """The steps from each reachable state, by each legal action, to each reachable state."""
 
-    def __init__(self, domain: FiniteDomain, world: World) -> None:
-        self.domain, self.world, self.mdp = domain, world, world.mdp
+    def __init__(self, domain: FiniteDomain, world: World, gamma: float) -> None:
+        self.domain, self.world, self.mdp, self.gamma = domain, world, world.mdp, gamma
         rows = np.unique(self.mdp.row[world.outcomes])
         self.reached = np.random.default_rng(0).permutation(world.states)[: max(1, _MOST_STEPS // len(rows))]
         self.row, self.ahead = np.repeat(rows, len(self.reached)), np.tile(self.reached, len(rows))
@@ -53,11 +54,17 @@ class AnyStep:
         by_node = sum((weight * part.by_node for weight, part in parts), np.zeros(len(self._counts)))
         return MeanRewards(by_node, sum(weight * part.at_end for weight, part in parts))
 
-    def _means(self, going_on: Floats, ending: Floats | None = None) -> MeanRewards:
-        """From what each step pays, and what it would pay if it were terminal. The difference is the potential."""
-        going_on = np.broadcast_to(going_on, self.row.shape)
-        at_end = 0.0 if ending is None else float(np.mean(going_on - ending))
-        return MeanRewards(np.bincount(self._node, going_on) / self._counts, at_end)
+    def _means(self, paid: Callable[[bool], Any]) -> MeanRewards:
+        """From what each step pays, as a function of whether it is terminal.
+
+        m after the end must move with shaping as that of a state with potential 0 would. So it is the worth, negated,
+        of being paid the mean for ever. Undiscounted, it is what ending takes from a step.
+        """
+        going_on, gamma = np.broadcast_to(paid(False), self.row.shape), self.gamma
+        by_node = np.bincount(self._node, going_on) / self._counts
+        if gamma < 1:
+            return MeanRewards(by_node, -gamma / (1 - gamma) * float(by_node[self.world.node[self.reached]].mean()))
+        return MeanRewards(by_node, float(np.mean(going_on - paid(True))))
 
     def _by_one_state(self, values: NDArray[np.generic]) -> Floats | None:
         """Values of the outcomes on every step, if they depend only on the state that is left or that is reached."""
@@ -92,9 +99,8 @@ class AnyStep:
 
     def _of_rule(self, rule: str) -> MeanRewards:
         if rule not in self._rules:
-            ending = values_of(rule, self._columns._replace(terminated=True)) if POTENTIAL in rule else None
             with np.errstate(invalid="ignore"):
-                self._rules[rule] = self._means(values_of(rule, self._columns), ending)
+                self._rules[rule] = self._means(lambda ends: values_of(rule, self._columns._replace(terminated=ends)))
         return self._rules[rule]
 
     def _of_function(self, critic: FunctionCritic) -> MeanRewards | None:
@@ -107,7 +113,7 @@ class AnyStep:
             return weight * np.fromiter(map(critic.function, asked), float)
 
         try:
-            return self._means(paid(False), paid(True) if self.mdp.terminated.any() else None)
+            return self._means(paid)
         except Exception:  # the user's function need not know steps that cannot happen
             return None
 
@@ -122,5 +128,5 @@ class AnyStep:
             before, after = weights.get("value", 0.0) * values, weights.get("next value", 0.0) * values
         else:
             rest = self._by_one_state(rewards - weights.get("fitness", 0.0) * self.mdp.fitness)
-            return None if rest is None else self._means(rest)
-        return self._means(before[self.state] + after[self.ahead], before[self.state])
+            return None if rest is None else self._means(lambda _: rest)
+        return self._means(lambda ends: before[self.state] + (0 if ends else after[self.ahead]))

@@ -22,6 +22,11 @@ _MOST_ENVIRONMENTS = 256
 _SMALL = 500  # states, up to which even a dense matrix is quick to factorize
 
 
+def sums_by(group: NDArray[np.int64], values: Floats, count: int) -> Floats:
+    """The sum of the values in each of so many groups."""
+    return np.bincount(group, values, count).astype(float, copy=False)
+
+
 def tolerance_at(gamma: float) -> float:
     """The STARC distance up to which two rewards are the same. It is wider where `MAX_GAMMA` stands in."""
     return 1e-5 + 100 * max(0.0, gamma - MAX_GAMMA)
@@ -169,7 +174,7 @@ class Chains:
 
     def values(self, payoffs: Floats, gamma: float) -> Floats:
         """The discounted sum, from each node, of a payoff for each outcome."""
-        return self._kept_solver(gamma, True)(np.bincount(self.source, self.chance * payoffs[self.outcome], self.size))
+        return self._kept_solver(gamma, True)(sums_by(self.source, self.chance * payoffs[self.outcome], self.size))
 
     def occupancy(self, start: Floats, gamma: float) -> Floats:
         """How often each edge is taken, discounted, from a weight on each node."""

@@ -44,9 +44,10 @@ class Distances:
         used, count = min(gamma, MAX_GAMMA), len(critics)
         self._tolerance, self._known = tolerance_at(gamma), bool(worlds)
         epic, starc, sizes = np.zeros((count, count)), np.zeros((count, count)), np.zeros(count)
+        critics = [_of_size_one(domain, critic) for critic in critics]
         paid = [critic_rewards(domain, critic) for critic in critics]
         for world in worlds:
-            mdp, any_step = world.mdp, AnyStep(domain, world)
+            mdp, any_step = world.mdp, AnyStep(domain, world, gamma)
             rewards = [by_kind[features.kinds[world.index]] for features, by_kind in paid]
             coverage = mdp.probability[world.outcomes] / mdp.probability[world.outcomes].sum()
             means = map(any_step.mean_rewards, critics, rewards)
@@ -65,6 +66,12 @@ class Distances:
             return Distance(None, None, False)
         epic, starc = float(self._epic[first, second]) / 2, float(self._starc[first, second])  # sqrt((1 - rho) / 2)
         return Distance(None if np.isnan(epic) else epic, starc, starc <= self._tolerance)
+
+
+def _of_size_one(domain: FiniteDomain, critic: Critic) -> Critic:
+    """The critic, scaled so that the squares of its rewards neither overflow nor vanish."""
+    size = float(abs(critic_rewards(domain, critic)[1]).max()) or 1.0
+    return critic.model_copy(update={"weights": {name: weight / size for name, weight in critic.weights.items()}})
 
 
 def _apart(products: Floats, least: Floats) -> Floats:

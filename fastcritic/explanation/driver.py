@@ -1,8 +1,8 @@
 """`explain`: from the arguments to the results."""
 
 import os
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, overload
 
 from fastcritic._support.errors import InputError, require_memory
 from fastcritic._support.files import Numbered, claimed
@@ -28,10 +28,22 @@ from fastcritic.explanation.several import Explanations
 
 class _ExplainArguments(RunArguments):
     environment: Whole | None
-    slice: dict[str, Any] | None
+    slice: Mapping[str, Any] | None
 
 
+@overload
 def explain(
+    domain: DomainLike,
+    critic: str | os.PathLike[str] | Critic | Mapping[str, float] | Callable[[Any], float],
+    **options: Any,
+) -> Explanation: ...
+
+
+@overload
+def explain(domain: DomainLike, critic: Critics, **options: Any) -> Explanation | Explanations: ...
+
+
+def explain(  # type: ignore[misc]
     domain: DomainLike,
     critic: Critics,
     *,

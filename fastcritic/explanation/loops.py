@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 from scipy.optimize import nnls
 from scipy.sparse import csgraph
 
@@ -12,7 +13,7 @@ from fastcritic.critics import Critic
 from fastcritic.critics.rules import POTENTIAL
 from fastcritic.domains import FiniteDomain, critic_features
 from fastcritic.domains.finite.solvers import discounted_values, greedy_policy
-from fastcritic.explanation.chains import MAX_GAMMA, Chains, Floats, World
+from fastcritic.explanation.chains import MAX_GAMMA, Chains, Floats, World, sums_by
 
 _FORGONE = 1 / 3  # the share of the optimal value that a loop must lose. A policy that is only slow loses less
 _NEARLY_ALL = 0.9
@@ -89,7 +90,8 @@ class Payments:
         if "step" in self.features.names and self.weights[self.features.names.index("step")] > 0:
             return False
         world, fitness = self.world, self.world.mdp.fitness
-        own, *basis = (world.advantages(each, world.gamma) for each in (self.rewards, fitness, -np.ones(len(fitness))))
+        scaled = (each / (abs(each).max() or 1) for each in (self.rewards, fitness, -np.ones(len(fitness))))
+        own, *basis = (world.advantages(each, world.gamma) for each in scaled)
         columns = np.column_stack(basis)
         columns[:, abs(columns).max(axis=0) < 1e-9] = 0  # as a cost is, where no episode ends
         return bool(nnls(columns, own)[1] <= world.tolerance * np.linalg.norm(own))
@@ -135,10 +137,10 @@ class Loops:
 
     def total(self, by_node: Floats) -> Floats:
         """The sum over each class."""
-        return np.bincount(self.group, by_node, self.count)
+        return sums_by(self.group, by_node, self.count)
 
     def _paid(self, counts: Floats, payoffs: Floats) -> Floats:
-        return np.bincount(self.group[self.chains.source], counts * payoffs[self.chains.outcome], self.count)
+        return sums_by(self.group[self.chains.source], counts * payoffs[self.chains.outcome], self.count)
 
     @cached_property
     def _flow(self) -> Floats:
@@ -222,7 +224,8 @@ class Loops:
     def _likeliest_cycle(self, edges: NDArray[np.bool_], share: Floats) -> list[int]:
         """The outcomes of the cycle that is found by following likeliest outcomes from the most visited state.
 
-        A tie goes to the outcome whose next state is visited most.
+        A tie goes to the outcome whose next state is visited most. Where chance makes that cycle a small part of a
+        loop in which episodes end, the likeliest whole episode says more.
         """
         chains, world = self.chains, self.world
         source, ahead = chains.source[edges] % chains.width, chains.target[edges] % chains.width
@@ -233,7 +236,29 @@ class Loops:
         while node not in taken:
             taken[node] = likeliest[node]
             node = int(ahead[taken[node]])
-        return chains.outcome[edges][list(taken.values())[list(taken).index(node) :]].tolist()
+        cycle, ends = list(taken.values())[list(taken).index(node) :], world.mdp.ends_episode[chains.outcome[edges]]
+        if ends.any() and not ends[cycle].any() and share[source[cycle]].sum() < 1 / 2:
+            first = int(ahead[ends][0])
+            cycle = _likeliest_path(
+                source, np.where(ends, chains.width - 1, ahead), chains.chance[edges], first, chains.width
+            )
+        return chains.outcome[edges][cycle].tolist()
+
+
+def _likeliest_path(
+    source: NDArray[np.int64], target: NDArray[np.int64], chance: Floats, first: int, size: int
+) -> list[int]:
+    """The edges of the likeliest way from one node to the last of `size`."""
+    order = np.argsort(chance, kind="stable").tolist()
+    between = {(int(source[edge]), int(target[edge])): edge for edge in order}  # the likeliest of parallel ones
+    nodes = tuple(np.array(list(between), np.int32).T)
+    costs = sparse.csr_array((1e-9 - np.log(np.minimum(chance[list(between.values())], 1)), nodes), shape=(size, size))
+    _, before = csgraph.dijkstra(costs, indices=first, return_predecessors=True)
+    node, path = size - 1, list[int]()
+    while node != first:
+        path.insert(0, between[int(before[node]), node])
+        node = int(before[node])
+    return path
 
 
 def optimal_loop(payments: Payments, gamma: float) -> RewardLoop | None:

@@ -177,6 +177,7 @@ def reversals(runs: Sequence[Scores]) -> list[Reversal]:
         by_learner = bool((own * same_life).max() > 1 and (own * same_life).min() < -1)
         own = own * same_life if by_learner else own
         ahead, behind = int((own > 1).argmax()), int((own < -1).argmax())
-        sides = [part for at in (ahead, behind) for part in (runs[at].setting.label, gaps[at].at(pair))]
-        found.append(Reversal(labels[first[pair]], labels[second[pair]], *sides, by_learner))  # type: ignore[arg-type]
+        names, settings = (labels[first[pair]], labels[second[pair]]), [run.setting.label for run in runs]
+        wins, losses = (settings[ahead], gaps[ahead].at(pair)), (settings[behind], gaps[behind].at(pair))
+        found.append(Reversal(*names, *wins, *losses, by_learner))
     return sorted(found, key=lambda reversal: not reversal.by_learner)

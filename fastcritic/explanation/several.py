@@ -150,8 +150,9 @@ class Explanations(Saved):
         tuned = self.runs[0]
         learners = {str(each) for each in tuned.setting.learners.values()}
         lifetimes = f"{len(tuned.environment):,} lifetimes of {self.domain.lifetime_text(tuned.setting.steps)}"
+        count = f"{len(self.explanations):,} critics" if len(self.explanations) > 1 else "1 critic"
         learner = min(learners) if len(learners) == 1 else "each with its own learner"
-        yield f"{self.domain.name}: {len(self.explanations):,} critics over {lifetimes}; {learner}"
+        yield f"{self.domain.name}: {count} over {lifetimes}; {learner}"
         yield self._shown_summary()
         yield paragraph(self._key())
         yield from self._critic_blocks()

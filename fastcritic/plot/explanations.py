@@ -135,7 +135,9 @@ def _maps(result: "Explanation", values: dict[str, Any], figure: SubFigure, pane
         figure.delaxes(visited)
     else:
         maps.policy_map(domain, q, learned, **shown).set_title("One learner's final policy", **title)
-        maps.visit_map(domain, visits, visited, **shown).set_title("The learners' visits", **title)
+        lived = visits[slice_mask(domain, values) & (visits > 0)]
+        is_peaked = bool(len(lived) and lived.max() > 100 * np.median(lived))
+        maps.visit_map(domain, visits, visited, log=is_peaked, **shown).set_title("The learners' visits", **title)
     for loop, axes in zip(_loops(result), (optimal, learned), strict=True):
         if loop:
             _cycle(result, loop, slice_mask(domain, values), axes)

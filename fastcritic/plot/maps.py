@@ -80,7 +80,7 @@ def _frame(axes: Axes, layout: Layout) -> None:
         texts = {at: f"{level:.4g}" for at, level in enumerate(levels)}
         axis.set_label_text(as_text(name))
         axis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
-        axis.set_major_formatter(FuncFormatter(lambda at, _, texts=texts: texts.get(at, "")))  # type: ignore[misc]
+        axis.set_major_formatter(FuncFormatter(lambda at, _, texts=texts: texts.get(at, "")))
     axes.tick_params(length=0)
     axes.spines[:].set(visible=True, color=_WALL, linewidth=2)
 
@@ -129,7 +129,9 @@ def _paint(axes: Axes, shapes: Any, values: NDArray[np.float64], label: str, log
     signed = not log and known.min(initial=0) < 0 < known.max(initial=0)
     scale = LogNorm() if log and (known > 0).any() else CenteredNorm() if signed else Normalize()
     if signed and (reach := linear_reach(known)):
-        scale = SymLogNorm(reach, vmin=-abs(known).max(), vmax=abs(known).max())
+        scale = SymLogNorm(
+            max(reach, 10 ** np.floor(np.log10(abs(known).max()) - 2)), vmin=-abs(known).max(), vmax=abs(known).max()
+        )
     elif not signed and not log and len(known) and np.ptp(known) <= _TIED * abs(known).max():
         scale = Normalize(min(known[0], 0), max(known[0], 0) if known[0] else 1)  # or rounding would get the colours
     painted = PolyCollection(shapes, cmap="RdBu" if signed else "viridis", norm=scale, edgecolor="face", linewidth=0.2)

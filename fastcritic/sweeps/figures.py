@@ -293,7 +293,7 @@ def _curves(data: FigureData, figure: Figure) -> None:
         axes.plot(curve["step"], curve["mean"], color="#bbbbbb", linewidth=0.6, zorder=1)
     axes.set_xlim(0, data.curves["step"].max())
     names += [f"{drawn - len(names):,} others"] if drawn > len(names) else []
-    place = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
+    place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
     axes.legend(axes.lines[: len(names)], names, title="rank", frameon=False, fontsize="small", **place)
     shown = f"All {total:,} cells" if drawn == total else f"{drawn:,} of {total:,} cells, from the best to the worst"
     axes.set(

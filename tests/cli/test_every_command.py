@@ -76,7 +76,9 @@ def test_a_repeat_with_the_same_value_is_no_mistake():
 
 
 def test_each_critic_is_explained():
-    found = json.loads(run(f"explain {SMALL} --critic wage.json --critic naive --out why --json").stdout)["critics"]
+    found = json.loads(
+        run(f"explain {SMALL} --also expected-sarsa --critic wage.json --critic naive --out why --json").stdout
+    )["critics"]
     assert [(each["critic"], each["farmed"]) for each in found] == [("wage.json", True), ("naive", False)]
     stored = [json.loads(Path(each["out"], "explanation.json").read_text())["weights"]["step"] for each in found]
     assert stored == [0.5, 0.0]
@@ -92,7 +94,7 @@ def test_an_unknown_critic_is_refused_before_any_is_explained():
     [
         (SEARCH, "critic.json"),
         (f"evaluate {SMALL}", "summary.csv"),
-        (f"explain {SMALL} --critic naive", "weights.csv"),
+        (f"explain {SMALL} --also expected-sarsa --critic naive", "weights.csv"),
         ("solve m.toml", "solution.json"),
         ("infer m.toml shown.csv", "critic.json"),
         ("homeokinesis --steps 100 --lifetimes 2 --no-baselines", "homeokinesis.png"),

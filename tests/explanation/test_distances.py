@@ -120,3 +120,15 @@ def test_epic_is_undefined_for_a_table_or_a_function_that_knows_only_real_steps(
 def test_a_reward_that_is_only_shaping_is_like_no_other(square):
     assert apart(square, "naive", {"step": 1.0, "potential(state_0)": 2.0}) == pytest.approx((None, 1, False))
     assert apart(square, {"step": -3.0}, {"potential(state_0)": 2.0}) == (None, 0, True)
+
+
+def test_a_wage_that_outweighs_the_only_prize_is_its_opposite():
+    domain = fc.from_map("S...G")
+    assert apart(domain, "naive", {"fitness": 1.0, "step": 0.5}) == pytest.approx((1, 2, False))
+    assert apart(domain, "naive", {"fitness": 1e200, "step": -5e199}) == pytest.approx((0, 0, True), abs=1e-6)
+
+
+def test_undiscounted_shaping_is_seen_through_as_well():
+    domain = fc.from_map("H.S...G", step_fitness=-0.1).replace(agent=fc.ExpectedSarsa(gamma=1))
+    found = apart(domain, "naive", {"fitness": 2.0, "potential(column)": 0.5})
+    assert (found.epic, found.same) == (pytest.approx(0, abs=1e-6), True)

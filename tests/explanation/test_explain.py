@@ -255,3 +255,10 @@ def test_a_mistake_is_refused_before_anything_is_run(tmp_path, options, message)
     with pytest.raises(fc.InputError, match=message):
         fc.explain("hunger-thirst", "simple", out=tmp_path / "why", **options)
     assert not (tmp_path / "why").exists()
+
+
+def test_where_chance_blurs_the_way_to_an_early_end_the_cycle_is_a_whole_episode():
+    domain = fc.from_map("H....S..........G", slip=0.6)
+    found = fc.explain(domain, {"fitness": 1.0, "step": -0.5}, **ALONE)
+    assert cycle_of(found) == [(f"r0c{column}", "left", column == 1) for column in range(5, 0, -1)]
+    assert 'It escapes the cost of the rule "step"' in found.warning

@@ -31,6 +31,6 @@ def test_the_list_of_signals_gives_their_defaults():
 
 def test_an_explanation_names_the_signals_and_takes_any_learner():
     critic = fc.Critic(signals={"count": 2.0}, agent=fc.TDDeltaPi())
-    text = repr(fc.explain("river-swim", critic, steps=4, lifetimes=2))
+    text = repr(fc.explain("river-swim", critic, steps=4, lifetimes=2, learners=["q-learning"]))
     assert "signal count" in text
     assert "leave them out" in " ".join(text.split())
