@@ -1,7 +1,7 @@
 """`explain`: from the arguments to the results."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, overload
 
 from fastcritic._support.errors import InputError, require_memory
@@ -87,10 +87,11 @@ def explain(  # type: ignore[misc]
     steps = domain.steps if steps is None else steps
     asked = _ExplainArguments(lifetimes=lifetimes, steps=steps, seed=seed, environment=environment, slice=slice)
     _check_drawing(domain, asked)
-    critics = {label: fixed_critic(domain, each) for label, each in labelled(domain, critic, None).items()}
+    given: Any = [critic] if (is_one := _is_one(critic)) else critic
+    critics = {label: fixed_critic(domain, each) for label, each in labelled(domain, given, None).items()}
     critics = {label: each.replace(agent=learner_of(domain, each, agent)) for label, each in critics.items()}
     study = _Study(domain, critics, asked, agent, [learners] if isinstance(learners, str) else learners)
-    settings = study.arguments(next(iter(critics)) if (is_one := _is_one(critic)) else None)
+    settings = study.arguments(next(iter(critics)) if is_one else None)
     with claimed(out, settings) as folder:
         runs = study.run(jobs, progress)
         found = {label: study.explanation(label, runs) for label in critics}
@@ -101,7 +102,9 @@ def explain(  # type: ignore[misc]
 
 
 def _is_one(critic: Any) -> bool:
-    return critic is not None and (not hasattr(critic, "__next__")) and is_one_critic(critic)
+    if isinstance(critic, Mapping) and {"weights", "signals"} & critic.keys():  # as a critic's file or settings hold it
+        return critic.keys() <= {*Critic.model_fields, "plugins"} or is_one_critic(critic)
+    return critic is not None and not isinstance(critic, Iterator) and is_one_critic(critic)
 
 
 def _check_drawing(domain: FiniteDomain, asked: _ExplainArguments) -> None:

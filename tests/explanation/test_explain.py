@@ -262,3 +262,11 @@ def test_where_chance_blurs_the_way_to_an_early_end_the_cycle_is_a_whole_episode
     found = fc.explain(domain, {"fitness": 1.0, "step": -0.5}, **ALONE)
     assert cycle_of(found) == [(f"r0c{column}", "left", column == 1) for column in range(5, 0, -1)]
     assert 'It escapes the cost of the rule "step"' in found.warning
+
+
+@pytest.mark.parametrize("critic", [{"fitness": 1.0, "step": 0.5}, ["naive", {"fitness": 1.0, "step": 0.5}]])
+def test_the_settings_repeat_the_run(tmp_path, critic):
+    (tmp_path / "m.toml").write_text("map = 'S..G'")
+    found = fc.explain(tmp_path / "m.toml", critic, **ALONE)
+    again = fc.explain(**json.loads(json.dumps(found.settings["arguments"])))
+    assert (type(again), repr(again)) == (type(found), repr(found))
