@@ -27,7 +27,7 @@ from fastcritic.cli.output import show
 @click.option("--lifetimes", metavar="N", help="Fresh lifetimes for the final score.  [default: 1200]")
 @options.together(options.domain, options.learners, options.steps, options.seed, options.jobs)
 @click.option("--out", metavar="DIR", help="A folder for the results and the checkpoint.  [default: runs/DOMAIN-N]")
-@options.together(options.as_json, options.quiet)
+@options.together(options.formats, options.as_json, options.quiet)
 def optimize(own: tuple[str, ...], fix: tuple[str, ...], as_json: bool, quiet: bool, **given: Any) -> None:
     """Search for a short reward under which learners do best in DOMAIN.
 

@@ -51,6 +51,8 @@ def scalar(lanes: Any) -> Any:
 class _RowView(types.Type):
     """A row whose length is known only at run time, so that one kernel serves any number of choices."""
 
+    masked = False
+
     def __init__(self) -> None:
         super().__init__("RowView")
 

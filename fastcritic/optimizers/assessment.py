@@ -42,7 +42,11 @@ class Assessment:
     lifetimes: int
 
     def learner_blocks(self) -> Iterator[Block]:
-        """The table of learners, and what must be said of it."""
+        """The table of learners, and what must be said of it.
+
+        Returns:
+            The table's rows, and a paragraph.
+        """
         beside, last = max(abs(row[key]) for row in self.learners for key in (_OWN, _FOUND)), self.learners[-1]
 
         def gain(row: Mapping[str, Any], prefix: str = "") -> str:

@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 from fastcritic._support.errors import InputError, resolve_name
 from fastcritic._support.files import Numbered, claimed
 from fastcritic._support.progress import lifetime_bar
+from fastcritic._support.results import checked_formats
 from fastcritic.agents import AgentLike
 from fastcritic.critics import Critic, provenance
 from fastcritic.domains import CriticLike, DomainLike, baselines, fixed_critic, load_critic, load_domain, run_settings
@@ -61,6 +62,7 @@ def optimize(
     jobs: int | None = None,
     progress: bool = False,
     out: str | os.PathLike[str] | Numbered | None = None,
+    formats: Sequence[str] = (),
     **options: Any,
 ) -> Optimized:
     """Search for the critic under which learners gain most fitness: by default, a reward of a few rules.
@@ -90,6 +92,7 @@ def optimize(
         progress: Whether to show a progress bar.
         out: A folder for the results. It holds a checkpoint meanwhile, from which the same call resumes, and
             the best critic so far.
+        formats: More formats for that folder: any of "pdf", "svg" and "tex".
         **options: The method's own settings, such as `population` for "cma".
 
     Returns:
@@ -98,7 +101,7 @@ def optimize(
     constraints = Constraints(bounds=bounds, fixed=fixed, tune=tune, signals=signals)
     search = Search(load_domain(domain, episodes=episodes), features, agent, start, constraints, steps, seed, jobs)
     search.domain.require_fitness()
-    sizes = SearchSizes(budget=budget, lifetimes=lifetimes)
+    sizes, formats = SearchSizes(budget=budget, lifetimes=lifetimes), checked_formats(formats)
     options |= {name: value for name, value in (("iterations", iterations), ("terms", terms)) if value is not None}
     chosen = _method(search, method or default_method(search, options), sizes.budget, options)
     chosen.check(search)
@@ -117,7 +120,7 @@ def optimize(
             critic, chosen.name, report, search.used, seconds, settings, entries, snapshots, kept[-1].at_limit, measure
         )
         if folder:
-            result.save(folder)
+            result.save(folder, formats)
     return result
 
 

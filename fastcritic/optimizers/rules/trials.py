@@ -1,6 +1,5 @@
 """The learners that a reward must serve, and scoring rewards under them."""
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,7 +9,7 @@ from numpy.typing import NDArray
 from fastcritic._support.validation import MAX_STEPS
 from fastcritic.agents import ActorCritic, Agent, QLearning, Sarsa
 from fastcritic.engine import Cohort
-from fastcritic.optimizers.rules.terms import FITNESS, Reward, Terms, rounded
+from fastcritic.optimizers.rules.terms import FITNESS, Reward, Terms
 from fastcritic.optimizers.search import Search
 
 OWN: Reward = {FITNESS: 1.0}
@@ -19,13 +18,14 @@ _FIRST_SHARE = 0.6  # of the score, for the domain's learner among a spread of o
 _LOSS_WEIGHT = 10.0  # what counts further against a reward, for each unit by which a learner does worse than on OWN
 
 
-def spread_of(agent: Agent, scale: float) -> list[Agent]:
-    """Common learners of other kinds, at the discount of `agent`, for a task whose fitness has this size."""
+def spread_of(agent: Agent) -> list[Agent]:
+    """Common learners of other kinds, at the discount of `agent`. The actor's step is on the large side, whatever the
+    scale of the task, so that a reward is not made so large that a policy collapses under it."""
     gamma = agent.gamma
     others = [
         QLearning(alpha=0.3, gamma=gamma, epsilon=0.05),
         Sarsa(alpha=0.2, gamma=gamma, epsilon=0.15),
-        ActorCritic(alpha=0.2, gamma=gamma, eta=min(rounded(0.08 / math.sqrt(scale)), 100)),
+        ActorCritic(alpha=0.2, gamma=gamma, eta=0.15),
     ]
     return [each for each in others if each != agent]
 
@@ -49,7 +49,7 @@ class Trials:
 
     def __init__(self, search: Search, terms: Terms) -> None:
         self.search, self.terms = search, terms
-        self.learners = list(search.agents or [search.agent, *spread_of(search.agent, terms.scale)])[: search.left]
+        self.learners = list(search.agents or [search.agent, *spread_of(search.agent)])[: search.left]
         search.served, others = self.learners, len(self.learners) - 1
         first = _FIRST_SHARE if others and not search.agents else 1 / len(self.learners)
         self.shares = np.array([first, *[(1 - first) / max(others, 1)] * others])
