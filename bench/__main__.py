@@ -9,8 +9,9 @@ from typing import Any
 
 import click
 
-_TIMINGS = ("peers", "targets", "surface", "signals", "large", "sweeps", "systems")
-BENCHMARKS = (*_TIMINGS, "rules", "transfer", "tasks", "minigrid_tasks", "auto", "methods", "coverage", "ceilings")
+_TIMINGS = ("peers", "targets", "surface", "signals", "large", "sweeps", "systems", "explain")
+_SEARCHES = ("rules", "transfer", "tasks", "minigrid_tasks", "auto", "methods")
+BENCHMARKS = (*_TIMINGS, *_SEARCHES, "coverage", "ceilings", "farming")
 _LIBRARIES = {"fastcritic", "numba", "numpy", "jax", "mushroom-rl", "mushroom_rl"}
 
 
