@@ -26,21 +26,16 @@ def lane_counts(pack: Pack) -> list[int]:
 
 def step_cost(pack: Pack, n_lanes: int, kind: str) -> float:
     """The time of a step in all lanes. `kind` is the width of the policy's floats, or "gradient"."""
-    return (
-        1.0 if n_lanes == 1 else _CHAIN + _PER_GROUP[kind] * n_lanes / pack.group * _WIDER ** math.log2(pack.group / 8)
-    )
+    group_cost = _PER_GROUP[kind] * _WIDER ** math.log2(pack.group / 8)
+    return 1.0 if n_lanes == 1 else _CHAIN + group_cost * n_lanes / pack.group
 
 
 def choose_lanes(pack: Pack, workers: int) -> int:
     """The count that would finish the pack soonest."""
-    # A planner's replays run a group at a time, so more overlap nothing.
-    sure_gain = (
-        pack.group
-        if pack.updates > 1
-        else 32
-        if pack.precision.policy == "float64" or pack.table_bytes(1) < _FAR_BYTES
-        else pack.most_lanes
-    )
+    waits_on_memory = pack.precision.policy == "float32" and pack.table_bytes(1) >= _FAR_BYTES
+    sure_gain = pack.most_lanes if waits_on_memory else 32
+    if pack.updates > 1:  # replays run a group at a time, so more groups overlap nothing
+        sure_gain = pack.group
 
     def fits(n_lanes: int) -> bool:
         needed = pack.table_bytes(n_lanes)
