@@ -84,6 +84,7 @@ def main() -> None:
 
     Start with `fastcritic optimize hunger-thirst`. `fastcritic describe` lists the domains.
     """
-    atexit.register(gc.freeze)  # or Python would end by collecting all that Numba and SciPy have loaded
+    gc.set_threshold(20_000)  # or Python would search all that Numba and SciPy load for garbage, again and again
+    atexit.register(gc.freeze)  # and once more at the end
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name may hold what the encoding lacks

@@ -28,11 +28,12 @@ _VERSIONS = (sys.implementation.cache_tag, numba.__version__, llvmlite.__version
 
 def keep_on_disk(dispatcher: Any) -> None:
     """The function's qualified name must change whenever its code would."""
-    dispatcher._cache = _DiskCache(dispatcher.py_func)
+    dispatcher._cache = _DiskCache(dispatcher.py_func, dispatcher.targetoptions["_nrt"])
 
 
 class _DiskCache(NullCache):
-    def __init__(self, function: Any) -> None:
+    def __init__(self, function: Any, needs_runtime: bool) -> None:
+        self._needs_runtime = needs_runtime
         self._name = f"{function.__module__}.{function.__qualname__}"
         self._beside_source = Path(function.__code__.co_filename).with_name("__pycache__")
 
@@ -46,7 +47,8 @@ class _DiskCache(NullCache):
         return [folder / f"{self._name}-{digest}.nbc" for folder in folders]
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
+        if self._needs_runtime:  # otherwise this would only import all that Numba can compile, in a sixth of a second
+            context.refresh()
         for path in self._paths(signature, context.codegen()):
             with contextlib.suppress(Exception):  # missing or damaged: gzip's checksum keeps bad code from LLVM
                 return CompileResult._rebuild(context, *pickle.loads(gzip.decompress(path.read_bytes())))
