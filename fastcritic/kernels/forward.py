@@ -181,8 +181,7 @@ def _live(variant: Variant) -> Phase:
 
 @functools.cache
 def step_loop(variant: Variant) -> Callable[[World, LifetimeArrays, LearnerTables, Records, StepRange, Any], None]:
-    """The kernel that advances some lifetimes. Its last argument holds the `Buffers` of the learner and of the
-    signals, each None where there is no need of them."""
+    """The kernel that advances some lifetimes. It takes last the learner's and the signals' `Buffers`, or None."""
     config, live = _static_config(variant), _live(variant)
     graph = variant.signals or variant.learner  # without signals, any graph will do to size their unused state
     n_actions, n_lanes, most_groups = variant.n_actions, variant.n_lanes, variant.most_groups

@@ -113,7 +113,6 @@ def optimize(
         with lifetime_bar("Searching", search.left, search.steps, progress) as search.progress:
             entries, snapshots, kept = _run_method(search, chosen)
         seconds, critic, search.progress = time.perf_counter() - began, as_critic(snapshots[-1][1]), None
-
         report = _score(search, critic, sizes.lifetimes, progress)
         measure = functools.partial(assess, search, report, [as_critic(each.candidate) for each in kept[:-1]], progress)
         result = Optimized(
