@@ -6,6 +6,8 @@ if typing.TYPE_CHECKING:  # so that mypy does not take the whole package for one
     from . import plot as plot
     from . import plugins as plugins
     from ._support.errors import InputError as InputError
+    from .agents import DQN as DQN
+    from .agents import PPO as PPO
     from .agents import ActorCritic as ActorCritic
     from .agents import Decay as Decay
     from .agents import DynaQ as DynaQ
@@ -15,6 +17,7 @@ if typing.TYPE_CHECKING:  # so that mypy does not take the whole package for one
     from .agents import QLearning as QLearning
     from .agents import Sarsa as Sarsa
     from .agents import TDDeltaPi as TDDeltaPi
+    from .agents import TileSarsa as TileSarsa
     from .critics.critic import Critic as Critic
     from .critics.critic import RandomCritic as RandomCritic
     from .domains.channels import Channel as Channel
@@ -33,6 +36,8 @@ if typing.TYPE_CHECKING:  # so that mypy does not take the whole package for one
     from .domains.loaders.table import from_table as from_table
     from .domains.loaders.text_map import from_map as from_map
     from .domains.loading import domain as domain
+    from .domains.simulators.domain import Simulator as Simulator
+    from .domains.simulators.function import from_simulator as from_simulator
     from .domains.solution import Solution as Solution
     from .domains.solution import solve as solve
     from .engine.meter import SignalMeter as SignalMeter

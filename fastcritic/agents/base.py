@@ -13,6 +13,7 @@ from fastcritic.kernels.codegen.digest import is_ours
 from fastcritic.kernels.codegen.parts import LEARNERS, LearningRule
 
 AGENTS: dict[str, type["Agent"]] = {}
+_STEP_SIZES = {"alpha": "learning_rate", "learning_rate": "alpha"}  # a learner that lacks one has the other
 
 
 class Agent(Settings):
@@ -80,7 +81,7 @@ class Agent(Settings):
 
     def __str__(self) -> str:
         fields = type(self).model_fields
-        always = ("alpha", "gamma", "tau", "epsilon")
+        always = ("learning_rate", "gamma") if "learning_rate" in fields else ("alpha", "gamma", "tau", "epsilon")
         shown = {key: value for key, value in self if key in always or value != fields[key].default}
         texts = (f"{key} {value:.4g}" if isinstance(value, float) else f"{key} {value}" for key, value in shown.items())
         return f"{fields['name'].default} ({', '.join(texts)})"
@@ -119,7 +120,8 @@ def resolve_agent(agent: AgentLike, default: Agent) -> Agent:
     for key in changes.keys() - fields.keys():
         for owner, kind in AGENTS.items():
             if key in kind.model_fields:
-                raise InputError(f"{key} is a setting of {owner}, but the agent is {name}.")
+                advice = f" Its step size is {rate}." if (rate := _STEP_SIZES.get(key)) else ""
+                raise InputError(f"{key} is a setting of {owner}, but the agent is {name}.{advice}")
     carried = fields if name == default.name else (*Agent.model_fields.keys() - {"name"}, "epsilon")
     kept = {key: value for key, value in default if key in carried and key in fields}
     return AGENTS[name](**{**kept, **changes})

@@ -42,6 +42,17 @@ def ends(rate: float | Decay) -> tuple[float, float]:
     return (rate.start, rate.end) if isinstance(rate, Decay) else (rate, rate)
 
 
+def value_at(rate: float | Decay, now: float, lifetime: int) -> float:
+    """A setting after so many steps of a lifetime."""
+    if not isinstance(rate, Decay):
+        return rate
+    share = min(now / (rate.steps or lifetime), 1.0)
+    if rate.shape == "exponential":
+        return float(rate.start * (rate.end / rate.start) ** share)
+    power = 1 if rate.shape == "linear" else -1
+    return float(((1 - share) * rate.start**power + share * rate.end**power) ** power)
+
+
 def _rate_within(low: float, high: float, allowed: str) -> PlainValidator:
     def validate(value: Any) -> float | Decay:
         if type(value) is float and low <= value <= high:  # a sweep validates one for each cell

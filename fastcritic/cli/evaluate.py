@@ -9,7 +9,7 @@ from fastcritic.cli import options
 from fastcritic.cli.output import show
 
 if TYPE_CHECKING:
-    from fastcritic.domains import FiniteDomain
+    from fastcritic.domains import AnyDomain
 
 
 @click.command()
@@ -34,7 +34,7 @@ def evaluate(critics: tuple[str, ...], signals: tuple[str, ...], as_json: bool, 
         raise click.ClickException(f"The learner's values overflowed under {', '.join(diverged)}.")
 
 
-def _with_signals(domain: "FiniteDomain", critics: tuple[str, ...], texts: tuple[str, ...]) -> dict[str, Any]:
+def _with_signals(domain: "AnyDomain", critics: tuple[str, ...], texts: tuple[str, ...]) -> dict[str, Any]:
     """Each critic as it is, and then with the signals, whose weights replace any that it has for them."""
     from fastcritic.critics import in_order
     from fastcritic.domains import baselines, load_critic

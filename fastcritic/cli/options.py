@@ -8,7 +8,7 @@ import click
 from fastcritic._support.errors import InputError, canonical
 
 if TYPE_CHECKING:
-    from fastcritic.domains import FiniteDomain
+    from fastcritic.domains import AnyDomain
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -96,9 +96,9 @@ def keywords(texts: Iterable[str], option: str) -> dict[str, Any]:
     return once((name.replace("-", "_"), value) for name, value in assignments(texts, option).items())
 
 
-def take_domain(given: dict[str, Any]) -> "FiniteDomain":
+def take_domain(given: dict[str, Any]) -> "AnyDomain":
     """The domain that the options describe. Those options are removed from `given`."""
-    from fastcritic.domains import GYM_PREFIX, load_domain
+    from fastcritic.domains import GYM_PREFIX, load_any_domain
     from fastcritic.domains.loading import COMMON_PARAMETERS
 
     name, chosen = given.pop("domain"), assignments(given.pop("parameters"), "--param")
@@ -109,7 +109,7 @@ def take_domain(given: dict[str, Any]) -> "FiniteDomain":
     if given.get("steps") and given.get("episodes"):
         raise InputError("A lifetime is counted in steps or in episodes: give only one of them.")
     chosen |= {key: value for key in ("objective", "episodes") if (value := given.pop(key, None))}
-    return load_domain(name, **chosen)
+    return load_any_domain(name, **chosen)
 
 
 def take_learner(given: dict[str, Any]) -> dict[str, str]:

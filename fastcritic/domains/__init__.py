@@ -1,6 +1,7 @@
 """Tasks. `domain` says what every one offers, and `loading` is what `fastcritic.domain` calls.
 
 finite/   domains whose environments are tables, and their exact solvers
+simulators/  domains that can only be stepped
 builtin/  one file for each built-in world, or family of worlds
 loaders/  one file for each way to bring in a world of one's own
 """
@@ -21,5 +22,6 @@ from fastcritic.domains.finite.domain import FiniteDomain
 from fastcritic.domains.finite.features import FeatureSet, Transition
 from fastcritic.domains.finite.mdp import MDP, RESTART
 from fastcritic.domains.finite.tables import distinct_rows
-from fastcritic.domains.loading import GYM_PREFIX, DomainLike, load_domain
+from fastcritic.domains.loading import GYM_PREFIX, AnyDomain, DomainLike, load_any_domain, load_domain
 from fastcritic.domains.objectives import EPISODE_RETURN, POLICY_VALUE, SCORE_NAMES, TOTAL
+from fastcritic.domains.simulators.domain import Simulator

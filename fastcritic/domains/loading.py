@@ -19,16 +19,23 @@ from fastcritic.domains.finite.domain import FiniteDomain
 from fastcritic.domains.finite.mdp import MDP
 from fastcritic.domains.loaders import files
 from fastcritic.domains.loaders.arrays import from_solver
-from fastcritic.domains.loaders.gym_env import OWN_PARAMETERS, from_gymnasium, make_environment
+from fastcritic.domains.loaders.gym_env import (
+    OWN_PARAMETERS,
+    AnyDomain,
+    customise_any,
+    from_gymnasium,
+    make_environment,
+)
+from fastcritic.domains.simulators.domain import Simulator
 
 # A mapping holds "name" and the parameters. An MDP, a DataFrame or a Gymnasium environment will do as well.
-DomainLike: TypeAlias = FiniteDomain | str | os.PathLike[str] | Mapping[str, Any]
+DomainLike: TypeAlias = AnyDomain | str | os.PathLike[str] | Mapping[str, Any]
 
 GYM_PREFIX = "gym:"
 COMMON_PARAMETERS = (*list(inspect.signature(customise).parameters)[1:], "split")
 
 
-def load_domain(source: DomainLike | Any, /, **parameters: Any) -> FiniteDomain:
+def load_any_domain(source: DomainLike | Any, /, **parameters: Any) -> AnyDomain:
     """Load a domain, or change one.
 
     Args:
@@ -43,7 +50,7 @@ def load_domain(source: DomainLike | Any, /, **parameters: Any) -> FiniteDomain:
             or to values by name; or a mapping from sets' names to such functions.
             `events` maps names to functions that say whether a `Transition` counts as that event.
             `variables` maps names to functions of a state, or to a value for each state; or it is one function from
-            a state to a mapping.
+            a state to a mapping. For a simulator, it lists new names for them.
             `split` is "test" for the held-out environments.
 
     Returns:
@@ -56,7 +63,7 @@ def load_domain(source: DomainLike | Any, /, **parameters: Any) -> FiniteDomain:
     common = {plain: parameters.pop(key) for key, plain in keys.items() if plain in COMMON_PARAMETERS}
     split = resolve_name("split", common.pop("split", "train"), ["train", "test"])
     load = _named if isinstance(source, str | os.PathLike) else _from_object
-    domain = customise(load(source, parameters), **common)
+    domain = customise_any(load(source, parameters), **common)
     if split == "train" or domain.is_test:
         return domain
     if domain.test is None:
@@ -64,7 +71,16 @@ def load_domain(source: DomainLike | Any, /, **parameters: Any) -> FiniteDomain:
     return domain.test
 
 
-domain = load_domain  # its public name
+domain = load_any_domain  # its public name
+
+
+def load_domain(source: DomainLike | Any, /, **parameters: Any) -> FiniteDomain:
+    """As `load_any_domain`, for work that needs tables."""
+    if isinstance(loaded := load_any_domain(source, **parameters), Simulator):
+        raise loaded.no_table(
+            "This", "use evaluate, optimize or explain, or put its variables in bins with from_function"
+        )
+    return loaded
 
 
 def _is_table(source: Mapping[Any, Any]) -> bool:
@@ -72,7 +88,7 @@ def _is_table(source: Mapping[Any, Any]) -> bool:
     return bool(source) and "name" not in source and all(isinstance(row, Mapping | list) for row in source.values())
 
 
-def _from_object(source: Any, parameters: dict[str, Any]) -> FiniteDomain:
+def _from_object(source: Any, parameters: dict[str, Any]) -> AnyDomain:
     if "pandas" in sys.modules and isinstance(source, sys.modules["pandas"].DataFrame):
         from fastcritic.domains.loaders.table import from_table
 
@@ -81,17 +97,17 @@ def _from_object(source: Any, parameters: dict[str, Any]) -> FiniteDomain:
         return from_gymnasium(source, **parameters)
     if type(source).__module__.startswith(("mdptoolbox.", "hiive.mdptoolbox.", "quantecon.")):
         return from_solver(source, **parameters)
-    if not isinstance(source, FiniteDomain | MDP):
+    if not isinstance(source, AnyDomain | MDP):
         raise InputError(
             f"A {type(source).__name__} is not a domain. For arrays, a function or a list of domains, "
             "see from_arrays, from_function and combine."
         )
     if parameters:
         raise InputError(f"Parameters such as {next(iter(parameters))} apply only to a domain that is given by name.")
-    return source if isinstance(source, FiniteDomain) else new_domain("mdp", [source])
+    return new_domain("mdp", [source]) if isinstance(source, MDP) else source
 
 
-def _named(source: Any, parameters: dict[str, Any]) -> FiniteDomain:
+def _named(source: Any, parameters: dict[str, Any]) -> AnyDomain:
     name = os.fspath(source)
     if name.lower().startswith(GYM_PREFIX):
         identifier, given = name[len(GYM_PREFIX) :].strip(), {key: _literal(each) for key, each in parameters.items()}

@@ -4,8 +4,19 @@ A lifetime is a pure function of its environment, agent, rewards, seed and index
 and the number of workers change no bit of it.
 """
 
-from fastcritic.engine.cohort import LIFETIMES, Cohort, cohorts_of, deal_environments, learner_of
+from fastcritic.engine.cohort import (
+    LIFETIMES,
+    AnyCohort,
+    Cohort,
+    SimulatorCohort,
+    cohorts_of,
+    deal_environments,
+    default_lifetimes,
+    learner_of,
+    step_seconds,
+)
 from fastcritic.engine.gradient import BackwardOptions, Gradients, Stretch, differentiate
-from fastcritic.engine.simulation import Lifetimes, Recording, curve_steps, kept_bytes, simulate
+from fastcritic.engine.lifetimes import Lifetimes, Recording, curve_steps
+from fastcritic.engine.simulation import kept_bytes, simulate
 from fastcritic.engine.tape import unit_peak
 from fastcritic.engine.workers import Progress, run_tasks, worker_count

@@ -1,21 +1,25 @@
 """What the engine is asked to run."""
 
+import itertools
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastcritic._support.errors import InputError, require_memory
 from fastcritic._support.validation import MAX_STEPS
-from fastcritic.agents import Agent, AgentLike, resolve_agent
+from fastcritic.agents import PPO, Agent, AgentLike, Approximator, TileSarsa, resolve_agent
 from fastcritic.critics import Critic, RandomCritic
-from fastcritic.domains import FeatureSet, FiniteDomain, critic_rewards
+from fastcritic.domains import POLICY_VALUE, AnyDomain, Domain, FeatureSet, FiniteDomain, Simulator, critic_rewards
 from fastcritic.engine.call_graphs import SignalPlan, plan_signals
 from fastcritic.kernels.random import scramble
 
 LIFETIMES = 120  # by default, for each critic or cell
+_FEWEST_LIFETIMES, _DEFAULT_SECONDS = 10, 10.0
+_UPDATE_SECONDS, _PYTHON_SECONDS = 4e-9, 1.5e-5
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -34,12 +38,9 @@ class Cohort:
     signals: Mapping[str, float] = field(default_factory=dict)  # weights, as `Critic.signals` has them
 
     def __post_init__(self) -> None:
-        if not 1 <= self.steps <= MAX_STEPS:
-            raise InputError(f"steps should be from 1 to {MAX_STEPS:,}, not {self.steps}.")
-        if self.domain.episodes and self.steps != self.domain.steps:
-            raise InputError(f"A life in {self.domain.name} is counted in episodes, so it cannot be given steps too.")
-        if not (0 <= self.seed < 2**64 and self.indices.start >= 0 and self.indices.step == 1):
-            raise InputError("A seed and a run of consecutive lifetime indices should be 0 or more.")
+        _check_extent(self)
+        if isinstance(self.agent, Approximator):
+            self._check_network()
         if self.plan and not all(map(math.isfinite, self.signals.values())):
             raise InputError(f"The weights of signals should be finite, not {dict(self.signals)}.")
         for name, values, shape in (
@@ -52,10 +53,67 @@ class Cohort:
             if values is not None and not np.isfinite(values).all():
                 raise InputError(f"{name} should be finite, but holds {values[~np.isfinite(values)][0]}.")
 
+    def _check_network(self) -> None:
+        if isinstance(self.agent, TileSarsa):
+            raise InputError(f"tile-sarsa is for simulators, and {self.domain.name} is finite: use sarsa, ppo or dqn.")
+        needs_table = {
+            "A motivation signal": bool(self.signals),
+            "A critic's initial_q": self.initial_q is not None,
+            "The gradient": self.guide is not None,
+            f"The objective {POLICY_VALUE}": self.domain.objective == POLICY_VALUE,
+        }
+        for work in itertools.compress(needs_table, needs_table.values()):
+            raise InputError(f"{work} needs a learner with a table, such as expected-sarsa, not {self.agent.name}.")
+
     @property
     def plan(self) -> SignalPlan | None:
         """How the signals are computed, if there are any."""
         return plan_signals(self.domain, tuple(self.signals)) if self.signals else None
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class SimulatorCohort:
+    """As `Cohort`, in a simulator."""
+
+    domain: Simulator
+    weights: Mapping[str, float]  # by rule, each of which `domain.check_rules` has passed
+    agent: Agent
+    steps: int
+    seed: int
+    indices: range
+
+    def __post_init__(self) -> None:
+        _check_extent(self)
+        if not isinstance(self.agent, Approximator):
+            raise self.domain.no_table(f"The learner {self.agent.name}", "use tile-sarsa, ppo or dqn")
+        if self.domain.action_bounds and not isinstance(self.agent, PPO):
+            raise InputError(f"{self.agent.name} needs discrete actions, and {self.domain.name} has none: use ppo.")
+
+
+AnyCohort: TypeAlias = Cohort | SimulatorCohort
+
+
+def _check_extent(cohort: AnyCohort) -> None:
+    if not 1 <= cohort.steps <= MAX_STEPS:
+        raise InputError(f"steps should be from 1 to {MAX_STEPS:,}, not {cohort.steps}.")
+    if cohort.domain.episodes and cohort.steps != cohort.domain.steps:
+        raise InputError(f"A life in {cohort.domain.name} is counted in episodes, so it cannot be given steps too.")
+    if not (0 <= cohort.seed < 2**64 and cohort.indices.start >= 0 and cohort.indices.step == 1):
+        raise InputError("A seed and a run of consecutive lifetime indices should be 0 or more.")
+
+
+def step_seconds(domain: Domain, agent: Agent) -> float:
+    """About how long a step takes. It is not measured, so the defaults that follow from it are the same everywhere."""
+    is_compiled = domain.dynamics.is_compiled if isinstance(domain, Simulator) else not isinstance(agent, Approximator)
+    return _UPDATE_SECONDS * agent.updates + (0.0 if is_compiled else _PYTHON_SECONDS)
+
+
+def default_lifetimes(domain: Domain, agent: Agent, steps: int) -> int:
+    """LIFETIMES in whole rounds; fewer if they are dear."""
+    affordable = (
+        _DEFAULT_SECONDS / (steps * step_seconds(domain, agent)) if isinstance(agent, Approximator) else math.inf
+    )
+    return domain.whole_rounds(int(min(LIFETIMES, max(_FEWEST_LIFETIMES, affordable))))
 
 
 def deal_environments(n_environments: int, seed: NDArray[np.uint64], index: NDArray[np.uint64]) -> NDArray[np.int64]:
@@ -67,15 +125,21 @@ def deal_environments(n_environments: int, seed: NDArray[np.uint64], index: NDAr
     return decks[np.cumsum(changed) - 1, turn]
 
 
-def learner_of(domain: FiniteDomain, critic: Critic | RandomCritic, agent: AgentLike) -> Agent:
+def learner_of(domain: Domain, critic: Critic | RandomCritic, agent: AgentLike) -> Agent:
     """`agent` replaces or amends the learner that the critic was tuned with, or else the domain's."""
     return resolve_agent(agent, critic.agent or domain.agent)
 
 
 def cohorts_of(
-    domain: FiniteDomain, critic: Critic | RandomCritic, agent: Agent, steps: int, seed: int, indices: range
-) -> Iterator[Cohort]:
+    domain: AnyDomain, critic: Critic | RandomCritic, agent: Agent, steps: int, seed: int, indices: range
+) -> Iterator[Any]:
     """The cohorts that run a loaded critic: one, or for a random critic one for each lifetime."""
+    if isinstance(domain, Simulator):
+        if critic.signals or not isinstance(critic, Critic):
+            work = "A motivation signal" if critic.signals else "A random critic"
+            raise domain.no_table(work, f"write rules on {', '.join(domain.variables)}")
+        yield SimulatorCohort(domain, critic.weights, agent, steps, seed, indices)
+        return
     if isinstance(critic, Critic):
         initial_q = None if critic.initial_q is None else np.array(critic.initial_q)
         features, rewards = critic_rewards(domain, critic)

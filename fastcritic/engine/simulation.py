@@ -1,21 +1,24 @@
 """Running lifetimes forward."""
 
 import functools
+import itertools
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastcritic._support.errors import require_memory
-from fastcritic.domains import EPISODE_RETURN, POLICY_VALUE, TOTAL, FiniteDomain
+from fastcritic.agents import Approximator
+from fastcritic.domains import EPISODE_RETURN, POLICY_VALUE, TOTAL, AnyDomain, Simulator
 from fastcritic.domains.finite.solvers import greedy_policy, policy_values
-from fastcritic.engine.cohort import Cohort
+from fastcritic.engine.cohort import AnyCohort, Cohort
 from fastcritic.engine.dry_run import after_dry_run
 from fastcritic.engine.lanes import call_steps, choose_lanes, plan_workers
+from fastcritic.engine.lifetimes import Lifetimes, Recording, curve_steps
 from fastcritic.engine.packing import Pack, blank_records, pack
+from fastcritic.engine.simulators.running import run_cohorts
 from fastcritic.engine.workers import Progress, run_tasks, worker_count
 from fastcritic.kernels import layout
 from fastcritic.kernels.forward import step_loop
@@ -23,36 +26,6 @@ from fastcritic.kernels.layout import LifetimeArrays, Records, StepRange
 
 _MAX_TASK_LIFETIMES = 4096
 _BYTES_A_LIFETIME = 160  # its results, and its entries in a pack
-
-
-class Recording(NamedTuple):
-    """What to keep of each lifetime, beside its fitness."""
-
-    curve_points: int = 0
-    visits: bool = False
-    q: bool = False
-    trajectory: bool = False
-    events: bool = False
-
-
-@dataclass
-class Lifetimes:
-    """One entry a lifetime, cohort after cohort. What was not recorded is empty."""
-
-    fitness: NDArray[np.float64]  # by the domain's objective; NaN where Q stopped being finite
-    environment: NDArray[np.int64]
-    episodes: NDArray[np.int64]  # finished, by a terminal step, a jump or the time limit
-    steps: NDArray[np.int64]
-    curves: NDArray[np.float64]  # (lifetime, point): fitness so far, at `curve_steps` of the steps or the episodes
-    events: NDArray[np.int64]  # (lifetime, event): counts, in the order of the lifetime's own `domain.events`
-    visits: list[Any]  # steps taken from each state
-    q: list[Any]  # (observation, action), at the end; -inf for an illegal action
-    trajectories: list[Any]  # each step's outcome, an index into the environment's tables
-
-
-def curve_steps(steps: int, points: int) -> NDArray[np.int64]:
-    """So many evenly spaced steps, the last at the end of life."""
-    return np.arange(1, points + 1) * steps // max(points, 1)
 
 
 def lifetime_scores(pack: Pack, span: range, lives: LifetimeArrays, q: NDArray[Any]) -> NDArray[np.float64]:
@@ -73,7 +46,7 @@ def lifetime_scores(pack: Pack, span: range, lives: LifetimeArrays, q: NDArray[A
 
 
 def simulate(
-    cohorts: Sequence[Cohort],
+    cohorts: Sequence[AnyCohort],
     record: Recording | None = None,
     jobs: int | None = None,
     progress: Progress | None = None,
@@ -92,9 +65,9 @@ def simulate(
     record, workers = record or Recording(), worker_count(jobs)
     size = sum(len(cohort.indices) for cohort in cohorts)
     n_events = max((len(cohort.domain.events) for cohort in cohorts), default=0) if record.events else 0
-    kept = sum(
-        16 * len(each.rewards) + len(each.indices) * kept_bytes(each.domain, each.steps, record) for each in cohorts
-    )
+    kept = sum(len(each.indices) * kept_bytes(each.domain, each.steps, record) for each in cohorts)
+    tabular = [each for each in cohorts if isinstance(each, Cohort) and not isinstance(each.agent, Approximator)]
+    kept += sum(16 * len(each.rewards) for each in tabular)
     require_memory(size * (_BYTES_A_LIFETIME + 8 * n_events) + kept, f"Running {size:,} lifetimes")
     out = Lifetimes(
         np.empty(size),
@@ -105,8 +78,19 @@ def simulate(
         np.zeros((size, n_events), np.int64),
         *([None] * size if wanted else [] for wanted in (record.visits, record.q, record.trajectory)),
     )
-    packs = pack(cohorts)
-    for each in packs if n_events else ():
+    packs = pack(tabular) if tabular else []
+    if len(tabular) < len(cohorts):
+        sizes, approximates = zip(*((len(c.indices), isinstance(c.agent, Approximator)) for c in cohorts), strict=True)
+        placed = zip(cohorts, (np.cumsum(sizes) - sizes).tolist(), strict=True)
+        run_cohorts(list(itertools.compress(placed, approximates)), record, workers, progress, out)
+        for each in packs:
+            each.position = np.flatnonzero(~np.repeat(approximates, sizes))[each.position]
+    _run_packs(packs, record, workers, progress, out)
+    return out
+
+
+def _run_packs(packs: list[Pack], record: Recording, workers: int, progress: Progress | None, out: Lifetimes) -> None:
+    for each in packs if out.events.shape[1] else ():
         each.worlds.count_events()
     plans = [(each, 1 if _needs_own_loop(each, record) else choose_lanes(each, workers)) for each in packs]
     workers = plan_workers(packs, workers, max((each.table_bytes(lanes) for each, lanes in plans), default=0))
@@ -117,7 +101,6 @@ def simulate(
     ]
     with after_dry_run(packs):
         run_tasks(tasks, workers, progress)
-    return out
 
 
 def _needs_own_loop(pack: Pack, record: Recording) -> bool:
@@ -125,8 +108,10 @@ def _needs_own_loop(pack: Pack, record: Recording) -> bool:
     return pack.lifespan.episodes > 0 and (record.q or POLICY_VALUE in pack.objectives)
 
 
-def kept_bytes(domain: FiniteDomain, steps: int, record: Recording) -> int:
+def kept_bytes(domain: AnyDomain, steps: int, record: Recording) -> int:
     """Of one lifetime's records."""
+    if isinstance(domain, Simulator):
+        return 8 * (record.curve_points + record.trajectory * steps * domain.dynamics.spaces.rows.registers)
     tables = record.visits * 4 * len(domain.states) + record.q * 8 * math.prod(domain.q_shape)
     return tables + 8 * (record.curve_points + record.trajectory * steps)
 

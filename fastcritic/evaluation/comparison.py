@@ -17,10 +17,10 @@ from fastcritic._support.progress import lifetime_bar
 from fastcritic._support.validation import Count, Seed, Settings, Steps, Whole
 from fastcritic.agents import Agent, AgentLike
 from fastcritic.critics import Critic, RandomCritic
-from fastcritic.domains import DomainLike, FiniteDomain, lifetimes_needed, load_domain, run_settings
+from fastcritic.domains import AnyDomain, DomainLike, FiniteDomain, lifetimes_needed, load_any_domain, run_settings
 from fastcritic.domains.critics import CriticLike, baselines, load_critic
 from fastcritic.engine import Lifetimes, Recording, kept_bytes, simulate, worker_count
-from fastcritic.engine.cohort import LIFETIMES, cohorts_of, learner_of
+from fastcritic.engine.cohort import LIFETIMES, cohorts_of, default_lifetimes, learner_of
 from fastcritic.evaluation.report import Report, Result
 from fastcritic.evaluation.statistics import FURTHER_STEPS, sample_sizes
 
@@ -70,7 +70,8 @@ def evaluate(
         domain: A domain, or anything that `fastcritic.domain` takes.
         critics: A name, a file, a `Critic` or a vector of weights on `features`; a list of these; or a mapping
             from labels to them. By default, plain fitness and the domain's hand-made critics.
-        lifetimes: For each critic. By default 120 in whole rounds of the environments, or more if scores are skewed.
+        lifetimes: For each critic. By default 120 in whole rounds of the environments, or more if scores are skewed;
+            and as few as 10 for a learner that trains networks.
         steps: The length of a lifetime. By default, the domain's.
         episodes: The length of a lifetime in episodes, in place of `steps`.
         agent: A learner; or a learner's name or a mapping of settings, which amend the default one.
@@ -89,12 +90,12 @@ def evaluate(
     Returns:
         Each critic's lifetimes, with their means, intervals and paired differences.
     """
-    domain, jobs = load_domain(domain, episodes=episodes), worker_count(jobs)
+    domain, jobs = load_any_domain(domain, episodes=episodes), worker_count(jobs)
     steps = domain.steps if steps is None else steps
     asked = _EvaluateArguments(lifetimes=lifetimes, steps=steps, seed=seed, curve_points=curve_points)
     chosen = _labelled(domain, critics, features)
     learners = {label: learner_of(domain, critic, agent) for label, critic in chosen.items()}
-    first = asked.lifetimes or domain.whole_rounds(LIFETIMES)
+    first = asked.lifetimes or min(default_lifetimes(domain, each, asked.steps) for each in learners.values())
     points = curve_points_for(domain, asked.steps, first * len(chosen), asked.curve_points)
     record = Recording(points, visits, q, trajectories, events)
     stored = {label: critic.replace(agent=learners[label]).to_data() for label, critic in chosen.items()}
@@ -108,7 +109,7 @@ def evaluate(
     return report
 
 
-def curve_points_for(domain: FiniteDomain, steps: int, lifetimes: int, asked: int | None = None) -> int:
+def curve_points_for(domain: AnyDomain, steps: int, lifetimes: int, asked: int | None = None) -> int:
     """How many points of each learning curve to record, for so many lifetimes in all, if `asked` were wanted."""
     if asked is None:
         asked = _CURVE_POINTS if lifetimes * _CURVE_POINTS <= _CURVE_VALUES else 0
@@ -127,7 +128,7 @@ class Comparison:
     jobs: int | None
     progress: bool
 
-    def report(self, domain: FiniteDomain, lifetimes: int, further_steps: float | None, test: bool = True) -> Report:
+    def report(self, domain: AnyDomain, lifetimes: int, further_steps: float | None, test: bool = True) -> Report:
         """Simulate every critic, and return the report.
 
         Args:
@@ -137,7 +138,7 @@ class Comparison:
                 they are both four times as many and more steps than this.
             test: Whether to run the held-out environments too.
         """
-        needed = lifetimes_needed(domain, self.steps, lifetimes)
+        needed = lifetimes_needed(domain, self.steps, lifetimes) if isinstance(domain, FiniteDomain) else 0
         tested = self.report(domain.test, lifetimes, further_steps) if test and domain.test else None
         first = domain.whole_rounds(max(lifetimes, needed)) if further_steps else lifetimes
         report = self._simulate(domain, range(first))
@@ -152,12 +153,14 @@ class Comparison:
             report.seconds += tested.seconds
         return report
 
-    def _most_lifetimes(self, domain: FiniteDomain, first: int, further_steps: float) -> float:
+    def _most_lifetimes(self, domain: AnyDomain, first: int, further_steps: float) -> float:
+        if first < LIFETIMES:  # they are too dear to add more
+            return first
         steps = self.steps * sum(learner.updates for learner in self.learners.values())
         kept = len(self.critics) * kept_bytes(domain, self.steps, self.record)
         return min(max(4 * first, further_steps / steps), _FURTHER_BYTES / max(kept, 1))
 
-    def _simulate(self, domain: FiniteDomain, indices: range) -> Report:
+    def _simulate(self, domain: AnyDomain, indices: range) -> Report:
         cohorts = [
             cohort
             for label, critic in self.critics.items()
@@ -175,7 +178,7 @@ class Comparison:
         }
         return Report(domain, self.steps, self.seed, results, seconds)
 
-    def _result(self, domain: FiniteDomain, label: str, lifetimes: Lifetimes, own: slice) -> Result:
+    def _result(self, domain: AnyDomain, label: str, lifetimes: Lifetimes, own: slice) -> Result:
         """One critic's part of all the lifetimes that were simulated."""
         fields: dict[str, Any] = {name: np.asarray(getattr(lifetimes, name)[own]) for name in _ARRAYS}
         fields["trajectories"] = lifetimes.trajectories[own]
@@ -200,7 +203,7 @@ def _is_one_critic(critics: Any) -> bool:
     return bool(entries) and all(isinstance(entry, numbers.Real) for entry in entries)
 
 
-def _labelled(domain: FiniteDomain, critics: Any, features: str | None) -> dict[str, Critic | RandomCritic]:
+def _labelled(domain: AnyDomain, critics: Any, features: str | None) -> dict[str, Critic | RandomCritic]:
     """The loaded critics, by labels that are all different."""
     if critics is None:
         critics = baselines(domain)

@@ -15,7 +15,7 @@ from fastcritic._support.errors import InputError, resolve_name
 from fastcritic._support.results import Block, Content, Saved, data_frame
 from fastcritic.agents import Agent
 from fastcritic.critics import Critic, RandomCritic
-from fastcritic.domains import SCORE_NAMES, FiniteDomain, run_settings
+from fastcritic.domains import SCORE_NAMES, AnyDomain, Simulator, run_settings
 from fastcritic.domains.finite.phases import steps_of
 from fastcritic.engine import curve_steps
 from fastcritic.evaluation.statistics import Estimate, Estimates, estimate, estimate_rows
@@ -95,7 +95,7 @@ class Report(Saved):
         test: The report of the same critics in the held-out environments, if there are any.
     """
 
-    domain: FiniteDomain
+    domain: AnyDomain
     steps: int
     seed: int
     results: dict[str, Result]
@@ -277,10 +277,13 @@ class Report(Saved):
 
         Returns:
             One row a step, with states and actions as numbers. A `next_state` of -1 is a jump to a start state.
+            In a simulator: its variables, action, next variables, fitness, endings and the critic's reward.
         """
         result = self[label]
         if not result.trajectories:
             raise InputError("This evaluation kept no trajectories: pass trajectories=True.")
+        if isinstance(self.domain, Simulator):
+            return data_frame(self.domain.trace_columns(result.trajectories[lifetime]))
         return data_frame(steps_of(self.domain, result.environment[lifetime], result.trajectories[lifetime]))
 
     def tables(self) -> dict[str, "pd.DataFrame"]:

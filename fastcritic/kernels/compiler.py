@@ -37,6 +37,11 @@ def inline(function: Function) -> Function:
     return register_jitable(forceinline=True, **_OPTIONS)(function)
 
 
+def subroutine(function: Function) -> Function:
+    """As `inline`, for a helper that is long or seldom called, and so may stay a call."""
+    return register_jitable(**_OPTIONS)(function)
+
+
 def spliced(function: Function) -> Function:
     """As `inline`, but pasted into its caller before any types are known. So its constants stay literals, and what it
     allocates lasts as long as the caller. Numba looks for these two attributes, as `inline="always"` sets them."""
@@ -44,7 +49,7 @@ def spliced(function: Function) -> Function:
     return inline(function)
 
 
-def kernel(function: Function, *variant: object) -> Function:
+def kernel(function: Function, *variant: object, **options: bool) -> Function:
     """Compile `function` on its first call. `variant` is everything that it closes over."""
     # The cache knows a kernel by its name, so each variant and each state of the sources has its own.
     sources = [_sources_digest("kernels"), _sources_digest("agents")]
@@ -52,10 +57,21 @@ def kernel(function: Function, *variant: object) -> Function:
         sources.append(_sources_digest("**/kernels"))
     digest = hashlib.sha256(repr((variant, sources)).encode()).hexdigest()[:16]
     function.__qualname__ = f"{function.__name__}_{digest}"
-    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    compiled = numba.njit(nogil=True, **_OPTIONS | options)(function)
     if not numba.config.DISABLE_JIT:
         keep_on_disk(compiled)
     return compiled
+
+
+_called_by_address: list[Any] = []  # so that their code is never freed
+
+
+def address_of(function: Callable[..., Any], signature: Any, *variant: object) -> int:
+    """Compile a kernel now, and return the address at which it can be called as a C function."""
+    _called_by_address.append(compiled := kernel(function, *variant, no_cfunc_wrapper=False, _nrt=True))
+    compiled.compile(signature)  # type: ignore[attr-defined]
+    result = compiled.overloads[signature.args]  # type: ignore[attr-defined]
+    return int(result.library.get_pointer_to_function(result.fndesc.llvm_cfunc_wrapper_name))
 
 
 @functools.cache

@@ -17,7 +17,8 @@ _SINGLE_DIGAMMA = _DOUBLE_DIGAMMA[-4:]
 
 
 @inline
-def _polynomial(x: Reals, coefficients: tuple[float, ...]) -> Reals:
+def polynomial(x: Reals, coefficients: tuple[float, ...]) -> Reals:
+    """By Horner's rule, with the highest power first."""
     total = full(x, coefficients[0])
     for coefficient in coefficients[1:]:
         total = multiply_add(total, x, coefficient)
@@ -31,7 +32,7 @@ def _log(x: Reals, rest: Reals, series: tuple[float, ...], root_half: int, manti
     exponent = convert(convert(shifted >> mantissa_bits, np.uint32), x) - bias
     mantissa = arithmetic.from_bits((shifted & ((1 << mantissa_bits) - 1)) + root_half)
     s = (mantissa - 1.0 + where(exponent == 0.0, rest, 0.0)) / (mantissa + 1.0)
-    return multiply_add(exponent, LN_2, s * _polynomial(s * s, series))
+    return multiply_add(exponent, LN_2, s * polynomial(s * s, series))
 
 
 @inline
@@ -104,7 +105,7 @@ def _digamma_rest(x: Reals, series: tuple[float, ...], terms: int) -> Reals:
         above, below = multiply_add(above, x + k, below), below * (x + k)
     square = (x + (terms + 0.5)) * (x + (terms + 0.5))
     shared = 1.0 / (below * square)  # one division serves both fractions
-    return shared * multiply_add(below, _polynomial(shared * below, series), -above * square)
+    return shared * multiply_add(below, polynomial(shared * below, series), -above * square)
 
 
 @inline
@@ -126,7 +127,7 @@ def dirichlet_gain(part: Reals, whole: Reals) -> Reals:
 def log_of_compound(x: Reals) -> Reals:
     """x log(1 + 1 / x), for x above 0. From 2 up, a short series needs no logarithm."""
     s = 1.0 / (2.0 * x + 1.0)
-    near = x * s * (_polynomial(s * s, _SINGLE_ATANH) if is_single(x) else _polynomial(s * s, _DOUBLE_ATANH))
+    near = x * s * (polynomial(s * s, _SINGLE_ATANH) if is_single(x) else polynomial(s * s, _DOUBLE_ATANH))
     return where(x < 2.0, x * log1p(1.0 / x), near) if arithmetic.any_lane(x < 2.0) else near
 
 

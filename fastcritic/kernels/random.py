@@ -8,7 +8,7 @@ from fastcritic.kernels.compiler import inline
 from fastcritic.kernels.simd.arithmetic import convert, where
 from fastcritic.kernels.simd.types import Ints, Mask, Reals
 
-_GOLDEN, _FIRST_MIX, _SECOND_MIX = map(np.uint64, (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB))
+GOLDEN, _FIRST_MIX, _SECOND_MIX = map(np.uint64, (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB))
 _LATTICE = np.uint32(1812433253)  # over 2**32, its continued fraction has only 1s and 2s: a very even lattice
 
 
@@ -24,7 +24,7 @@ class Stream(NamedTuple):
 @inline
 def scramble(word: Ints) -> Ints:
     """A one-to-one hash of 64 bits."""
-    word = word + _GOLDEN
+    word = word + GOLDEN
     word = (word ^ (word >> 30)) * _FIRST_MIX
     word = (word ^ (word >> 27)) * _SECOND_MIX
     return word ^ (word >> 31)

@@ -4,7 +4,7 @@ import importlib
 import math
 import re
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeAlias
 
 import numpy as np
 from pydantic import BeforeValidator, Field
@@ -16,11 +16,17 @@ from fastcritic.domains.finite.domain import FiniteDomain
 from fastcritic.domains.loaders import toy_text
 from fastcritic.domains.loaders.function import MAX_STATES
 from fastcritic.domains.loaders.gym_copy import global_random_state_kept, layers_of, legal_now, silent_copy, try_step
-from fastcritic.domains.loaders.gym_explored import RandomSteps, explored_domain
+from fastcritic.domains.loaders.gym_explored import RandomSteps, TooManyStates, explored_domain
 from fastcritic.domains.loaders.gym_sampled import sampled_domain
+from fastcritic.domains.loaders.gym_stepped import flat_space, simulator_domain
 from fastcritic.domains.loaders.gym_table import bare_table_domain, table_domain
+from fastcritic.domains.simulators.defaults import customise_simulator
+from fastcritic.domains.simulators.domain import Simulator
+
+AnyDomain: TypeAlias = FiniteDomain | Simulator
 
 _MOST_SEEDS = 10_000
+_FEW_VALUES = 32  # floats that take no more on a random walk may stand for finitely many states
 
 
 def _listed(value: Any) -> Any:
@@ -72,15 +78,15 @@ def make_environment(identifier: str, **arguments: Any) -> Any:
         raise InputError(f"Gymnasium cannot make {identifier}: {error}{advice if is_unknown else ''}") from None
 
 
-def from_gymnasium(env: Any, *, start: Any = None, name: str | None = None, **options: Any) -> FiniteDomain:
+def from_gymnasium(env: Any, *, start: Any = None, name: str | None = None, **options: Any) -> AnyDomain:
     """A domain from a Gymnasium environment. Its reward becomes fitness, and its `TimeLimit` the time limit.
 
-    One with a table `P` is read from that. Any other is explored, or if its steps are random, sampled. Only copies
-    of it are run, and what was read or explored is checked against its real steps.
+    One with a table `P` is read from that. One with few states is explored, or if its steps are random, sampled. Any
+    other becomes a `Simulator`. Only copies of it are run, and what was read or explored is checked against its steps.
 
     Args:
-        env: One with Discrete actions; or just a table `P[state][action]` that lists (probability, next state, reward,
-            terminated).
+        env: One with Discrete or Box actions; or just a table `P[state][action]` that lists (probability, next state,
+            reward, terminated).
         start: For a table: a state, a list of them or a mapping to chances. By default, `initial_state_distrib` or the
             one state that `reset` gives.
         name: What results call the domain. By default, `gym:ID`.
@@ -98,7 +104,9 @@ def from_gymnasium(env: Any, *, start: Any = None, name: str | None = None, **op
     gymnasium = import_gymnasium()
     name = name or (f"gym:{env.spec.id}" if env.spec else type(env.unwrapped).__name__)
     if not isinstance(space := env.action_space, gymnasium.spaces.Discrete):
-        raise InputError(f"{name} has the actions {space}, and a table needs Discrete ones: wrap it to give it some.")
+        if given or start is not None:
+            raise InputError(f"{name} has the actions {space}, so it is a simulator: leave out {[*given, 'start'][0]}.")
+        return customise_any(simulator_domain(env, name)[0], **options)
     actions = range(int(space.start), int(space.start + space.n))
     tables = [layer.P for layer in layers_of(env) if hasattr(layer, "P")]
     if tables and isinstance(env.observation_space, gymnasium.spaces.Discrete):
@@ -107,7 +115,27 @@ def from_gymnasium(env: Any, *, start: Any = None, name: str | None = None, **op
         return customise(table_domain(env, tables[-1], actions, start, name), **options)
     if start is not None:
         raise InputError(f"{name} has no table P, so it starts where reset puts it: choose with seeds=, not start=.")
-    return customise(_without_table(env, name, actions, Exploring(**given)), **options)
+    if given or flat_space(env.observation_space) is None:
+        return customise(_without_table(env, name, actions, Exploring(**given)), **options)
+    return customise_any(_finite_if_small(env, name, actions), **options)
+
+
+def customise_any(domain: AnyDomain, **options: Any) -> AnyDomain:
+    """`customise`, for either kind of domain."""
+    return customise_simulator(domain, **options) if isinstance(domain, Simulator) else customise(domain, **options)
+
+
+def _finite_if_small(env: Any, name: str, actions: range) -> AnyDomain:
+    simulator = None
+    if env.observation_space.dtype.kind == "f":
+        simulator, n_values = simulator_domain(env, name)
+        if n_values > _FEW_VALUES:
+            return simulator
+    try:
+        return _without_table(env, name, actions, Exploring())
+    except (RandomSteps, TooManyStates) as cause:
+        simulator = simulator or simulator_domain(env, name)[0]
+        return simulator.replace(inferred={**simulator.inferred, "a simulator": f"as it has no table ({cause})"})
 
 
 @global_random_state_kept()
@@ -127,12 +155,13 @@ def _without_table(env: Any, name: str, actions: range, settings: Exploring) -> 
                 if is_countable
                 else "Wrap it to observe its state as Discrete or MultiDiscrete"
             )
-            raise InputError(
+            raise RandomSteps(
                 f"The steps of {name} are random: {cause}. {remedy}, and it is sampled; or list its outcomes with "
                 "from_function."
             ) from None
     except InputError as error:
-        raise InputError(f"Cannot explore {name}. {error}") from None
+        kind = TooManyStates if isinstance(error, TooManyStates) else InputError
+        raise kind(f"Cannot explore {name}. {error}") from None
     domain = sampled_domain(env, name, actions, settings.seeds[0], settings.samples)
     return customise(domain, variables=toy_text.observed_variables(env.unwrapped))
 

@@ -26,6 +26,10 @@ class RandomSteps(InputError):
     """The same action in the same state does not always do the same."""
 
 
+class TooManyStates(InputError):
+    """An environment is too large for a table."""
+
+
 class _Explored(NamedTuple):
     """One layout. States are numbered as they were met, from the start."""
 
@@ -134,7 +138,7 @@ def _check_growth(parts: list[dict[str, Hashable]], max_states: int) -> None:
     is_real = len(values[name]) > _MOST_REAL_VALUES and _is_real(parts[-1][name])
     if is_real or len(parts) > max_states:
         remedy = "round it to a few values" if is_real else "raise max_states, or take a smaller task"
-        raise InputError(
+        raise TooManyStates(
             f"It has over {len(parts) - 1:,} states, in which {name} takes {len(values[name]):,} values. If that only "
             f"keeps a record, pass ignore={name}. Otherwise {remedy}."
         )

@@ -3,6 +3,7 @@
 import ast
 import hashlib
 import inspect
+import random
 import textwrap
 from collections.abc import Callable, Iterator
 from types import CellType, CodeType, FunctionType, ModuleType
@@ -13,6 +14,7 @@ import numpy as np
 from fastcritic.kernels.compiler import inline
 
 _LIBRARIES = {"fastcritic", "math", "numba", "numpy"}
+_GENERATORS = random.Random, np.random.Generator, np.random.RandomState
 
 
 def is_ours(function: Callable[..., Any]) -> bool:
@@ -38,7 +40,7 @@ def _names(function: FunctionType) -> list[str]:
     return sorted({name for code in _codes(function.__code__) for name in code.co_names})
 
 
-def frozen(thing: Any, made: dict[int, Any]) -> Any:
+def frozen(thing: Any, made: dict[int, Any], mark: Callable[[Any], Any] = inline) -> Any:
     """A copy, ready to compile, that no later assignment can change; so its hash stays true to it."""
     thing = getattr(thing, "py_func", thing)
     if not (isinstance(thing, FunctionType) and _is_users(thing)):
@@ -47,11 +49,27 @@ def frozen(thing: Any, made: dict[int, Any]) -> Any:
         # Numba's cache imports a function's module by name, and the same code may next be loaded under another.
         scope, cells = {"__name__": "__main__"}, thing.__closure__ or ()
         closure = tuple(CellType() for _ in cells)
-        made[id(thing)] = inline(FunctionType(thing.__code__, scope, thing.__name__, thing.__defaults__, closure))
-        scope |= {name: frozen(thing.__globals__[name], made) for name in _names(thing) if name in thing.__globals__}
+        made[id(thing)] = mark(FunctionType(thing.__code__, scope, thing.__name__, thing.__defaults__, closure))
+        used = [name for name in _names(thing) if name in thing.__globals__]
+        scope |= {name: frozen(thing.__globals__[name], made, mark) for name in used}
         for copy, cell in zip(closure, cells, strict=True):
-            copy.cell_contents = frozen(cell.cell_contents, made)
+            copy.cell_contents = frozen(cell.cell_contents, made, mark)
     return made[id(thing)]
+
+
+def uses_global_random(function: FunctionType) -> bool:
+    """Whether a function or a helper of it names the module `random` or `numpy.random`, or a generator of its own."""
+    waiting, met = [function], {function}
+    for each in waiting:
+        used = [each.__globals__.get(name) for name in _names(each)]
+        used = [getattr(thing, "py_func", thing) for thing in used + [c.cell_contents for c in each.__closure__ or ()]]
+        owners = [getattr(thing, "__self__", thing) for thing in used]
+        if "random" in _names(each) or any(isinstance(owner, _GENERATORS) for owner in owners):
+            return True
+        helpers = {thing for thing in used if isinstance(thing, FunctionType) and _is_users(thing)} - met
+        waiting += helpers
+        met |= helpers
+    return False
 
 
 def source_digest(*things: Any) -> str:

@@ -8,7 +8,19 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from fastcritic.kernels.simd.types import Emit, Form, Ints, LanesType, Mask, Reals, broadcast, define, primitive
+from fastcritic.kernels.simd.types import (
+    INT32,
+    Emit,
+    Form,
+    Ints,
+    LanesType,
+    Mask,
+    Reals,
+    broadcast,
+    define,
+    primitive,
+    shuffle,
+)
 
 _BINARY = [(LanesType, LanesType), (LanesType, types.Number), (types.Number, LanesType)]
 _INSTRUCTIONS = {  # for floats, and for integers and masks
@@ -178,6 +190,24 @@ def where(mask: Mask, chosen: Any, otherwise: Any) -> Any:
         One or the other in each lane.
     """
     return np.where(mask, chosen, otherwise)
+
+
+def _sum_form(lanes: LanesType) -> Form:
+    def emit(_: Any, builder: Any, value: Any) -> Any:
+        while (count := value.type.count) > 1:
+            halves = range(count // 2), range(count // 2, count)
+            value = builder.fadd(*(shuffle(builder, value, value, half) for half in halves))
+        return builder.extract_element(value, INT32(0))
+
+    return lanes.dtype, emit
+
+
+@primitive(_sum_form)
+def lane_sum(value: Reals) -> float:
+    """The sum over the lanes, whose count is a power of 2. Halves are added until one is left."""
+    while len(value) > 1:
+        value = value[: len(value) // 2] + value[len(value) // 2 :]
+    return value[0]
 
 
 def _any_form(mask: LanesType) -> Form:
