@@ -7,7 +7,7 @@ import importlib
 import pkgutil
 
 from fastcritic.agents.actor_critic import ActorCritic
-from fastcritic.agents.approximate import Approximator
+from fastcritic.agents.approximate import Approximator, NetworkLearner
 from fastcritic.agents.base import AGENTS, Agent, AgentLike, agent_from, resolve_agent
 from fastcritic.agents.dqn import DQN
 from fastcritic.agents.dyna import DynaQ, DynaQPlus

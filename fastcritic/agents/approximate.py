@@ -1,14 +1,14 @@
 """What the learners without a table share. Their equations are in `kernels/simulators`."""
 
 import itertools
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BeforeValidator, Field
 
 from fastcritic._support.errors import InputError
 from fastcritic._support.validation import Whole
 from fastcritic.agents.base import Agent
-from fastcritic.agents.schedules import Alpha
+from fastcritic.agents.schedules import Alpha, ends
 from fastcritic.kernels.codegen.parts import LearningRule
 
 Size = Annotated[Whole, Field(ge=1, le=10**8)]
@@ -43,12 +43,18 @@ class NetworkLearner(Approximator):
 
     alpha: ClassVar[float] = 0.0  # type: ignore[misc]
     initial_q: ClassVar[float] = 0.0  # type: ignore[misc]
+    _haste: ClassVar[float] = 1.0  # a further factor on a hastened learner's rate
     learning_rate: Alpha
     net_arch: Annotated[tuple[Annotated[Whole, Field(ge=1, le=2048)], ...], BeforeValidator(_widths)] = Field(
         default=(64, 64), max_length=8
     )
     norm_obs: bool = False
     norm_reward: bool = False
+
+    def hastened(self, factor: int) -> Self:
+        """A smaller learner that learns about as much as this one, in a life that is `factor` times as short."""
+        rate = min(max(ends(self.learning_rate)) * factor * self._haste, 0.01)
+        return self.replace(learning_rate=rate, net_arch=[min(width, 32) for width in self.net_arch[:2]])
 
     @property
     def n_weights(self) -> int:

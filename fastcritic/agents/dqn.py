@@ -1,6 +1,6 @@
 """Deep Q-learning (Mnih et al. 2015). Its equations are in `kernels/simulators/dqn.py`."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
 from pydantic import Field
 
@@ -43,6 +43,10 @@ class DQN(NetworkLearner):
     exploration_initial_eps: Chance = 1.0
     exploration_final_eps: Chance = 0.05
     max_grad_norm: float = Field(default=10.0, gt=0)
+
+    def hastened(self, factor: int) -> Self:
+        spans = {name: -(-getattr(self, name) // factor) for name in ("target_update_interval", "learning_starts")}
+        return super().hastened(factor).replace(**spans)
 
     @property
     def updates(self) -> int:

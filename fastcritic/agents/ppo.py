@@ -1,6 +1,6 @@
 """Proximal policy optimization (Schulman et al. 2017). Its equations are in `kernels/simulators/ppo.py`."""
 
-from typing import Annotated
+from typing import Annotated, ClassVar, Self
 
 from pydantic import Field
 
@@ -28,6 +28,7 @@ class PPO(NetworkLearner):
         max_grad_norm: The gradient is clipped to this.
     """
 
+    _haste: ClassVar[float] = 2.5  # for half the epochs, and half the width
     name: str = "ppo"
     learning_rate: Alpha = 3e-4
     n_steps: Size = 2048
@@ -39,6 +40,10 @@ class PPO(NetworkLearner):
     ent_coef: float = 0.0
     vf_coef: float = Field(default=0.5, ge=0)
     max_grad_norm: float = Field(default=0.5, gt=0)
+
+    def hastened(self, factor: int) -> Self:
+        n_steps = max(self.n_steps // factor, min(self.n_steps, self.batch_size))
+        return super().hastened(factor).replace(n_steps=n_steps, n_epochs=-(-self.n_epochs // 2))
 
     @property
     def updates(self) -> int:

@@ -12,6 +12,7 @@ from fastcritic.engine.cohort import (
     cohorts_of,
     deal_environments,
     default_lifetimes,
+    is_dear,
     learner_of,
     step_seconds,
 )

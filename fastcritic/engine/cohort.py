@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 
 from fastcritic._support.errors import InputError, require_memory
 from fastcritic._support.validation import MAX_STEPS
-from fastcritic.agents import PPO, Agent, AgentLike, Approximator, TileSarsa, resolve_agent
+from fastcritic.agents import PPO, Agent, AgentLike, Approximator, NetworkLearner, TileSarsa, resolve_agent
 from fastcritic.critics import Critic, RandomCritic
 from fastcritic.domains import POLICY_VALUE, AnyDomain, Domain, FeatureSet, FiniteDomain, Simulator, critic_rewards
 from fastcritic.engine.call_graphs import SignalPlan, plan_signals
 from fastcritic.kernels.random import scramble
 
 LIFETIMES = 120  # by default, for each critic or cell
-_FEWEST_LIFETIMES, _DEFAULT_SECONDS = 10, 10.0
+_DEAR_LIFETIMES = 16
 _UPDATE_SECONDS, _PYTHON_SECONDS = 4e-9, 1.5e-5
 
 
@@ -77,6 +77,7 @@ class SimulatorCohort:
 
     domain: Simulator
     weights: Mapping[str, float]  # by rule, each of which `domain.check_rules` has passed
+    discount: float  # at which potentials are paid
     agent: Agent
     steps: int
     seed: int
@@ -108,12 +109,14 @@ def step_seconds(domain: Domain, agent: Agent) -> float:
     return _UPDATE_SECONDS * agent.updates + (0.0 if is_compiled else _PYTHON_SECONDS)
 
 
-def default_lifetimes(domain: Domain, agent: Agent, steps: int) -> int:
-    """LIFETIMES in whole rounds; fewer if they are dear."""
-    affordable = (
-        _DEFAULT_SECONDS / (steps * step_seconds(domain, agent)) if isinstance(agent, Approximator) else math.inf
-    )
-    return domain.whole_rounds(int(min(LIFETIMES, max(_FEWEST_LIFETIMES, affordable))))
+def is_dear(domain: Domain, agent: Agent) -> bool:
+    """Whether a step takes microseconds, as it does with a network or in Python."""
+    return isinstance(agent, NetworkLearner) or (isinstance(domain, Simulator) and not domain.dynamics.is_compiled)
+
+
+def default_lifetimes(domain: Domain, agent: Agent) -> int:
+    """For each critic, in whole rounds."""
+    return domain.whole_rounds(_DEAR_LIFETIMES if is_dear(domain, agent) else LIFETIMES)
 
 
 def deal_environments(n_environments: int, seed: NDArray[np.uint64], index: NDArray[np.uint64]) -> NDArray[np.int64]:
@@ -138,7 +141,8 @@ def cohorts_of(
         if critic.signals or not isinstance(critic, Critic):
             work = "A motivation signal" if critic.signals else "A random critic"
             raise domain.no_table(work, f"write rules on {', '.join(domain.variables)}")
-        yield SimulatorCohort(domain, critic.weights, agent, steps, seed, indices)
+        discount = domain.agent.gamma if critic.discount is None else critic.discount
+        yield SimulatorCohort(domain, critic.weights, discount, agent, steps, seed, indices)
         return
     if isinstance(critic, Critic):
         initial_q = None if critic.initial_q is None else np.array(critic.initial_q)

@@ -20,7 +20,7 @@ from fastcritic.critics import Critic, RandomCritic
 from fastcritic.domains import AnyDomain, DomainLike, FiniteDomain, lifetimes_needed, load_any_domain, run_settings
 from fastcritic.domains.critics import CriticLike, baselines, load_critic
 from fastcritic.engine import Lifetimes, Recording, kept_bytes, simulate, worker_count
-from fastcritic.engine.cohort import LIFETIMES, cohorts_of, default_lifetimes, learner_of
+from fastcritic.engine.cohort import cohorts_of, default_lifetimes, is_dear, learner_of
 from fastcritic.evaluation.report import Report, Result
 from fastcritic.evaluation.statistics import FURTHER_STEPS, sample_sizes
 
@@ -71,7 +71,7 @@ def evaluate(
         critics: A name, a file, a `Critic` or a vector of weights on `features`; a list of these; or a mapping
             from labels to them. By default, plain fitness and the domain's hand-made critics.
         lifetimes: For each critic. By default 120 in whole rounds of the environments, or more if scores are skewed;
-            and as few as 10 for a learner that trains networks.
+            but 16 for a learner that trains networks, or a simulator that is stepped in Python.
         steps: The length of a lifetime. By default, the domain's.
         episodes: The length of a lifetime in episodes, in place of `steps`.
         agent: A learner; or a learner's name or a mapping of settings, which amend the default one.
@@ -95,7 +95,7 @@ def evaluate(
     asked = _EvaluateArguments(lifetimes=lifetimes, steps=steps, seed=seed, curve_points=curve_points)
     chosen = _labelled(domain, critics, features)
     learners = {label: learner_of(domain, critic, agent) for label, critic in chosen.items()}
-    first = asked.lifetimes or min(default_lifetimes(domain, each, asked.steps) for each in learners.values())
+    first = asked.lifetimes or min(default_lifetimes(domain, each) for each in learners.values())
     points = curve_points_for(domain, asked.steps, first * len(chosen), asked.curve_points)
     record = Recording(points, visits, q, trajectories, events)
     stored = {label: critic.replace(agent=learners[label]).to_data() for label, critic in chosen.items()}
@@ -154,7 +154,7 @@ class Comparison:
         return report
 
     def _most_lifetimes(self, domain: AnyDomain, first: int, further_steps: float) -> float:
-        if first < LIFETIMES:  # they are too dear to add more
+        if any(is_dear(domain, learner) for learner in self.learners.values()):
             return first
         steps = self.steps * sum(learner.updates for learner in self.learners.values())
         kept = len(self.critics) * kept_bytes(domain, self.steps, self.record)

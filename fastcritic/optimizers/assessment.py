@@ -8,16 +8,17 @@ from fastcritic._support.formatting import interval, number
 from fastcritic._support.results import Block
 from fastcritic.agents import Agent
 from fastcritic.critics import RULES, Critic
-from fastcritic.domains import fixed_critic, lifetimes_needed
-from fastcritic.engine import Recording, learner_of
+from fastcritic.domains import fixed_critic
+from fastcritic.engine import Recording, is_dear, learner_of
 from fastcritic.evaluation.comparison import Comparison
 from fastcritic.evaluation.report import Report
 from fastcritic.optimizers.search import Search
 from fastcritic.optimizers.tuning import tuned
 
 _TUNING_SHARE, _TUNING_LIFETIMES = 0.03, (40, 4000)  # of what the search spent, for each of two rewards
+_DEAR_TUNING = 20
 _FOUND, _OWN, _MYOPIC = "found", "own", "gamma 0"
-_LIFETIMES = 300
+_LIFETIMES, _DEAR_LIFETIMES = 300, 6
 _AS_WELL = 0.05  # of the gain
 
 
@@ -82,6 +83,7 @@ def _compared(report: Report, found: str, own: str) -> dict[str, float]:
 
 def _tuned_pair(search: Search, critics: Sequence[Critic], agent: Agent) -> list[Agent]:
     budget = int(min(max(_TUNING_SHARE * search.used, _TUNING_LIFETIMES[0]), _TUNING_LIFETIMES[1]))
+    budget = min(_DEAR_TUNING, search.used // 4) if is_dear(search.domain, agent) else budget
     return [tuned(search.afresh(), critic, agent, budget) for critic in critics]
 
 
@@ -89,9 +91,8 @@ def assess(search: Search, scored: Report, found: Sequence[Critic], progress: bo
     """Measure the first critic of a report, and the shorter ones of those that its search `found`."""
     critic = fixed_critic(search.domain, next(iter(scored.results.values())).critic)
     shorter = [each for each in found if len(each.weights) < len(critic.weights)]
-    lifetimes = max(
-        search.domain.whole_rounds(min(scored.n_lifetimes, _LIFETIMES)), lifetimes_needed(search.domain, search.steps)
-    )
+    most = _DEAR_LIFETIMES if is_dear(search.domain, search.agent) else _LIFETIMES
+    lifetimes = max(search.domain.whole_rounds(min(scored.n_lifetimes, most)), search.fewest_lifetimes)
     domain, own = search.domain, fixed_critic(search.domain, "naive")
     first = learner_of(domain, critic, None)
     learners = [first, *search.served[1:]]

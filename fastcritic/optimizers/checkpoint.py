@@ -21,7 +21,7 @@ from fastcritic import LIFETIMES_VERSION
 from fastcritic._support.errors import InputError
 from fastcritic._support.files import checksum, replacing
 from fastcritic.critics import Critic, provenance
-from fastcritic.engine import Cohort
+from fastcritic.engine import AnyCohort, SimulatorCohort
 from fastcritic.optimizers.space import Candidate, as_critic
 
 CHECKPOINT_FILE = "checkpoint.sqlite"
@@ -31,9 +31,13 @@ _PAUSE, _SHARE = 1.0, 0.02  # the fewest seconds between saves of the best criti
 Arrays = Sequence[NDArray[Any]]
 
 
-def _key(cohorts: Sequence[Cohort], request: str) -> bytes:
+def _key(cohorts: Sequence[AnyCohort], request: str) -> bytes:
     digest = hashlib.sha256(f"{_FORMAT_VERSION} {LIFETIMES_VERSION} {request}".encode())
     for cohort in cohorts:
+        if isinstance(cohort, SimulatorCohort):
+            own = cohort.domain.fingerprint, cohort.weights, cohort.discount, cohort.steps, cohort.seed, cohort.indices
+            digest.update(f"{own} {cohort.agent.model_dump_json()}".encode())
+            continue
         settings = cohort.domain.fingerprint, cohort.features.fingerprint, cohort.steps, cohort.seed, cohort.indices
         digest.update(f"{settings} {cohort.agent.model_dump_json()}".encode())
         if code := provenance.hashes(cohort.signals, cohort.agent) or cohort.signals:
@@ -66,7 +70,7 @@ class SearchCheckpoint:
         except sqlite3.DatabaseError as error:
             raise InputError(f"The checkpoint {self.path} is damaged ({error}). Delete it to start again.") from None
 
-    def recall(self, cohorts: Sequence[Cohort], request: str, compute: Callable[[], Arrays]) -> tuple[Arrays, bool]:
+    def recall(self, cohorts: Sequence[AnyCohort], request: str, compute: Callable[[], Arrays]) -> tuple[Arrays, bool]:
         """What `compute` gives for the cohorts, and whether it was already here."""
         key = _key(cohorts, request)
         if stored := self._execute("SELECT arrays FROM batches WHERE key = ?", key):

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import math
 import os
+import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -14,10 +15,19 @@ from threadpoolctl import threadpool_limits
 from fastcritic._support.errors import InputError, resolve_name
 from fastcritic._support.files import Numbered, claimed
 from fastcritic._support.progress import lifetime_bar
-from fastcritic.agents import AgentLike
+from fastcritic.agents import AgentLike, Approximator
 from fastcritic.critics import Critic, provenance
-from fastcritic.domains import CriticLike, DomainLike, baselines, fixed_critic, load_critic, load_domain, run_settings
-from fastcritic.engine import Recording, learner_of
+from fastcritic.domains import (
+    CriticLike,
+    DomainLike,
+    FiniteDomain,
+    baselines,
+    fixed_critic,
+    load_any_domain,
+    load_critic,
+    run_settings,
+)
+from fastcritic.engine import Recording, default_lifetimes, is_dear, learner_of
 from fastcritic.evaluation.comparison import Comparison, curve_points_for
 from fastcritic.evaluation.report import Report
 from fastcritic.optimizers.assessment import assess
@@ -26,6 +36,7 @@ from fastcritic.optimizers.checkpoint import CHECKPOINT_FILE, SearchCheckpoint
 from fastcritic.optimizers.cma import Cma
 from fastcritic.optimizers.evolution import Evolution
 from fastcritic.optimizers.exhaustive import Exhaustive
+from fastcritic.optimizers.forecast import forecast
 from fastcritic.optimizers.gradient.method import GradientAscent
 from fastcritic.optimizers.result import OPTIMIZED, HistoryRow, Optimized
 from fastcritic.optimizers.rules.method import Rules, why_unfit
@@ -96,8 +107,9 @@ def optimize(
         The critic that was found, its score on lifetimes that the search never saw, and the search's history.
     """
     constraints = Constraints(bounds=bounds, fixed=fixed, tune=tune, signals=signals)
-    search = Search(load_domain(domain, episodes=episodes), features, agent, start, constraints, steps, seed, jobs)
-    search.domain.require_fitness()
+    search = Search(load_any_domain(domain, episodes=episodes), features, agent, start, constraints, steps, seed, jobs)
+    if isinstance(search.domain, FiniteDomain):
+        search.domain.require_fitness()
     sizes = SearchSizes(budget=budget, lifetimes=lifetimes)
     options |= {name: value for name, value in (("iterations", iterations), ("terms", terms)) if value is not None}
     chosen = _method(search, method or default_method(search, options), sizes.budget, options)
@@ -106,6 +118,8 @@ def optimize(
     settings = _settings(search, chosen, sizes.lifetimes)
 
     with claimed(out, settings) as folder, _checkpointed(search, folder):
+        if progress and isinstance(search.agent, Approximator):
+            print(forecast(search), file=sys.stderr)
         began = time.perf_counter()
         with lifetime_bar("Searching", search.left, search.steps, progress) as search.progress:
             entries, snapshots, kept = _run_method(search, chosen)
@@ -123,6 +137,8 @@ def optimize(
 
 def default_method(search: Search, options: Iterable[str] = ()) -> str:
     """Rules, unless something was asked for that only a search over features can do."""
+    if isinstance(search.agent, Approximator):
+        return Rules.name
     return Auto.name if why_unfit(search) and "terms" not in options and len(search.agents) < 2 else Rules.name
 
 
@@ -135,6 +151,8 @@ def _score(search: Search, critic: Critic, lifetimes: int | None, progress: bool
     critics |= {name: each.replace(agent=search.agent) for name, each in others.items()}
     learners = {name: learner_of(domain, each, None) for name, each in critics.items()}
     first = lifetimes or domain.whole_rounds(min(_SCORING_LIFETIMES, max(30, _SCORING_STEPS // steps)))
+    if is_dear(domain, search.agent):
+        first = lifetimes or default_lifetimes(domain, search.agent)
     record = Recording(curve_points_for(domain, steps, first * len(critics)), events=True)
     comparison = Comparison(critics, learners, steps, search.seed, record, search.jobs, progress)
     return comparison.report(domain, first, None if lifetimes else _FURTHER_STEPS)

@@ -3,17 +3,25 @@
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastcritic._support.errors import InputError
 from fastcritic._support.validation import MAX_LIFETIMES, Count, Seed, Settings, Steps
-from fastcritic.agents import AgentLike, resolve_agent
+from fastcritic.agents import AgentLike, NetworkLearner, resolve_agent
 from fastcritic.critics import RULES, Critic
-from fastcritic.domains import CriticLike, DomainLike, FiniteDomain, fixed_critic, lifetimes_needed, load_domain
-from fastcritic.engine import Cohort, Progress, deal_environments, simulate, worker_count
+from fastcritic.domains import (
+    CriticLike,
+    DomainLike,
+    FiniteDomain,
+    Simulator,
+    fixed_critic,
+    lifetimes_needed,
+    load_any_domain,
+)
+from fastcritic.engine import Cohort, Progress, deal_environments, simulate, step_seconds, worker_count
 from fastcritic.optimizers.checkpoint import Arrays, SearchCheckpoint
 from fastcritic.optimizers.space import Candidate, Constraints, Space
 
@@ -21,6 +29,8 @@ DEFAULT_STEPS = 6 * 10**9  # of a whole search
 _MOST_LIFETIMES = 100_000  # by default, however short they are
 _BATCH_STEPS = 2**30  # a few seconds of work: the most that a kill can lose
 _BATCH_VALUES = 2**24
+_BATCH_NETWORKS = 64  # lifetimes
+_HASTE = 4  # how many times as short the lives are in which rewards are screened
 
 
 class SearchSizes(Settings):
@@ -46,10 +56,12 @@ class Search:
         seed: int = 0,
         jobs: int | None = None,
     ) -> None:
-        self.domain = load_domain(domain)
+        self.domain: Any = load_any_domain(domain)  # only the search for rules takes a simulator
         sizes = SearchSizes(steps=self.domain.steps if steps is None else steps, seed=seed)
         self.steps, self.seed = sizes.steps, sizes.seed
-        lifetimes_needed(self.domain, self.steps)
+        self.fewest_lifetimes = (
+            lifetimes_needed(self.domain, self.steps) if isinstance(self.domain, FiniteDomain) else 1
+        )
         self.start = None if start is None else fixed_critic(self.domain, start, features)
         if self.start and self.start.signals:  # they are searched too
             constraints = constraints.replace(signals=(*constraints.signals, *self.start.signals))
@@ -88,8 +100,24 @@ class Search:
         """The same problem, with nothing spent and no checkpoint."""
         return Search(self.domain, None, self.agent, None, Constraints(), self.steps, self.seed, self.jobs)
 
+    def screening(self, lifetimes: float) -> "Search":
+        """The same problem for hastened learners in short lives, with as many as cost so many of this search's."""
+        agents = [each.hastened(_HASTE) if isinstance(each, NetworkLearner) else each for each in self.served]
+        domain = self.of_length(1 / _HASTE) if self.domain.episodes else self.domain
+        cheap = Search(domain, None, agents, None, Constraints(), max(1, self.steps // _HASTE), self.seed, self.jobs)
+        costs = [sum(step_seconds(domain, each) for each in own) for own in (agents, self.served)]
+        price = costs[0] / costs[1]  # of a step
+        self.spend(lifetimes)
+        cheap.budget, cheap.checkpoint = int(lifetimes * self.steps / cheap.steps / price), self.checkpoint
+        cheap._next_index = self.fresh(self.domain.whole_rounds(100 * cheap.budget)).start
+        if progress := self.progress:
+            cheap.progress = lambda steps: progress(round(steps * price))
+        return cheap
+
     def space(self, features: str | None = None) -> Space:
         """The space on a feature set: by default the search's own, the start's, or else the domain's."""
+        if isinstance(self.domain, Simulator):
+            raise self.domain.no_table("A search over features", "search for rules, which is the default method")
         name = features or self.features or (self.start.features if self.start else None)
         name = RULES if name == RULES else self.domain.feature_set_name(None if name == "function" else name)
         if name not in self._spaces:
@@ -149,6 +177,8 @@ class Search:
         waiting, parts = iter(cohorts), list[NDArray[np.float64]]()
         for first in waiting:
             at_once = min(max(_BATCH_STEPS // first.steps, 512) // len(first.indices), _BATCH_VALUES // n_kinds)
+            if isinstance(first.agent, NetworkLearner):
+                at_once = _BATCH_NETWORKS // len(first.indices)
             parts += self.run_batch([first, *itertools.islice(waiting, max(at_once - 1, 0))], "fitness", self._simulate)
         return np.concatenate(parts)
 

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastcritic._support.errors import InputError
-from fastcritic.agents import Agent
+from fastcritic.agents import PPO, Agent, NetworkLearner, ends
 from fastcritic.critics import Critic
-from fastcritic.engine import cohorts_of
+from fastcritic.engine import Cohort, cohorts_of
 from fastcritic.optimizers.racing import rounds
 from fastcritic.optimizers.search import Search
 
@@ -53,17 +53,33 @@ def _varied(agent: Agent, size: float, spread: float | None, random: np.random.G
     return agent
 
 
+def _usual_remedies(agent: NetworkLearner) -> list[Agent]:
+    """What people try first, since there are too few lifetimes for a search: normalizing, haste, and less discount."""
+    quick = agent.hastened(4).replace(net_arch=agent.net_arch, learning_rate=min(3 * max(ends(agent.learning_rate)), 1))
+    quick = (
+        quick.replace(n_epochs=agent.n_epochs) if isinstance(agent, PPO) else quick.replace(target_update_interval=500)
+    )
+    scaled = [each.replace(norm_obs=True, norm_reward=isinstance(agent, PPO)) for each in (agent, quick)]
+    return list(dict.fromkeys([agent, quick, *scaled, *(each.replace(gamma=0.95) for each in (quick, *scaled))]))
+
+
 def tuned(search: Search, critic: Critic, agent: Agent, budget: int) -> Agent:
     """The best settings of a learner that races find with so many lifetimes. They are added to the search's budget."""
     domain, search.budget = search.domain, search.used + budget
     [usual] = cohorts_of(domain, critic, agent, search.steps, search.seed, range(1))
-    size = float(abs(usual.rewards).max()) or 1.0
+    paid = usual.rewards if isinstance(usual, Cohort) else np.array([*usual.weights.values()])
+    size = float(abs(paid).max()) or 1.0
 
     def fitness(agents: Sequence[Agent], indices: range) -> NDArray[np.float64]:
         cohorts = (dataclasses.replace(usual, agent=each, indices=indices) for each in agents)
-        return search.run(cohorts, len(usual.rewards)).reshape(len(agents), -1)
+        return search.run(cohorts, len(paid)).reshape(len(agents), -1)
 
     best = [agent]
+    if isinstance(agent, NetworkLearner):
+        agents = _usual_remedies(agent)
+        for ranked, _ in rounds(search, agents, budget, finalists=2, fitness=fitness):
+            best = [agents[ranked[0]]]
+        return best[0]
     for share, spread in _STAGES:
         count = math.floor(share * budget / _LIFETIMES_EACH)
         agents = list(

@@ -202,7 +202,7 @@ class _GymWorld(PythonWorld):
             raise InputError(f"{found}, where its observation_space has {len(self.low)} finite numbers. Mend its step.")
         if self.zeros:
             raise InputError(f"{found}, which is not in {self.env.observation_space}. Mend its step, or the space.")
-        self.warning = self.warning or f"{found}, outside the bounds of its observation_space. Clip it, or widen them."
+        self.warning = f"{self.name} gave observations outside its observation_space. Clip them, or widen its bounds."
 
 
 def names_of(env: Any, spaces: Spaces) -> tuple[list[str], list[Any]]:

@@ -132,20 +132,20 @@ class Simulator(Domain):
         kinds = {"action": np.int64, "terminated": bool, "episode ended": bool}
         return {name: values.astype(kinds.get(name, float)) for name, values in zip(names, trace.T, strict=True)}
 
-    def traced_steps(self, trace: NDArray[np.float64]) -> StepColumns:
+    def traced_steps(self, trace: NDArray[np.float64], discount: float) -> StepColumns:
         """A recorded trajectory, as rules see it.
 
         Args:
             trace: As the engine keeps it, with a row for each step.
+            discount: That of potentials.
 
         Returns:
             What `values_of` a rule takes.
         """
         size = len(self.variables)
         before, action, after, (fitness, terminated, *_) = np.split(trace.T, [size, -4 - size, -4])
-        return self.step_columns(
-            before, action if self.action_bounds else action[0].astype(int), after, fitness, terminated
-        )
+        action = action if self.action_bounds else action[0].astype(int)
+        return self.step_columns(before, action, after, fitness, terminated)._replace(gamma=discount)
 
     def check_rules(self, rules: Sequence[str]) -> None:
         states = np.zeros((len(self.variables), len(self.actions)))
@@ -168,7 +168,7 @@ class Simulator(Domain):
 
     @cached_property
     def fingerprint(self) -> str:
-        scoring = self.objective, self.episodes, self.time_limit, self.agent.gamma  # potentials are paid at that
+        scoring = self.objective, self.episodes, self.time_limit
         names = dict(self.variables), self.actions, self.action_numbers.tolist()
         environments = [dict(each) for each in self.environments]
         return hashlib.sha256(repr((self.dynamics.digest, scoring, names, environments)).encode()).hexdigest()[:16]

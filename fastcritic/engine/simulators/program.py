@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from fastcritic.critics.rules import EVENT, POTENTIAL, parse
+from fastcritic.critics.rules import CHANGED, EVENT, POTENTIAL, parse
 from fastcritic.domains import Simulator
 from fastcritic.kernels.simulators import frame as at
 from fastcritic.kernels.simulators import rules as op
@@ -23,8 +23,8 @@ class Program:
         registers: The first values of the rows from `Rows.registers` on: constants, and room for results.
     """
 
-    def __init__(self, domain: Simulator, weights: Mapping[str, float]) -> None:
-        self._domain, self._rows = domain, domain.dynamics.spaces.rows
+    def __init__(self, domain: Simulator, weights: Mapping[str, float], discount: float) -> None:
+        self._domain, self._rows, self._discount = domain, domain.dynamics.spaces.rows, discount
         self._known: dict[float | tuple[int, int, int], int] = {}
         self._lines: list[tuple[int, int, int, int]] = []
         self.registers: list[float] = []
@@ -87,21 +87,22 @@ class Program:
     def _called(self, name: str, arguments: list[ast.expr], state: int) -> int:
         if name == EVENT:
             return self._named(ast.literal_eval(arguments[0]), state)
+        if name == CHANGED:
+            return self._not(self._unchanged(map(ast.unparse, arguments)))
         if name != POTENTIAL:
             return self._apply(_FUNCTIONS[name], *(self._value(each, state) for each in arguments))
-        gamma, ahead = self._constant(self._domain.agent.gamma), self._value(arguments[0], self._rows.after)
+        gamma, ahead = self._constant(self._discount), self._value(arguments[0], self._rows.after)
         ahead = self._apply(op.UNLESS, self._apply(op.MULTIPLY, gamma, ahead), at.TERMINATED)
         return self._apply(op.SUBTRACT, ahead, self._value(arguments[0], state))
 
     def _named(self, name: str, state: int) -> int:
-        domain, rows = self._domain, self._rows
+        domain = self._domain
         if name in domain.variables:
             return state + list(domain.variables).index(name)
         if name == "step":
             return self._constant(1.0)
         if name == "stay":
-            pairs = [(rows.before + index, rows.after + index) for index in range(len(domain.variables))]
-            return self._joined(op.MULTIPLY, [self._apply(op.EQUAL, *pair) for pair in pairs])
+            return self._unchanged(domain.variables)
         if name in ("fitness", "end"):
             return at.FITNESS if name == "fitness" else at.TERMINATED
         if name != "action":  # then a part of a continuous one
@@ -111,6 +112,10 @@ class Program:
         numbers = enumerate(domain.action_numbers.tolist())
         terms = [self._apply(op.MULTIPLY, self._is_action(index), self._constant(each)) for index, each in numbers]
         return self._joined(op.ADD, terms)
+
+    def _unchanged(self, names: Iterable[str]) -> int:
+        pairs = [(self._named(name, self._rows.before), self._named(name, self._rows.after)) for name in names]
+        return self._joined(op.MULTIPLY, [self._apply(op.EQUAL, *pair) for pair in pairs])
 
     def _is_action(self, index: int) -> int:
         return self._apply(op.EQUAL, at.ACTION, self._constant(float(index)))

@@ -99,7 +99,7 @@ def _on_processes(groups: list[Group], record: Recording, workers: int) -> Itera
 def new_life(cohort: AnyCohort, record: Recording) -> tuple[Life, World, Spaces, NDArray[np.int64]]:
     """A cohort's lifetimes at birth, their world, its sizes and their environments."""
     domain, size = cohort.domain, len(cohort.indices)
-    program = Program(cohort.domain, cohort.weights) if isinstance(cohort, SimulatorCohort) else None
+    program = Program(cohort.domain, cohort.weights, cohort.discount) if isinstance(cohort, SimulatorCohort) else None
     spaces = domain.dynamics.spaces if isinstance(domain, Simulator) else table_spaces(domain)
     rows, registers = spaces.rows, program.registers if program else []
     frame = aligned_zeros((rows.registers + len(registers), at.LANES), np.float64)

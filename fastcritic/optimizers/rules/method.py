@@ -9,9 +9,13 @@ from pydantic import Field
 
 from fastcritic._support.errors import InputError
 from fastcritic._support.validation import Whole
+from fastcritic.agents import Approximator
 from fastcritic.critics import RULES, Critic
-from fastcritic.domains import as_rules
+from fastcritic.domains import Simulator, as_rules
+from fastcritic.engine import is_dear, step_seconds
 from fastcritic.optimizers.rules import safety
+from fastcritic.optimizers.rules.dear import designed_dearly
+from fastcritic.optimizers.rules.sampled_terms import SampledTerms, SampledVariation
 from fastcritic.optimizers.rules.selection import Ranked, race
 from fastcritic.optimizers.rules.stages import Stages
 from fastcritic.optimizers.rules.terms import FITNESS, STEP, Reward, Terms
@@ -21,6 +25,7 @@ from fastcritic.optimizers.search import FALLBACK, SHORTER, Method, Milestone, S
 
 TERMS = 6
 _STEPS, _MOST_LIFETIMES, _CACHED_CELLS = 1e10, 160_000, 20_000
+_CHEAP_SECONDS, _DEAR_SECONDS = 45.0, 200.0  # of one core, for cheap lifetimes and for dear ones
 _RESTARTS, _RESTART_LIFETIMES = 3, 12_000  # the most, and the fewest that one is worth making with
 _APART, _TOGETHER, _FITTING, _SHORTENING = 0.42, 0.24, 0.07, 0.08  # shares of the budget. Proving takes the rest
 _MOST_CHANGES, _EPISODE_COST = 4, 1.25
@@ -45,23 +50,38 @@ class Rules(Method):
             raise InputError(f"The start has more than {self.terms} rules: raise terms, or drop some of them.")
 
     def default_budget(self, search: Search) -> int:
+        if isinstance(search.agent, Approximator):
+            seconds = search.steps * np.mean([step_seconds(search.domain, each) for each in search.served])
+            return int(np.clip((_DEAR_SECONDS if _is_dear(search) else _CHEAP_SECONDS) / seconds, 300, _MOST_LIFETIMES))
         slowness = min(1 + math.prod(search.domain.q_shape) / _CACHED_CELLS, 5) * search.agent.updates
         slowness *= _EPISODE_COST if any(mdp.episodic for mdp in search.domain.environments) else 1
         return int(np.clip(_STEPS / slowness / search.steps, 400, _MOST_LIFETIMES))
 
     def run(self, search: Search) -> Iterator[Milestone]:
         start = (search.start and as_rules(search.start)) or {}
-        terms = Terms(search.domain, start, search.start and search.start.discount)
-        variation = Variation(terms, self.terms or (len(start) + _MOST_CHANGES if start else TERMS), search.random)
-        stages = Stages(Trials(search, terms), variation, self.iterations)
+        most_terms = self.terms or (len(start) + _MOST_CHANGES if start else TERMS)
+        discount, variation = search.start and search.start.discount, Variation
+        if isinstance(search.domain, Simulator):
+            terms, variation = SampledTerms(search, start, discount), SampledVariation
+        else:
+            terms = Terms(search.domain, start, discount)
+        stages = Stages(Trials(search, terms), variation(terms, most_terms, search.random), self.iterations)
+        if _is_dear(search):
+            leaders = designed_dearly(stages.trials, stages.variation, start, self.iterations)
+        else:
+            leaders = _repaired(stages, start) if start else _designed(stages)
         agent = None if search.agent == search.domain.agent else search.agent
-        for (reward, merit), stage in _repaired(stages, start) if start else _designed(stages):
+        for (reward, merit), stage in leaders:
             weights = dict(reward if start else sorted(reward.items(), key=_order)) or {FITNESS: 0.0}
             critic = Critic(weights, features=RULES, agent=agent).at_discount(terms.discount)
             at_limit = tuple(
                 rule for rule in weights if abs(weights[rule]) == terms.limit(rule) and start.get(rule) != weights[rule]
             )
             yield Milestone(critic, merit, stage, at_limit)
+
+
+def _is_dear(search: Search) -> bool:
+    return any(is_dear(search.domain, each) for each in search.served)
 
 
 def _order(term: tuple[str, float]) -> tuple[bool, bool, float]:

@@ -32,6 +32,12 @@ def harmless(trials: Trials, reward: Reward, lifetimes: int) -> bool:
     return bool((gain >= -0.25 * error).all())  # so that a larger sample will hardly show a loss
 
 
+def gains_surely(trials: Trials, reward: Reward, start: Reward, lifetimes: int) -> bool:
+    """Whether a reward is surely better than another over the learners, and seems no worse for any."""
+    gain, error = _gains(trials, reward, start, lifetimes)
+    return bool(gain @ trials.shares > _SURE * np.linalg.norm(error * trials.shares) and (gain >= -error).all())
+
+
 def improves(trials: Trials, reward: Reward, start: Reward, lifetimes: int) -> bool:
     """Whether a reward is surely better than another over the learners, and in a usual life not surely worse."""
     bounds = []

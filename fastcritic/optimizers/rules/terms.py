@@ -3,16 +3,18 @@
 import functools
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from fastcritic.agents import Agent
 from fastcritic.critics.rules import POTENTIAL
-from fastcritic.domains import FiniteDomain, distinct_rows
+from fastcritic.domains import AnyDomain, FiniteDomain, distinct_rows
 from fastcritic.domains.finite.features import assemble
 from fastcritic.domains.finite.rule_features import RuleValues
+from fastcritic.engine import AnyCohort, Cohort
 from fastcritic.optimizers.rules.vocabulary import Test, formulas_of, tests_of
 
 Reward: TypeAlias = Mapping[str, float]  # a weight for each rule
@@ -38,6 +40,7 @@ class Terms:
 
     Attributes:
         features: Outcomes that no rule of the vocabulary, and none of `given`, tells apart are one kind of this set.
+        size: How many numbers a cohort holds.
         tests: By topic, with their opposites.
         formulas: By topic.
         parts: The tests that each conjunction, or each potential of one, was made of.
@@ -78,6 +81,7 @@ class Terms:
             is_new(rule)
         self._examples, kind = distinct_rows(kind)
         self.features = assemble(domain, [FITNESS], kind, sparse.csr_array(fitness[self._examples, None]))
+        self.size = len(self._examples)
         self.values = functools.lru_cache(max(64, _KEPT_VALUES // len(self._examples)))(
             RuleValues(domain, self.discount, self._examples)
         )
@@ -141,6 +145,11 @@ class Terms:
             elif abs(weight) >= _SMALLEST * limit / LIMIT:
                 kept[rule] = rounded(min(max(weight, -limit), limit))
         return kept
+
+    def cohort(self, reward: Reward, domain: AnyDomain, learner: Agent, *extent: Any) -> AnyCohort:
+        """Lifetimes under a reward. `extent` is their steps, seed and indices."""
+        assert isinstance(domain, FiniteDomain)
+        return Cohort(domain, self.features, self.rewards(reward), learner, *extent)
 
     def rewards(self, reward: Reward) -> NDArray[np.float64]:
         """What a reward pays for each kind of `features`."""

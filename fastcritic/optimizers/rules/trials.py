@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastcritic._support.validation import MAX_STEPS
-from fastcritic.agents import ActorCritic, Agent, QLearning, Sarsa
-from fastcritic.engine import Cohort
+from fastcritic.agents import ActorCritic, Agent, Approximator, QLearning, Sarsa
 from fastcritic.optimizers.rules.terms import FITNESS, Reward, Terms, rounded
 from fastcritic.optimizers.search import Search
 
@@ -21,6 +20,8 @@ _LOSS_WEIGHT = 3.0  # what counts further against a reward, for each unit by whi
 
 def spread_of(agent: Agent, scale: float) -> list[Agent]:
     """Common learners of other kinds, at the discount of `agent`, for a task whose fitness has this size."""
+    if isinstance(agent, Approximator):  # each is too dear to serve unasked
+        return []
     gamma = agent.gamma
     others = [
         QLearning(alpha=0.3, gamma=gamma, epsilon=0.05),
@@ -64,11 +65,8 @@ class Trials:
         search, domain = self.search, self.search.domain
         steps, indices = min(max(1, int(search.steps * length)), MAX_STEPS), search.fresh(lifetimes)
         domain = search.of_length(length) if domain.episodes and length != 1 else domain
-        cohorts = (
-            Cohort(domain, self.terms.features, self.terms.rewards(each), learner, steps, search.seed, indices)
-            for each in rewards
-        )
-        return search.run(cohorts, len(self.terms.features.fitness)).reshape(len(rewards), lifetimes)
+        cohorts = (self.terms.cohort(each, domain, learner, steps, search.seed, indices) for each in rewards)
+        return search.run(cohorts, self.terms.size).reshape(len(rewards), lifetimes)
 
     def sizes(self, lifetimes: float) -> list[int]:
         """How many lifetimes each learner gets, for the cost of so many usual ones."""
