@@ -30,7 +30,8 @@ ENTRIES = [
 
 def definition(name):
     """What a name in the package stands for, through any imports."""
-    found = PACKAGE["domains.loading.load_domain" if name == "domain" else name]  # griffe does not follow an assignment
+    # griffe does not follow an assignment
+    found = PACKAGE["domains.loading.load_any_domain" if name == "domain" else name]
     return found.final_target if found.is_alias else found
 
 

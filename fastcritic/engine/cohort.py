@@ -19,7 +19,7 @@ from fastcritic.kernels.random import scramble
 
 LIFETIMES = 120  # by default, for each critic or cell
 _DEAR_LIFETIMES = 16
-_UPDATE_SECONDS, _PYTHON_SECONDS = 4e-9, 1.5e-5
+_UPDATE_SECONDS, _PYTHON_UPDATES = 4e-9, 3000
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -103,15 +103,20 @@ def _check_extent(cohort: AnyCohort) -> None:
         raise InputError("A seed and a run of consecutive lifetime indices should be 0 or more.")
 
 
+def world_updates(domain: Domain, agent: Agent) -> int:
+    """What a step of the world costs, in the units of `Agent.updates`. That counts only if it is taken in Python."""
+    is_compiled = domain.dynamics.is_compiled if isinstance(domain, Simulator) else not isinstance(agent, Approximator)
+    return 0 if is_compiled else _PYTHON_UPDATES
+
+
 def step_seconds(domain: Domain, agent: Agent) -> float:
     """About how long a step takes. It is not measured, so the defaults that follow from it are the same everywhere."""
-    is_compiled = domain.dynamics.is_compiled if isinstance(domain, Simulator) else not isinstance(agent, Approximator)
-    return _UPDATE_SECONDS * agent.updates + (0.0 if is_compiled else _PYTHON_SECONDS)
+    return _UPDATE_SECONDS * (agent.updates + world_updates(domain, agent))
 
 
 def is_dear(domain: Domain, agent: Agent) -> bool:
     """Whether a step takes microseconds, as it does with a network or in Python."""
-    return isinstance(agent, NetworkLearner) or (isinstance(domain, Simulator) and not domain.dynamics.is_compiled)
+    return isinstance(agent, NetworkLearner) or world_updates(domain, agent) > 0
 
 
 def default_lifetimes(domain: Domain, agent: Agent) -> int:

@@ -1,7 +1,6 @@
 """Trying out a user's signal or learner before it runs without bounds checks, so that a mistake gets a message."""
 
 import contextlib
-import re
 import traceback
 from collections.abc import Iterator, Sequence
 
@@ -11,6 +10,7 @@ import numpy as np
 from fastcritic._support.errors import InputError
 from fastcritic.engine.packing import Pack, blank_records
 from fastcritic.kernels.codegen.digest import is_ours
+from fastcritic.kernels.compiler import cause_of
 from fastcritic.kernels.forward import step_loop
 from fastcritic.kernels.layout import StepRange, Variant
 
@@ -28,7 +28,7 @@ def after_dry_run(packs: Sequence[Pack]) -> Iterator[None]:
     except numba.NumbaError as error:
         if not user_parts:
             raise
-        raise InputError(f"Numba cannot compile {' or '.join(user_parts)}: {_cause(error)}. {_RULES}") from error
+        raise InputError(f"Numba cannot compile {' or '.join(user_parts)}: {cause_of(error)}. {_RULES}") from error
 
 
 def _dry_run(pack: Pack) -> set[str]:
@@ -50,10 +50,3 @@ def _dry_run(pack: Pack) -> set[str]:
         raise InputError(f"{place}: {str(error).rstrip('.')}. {_RULES}") from error
     _passed.add(variant)
     return user_parts
-
-
-def _cause(error: Exception) -> str:
-    """The innermost call that has no compiled form, out of pages of nested messages."""
-    text = re.sub(r"\x1b\[[0-9;]*m", "", str(error))
-    calls = re.findall(r">>> (.+)", text)
-    return f"there is no {calls[-1]:.200}" if calls else f"{text.strip().splitlines()[-1]:.200}"

@@ -11,7 +11,16 @@ from fastcritic._support.files import replacing, write_csv
 from fastcritic._support.formatting import latex_table
 from fastcritic._support.results import data_frame
 from fastcritic.critics import Critic
-from fastcritic.domains import CriticLike, DomainLike, FiniteDomain, critic_rewards, fixed_critic, load_domain
+from fastcritic.domains import (
+    AnyDomain,
+    CriticLike,
+    DomainLike,
+    FiniteDomain,
+    Simulator,
+    critic_rewards,
+    fixed_critic,
+    load_any_domain,
+)
 from fastcritic.exports.python import python_source
 
 if TYPE_CHECKING:
@@ -33,7 +42,7 @@ def export(domain: DomainLike, critic: CriticLike, out: str | os.PathLike[str], 
     Returns:
         The file's path.
     """
-    domain, path = load_domain(domain), Path(out).expanduser()
+    domain, path = load_any_domain(domain), Path(out).expanduser()
     critic, ending = fixed_critic(domain, critic), path.suffix.lower()
     if ending not in (".py", ".tex", ".csv"):
         raise InputError(f"The file to export to should end in .py, .tex or .csv, not be {path.name!r}.")
@@ -41,6 +50,8 @@ def export(domain: DomainLike, critic: CriticLike, out: str | os.PathLike[str], 
         raise InputError("Signals and an initial_q are no function of one step: pay them with fc.gym.CriticReward.")
     with replacing(path) as scratch:
         if ending == ".csv":
+            if isinstance(domain, Simulator):
+                raise domain.no_table("The reward of every outcome", "export to .py or .tex")
             write_csv(scratch, _outcome_table(domain, critic))
         else:
             scratch.write_text((python_source if ending == ".py" else _latex)(domain, critic), encoding="utf-8")
@@ -49,7 +60,7 @@ def export(domain: DomainLike, critic: CriticLike, out: str | os.PathLike[str], 
     return path
 
 
-def _latex(domain: FiniteDomain, critic: Critic) -> str:
+def _latex(domain: AnyDomain, critic: Critic) -> str:
     weights = {name: weight for name, weight in (critic.weights | critic.signal_rows).items() if weight}
     if not 0 < len(weights) <= _MOST_ROWS:
         raise InputError(f"A table takes 1 to {_MOST_ROWS} weights, and the critic has {len(weights):,}: use .csv.")

@@ -6,7 +6,7 @@ import textwrap
 from fastcritic._support.errors import InputError
 from fastcritic.critics import Critic
 from fastcritic.critics.rules import CHANGED, EVENT, POTENTIAL, is_condition, names_in, parse
-from fastcritic.domains import RESTART, FiniteDomain, as_rules
+from fastcritic.domains import RESTART, AnyDomain, FiniteDomain, Simulator, as_rules
 from fastcritic.exports.reading import reader_of
 
 
@@ -23,9 +23,11 @@ def _expression(source: str, **parts: ast.expr) -> ast.expr:
 class _Translator:
     """From a rule's tree to Python's, in which the variables are entries of `before` and `after`."""
 
-    def __init__(self, domain: FiniteDomain, discount: float) -> None:
+    def __init__(self, domain: AnyDomain, discount: float) -> None:
         self.domain, self.discount = domain, discount
-        self.has_jumps = bool(((domain.outcomes.next_state == RESTART) & ~domain.outcomes.terminated).any())
+        outcomes = domain.outcomes if isinstance(domain, FiniteDomain) else None
+        self.has_jumps = bool(outcomes and ((outcomes.next_state == RESTART) & ~outcomes.terminated).any())
+        self.parts = list(domain.actions) if isinstance(domain, Simulator) and domain.action_bounds else []
         self.needs: set[str] = set()  # of "name", "events", "jumped" and "sign"
 
     def value(self, node: ast.expr, side: str = "before") -> ast.expr:
@@ -66,6 +68,8 @@ class _Translator:
     def _named(self, name: str, side: str) -> ast.expr:
         if name in self.domain.variables:
             return _expression(f"{side}[N]", N=ast.Constant(name))
+        if self.parts and name in (*self.parts, "action"):
+            return _expression("parts[N]", N=ast.Constant(self.parts.index(name) if name in self.parts else 0))
         if name in self.domain.events:
             return self._called(EVENT, [ast.Constant(name)], side)
         if name == "end" and self.has_jumps:
@@ -98,7 +102,7 @@ def _payment(rule: str, weight: float, translator: _Translator) -> str:
     return f"total {operator} {ast.unparse(amount if rule.strip() == 'step' else ast.BinOp(amount, ast.Mult(), tree))}"
 
 
-def python_source(domain: FiniteDomain, critic: Critic) -> str:
+def python_source(domain: AnyDomain, critic: Critic) -> str:
     """A module with the function `reward`, which imports nothing of ours."""
     if (rules := as_rules(critic)) is None:
         raise InputError(f"Only rules make a short function, not the {critic.features} features: export to .csv.")
@@ -110,7 +114,10 @@ def python_source(domain: FiniteDomain, critic: Critic) -> str:
     setup += [f"stay = {reader.stay}"] if "stay" in names else []
     top = [reader.source] if reader.source else []
     actions = "as the task takes it"
-    if "name" in needs or ("action" in names and isinstance(domain.action_values[0], str)):
+    if translator.parts:
+        actions = f"{', '.join(translator.parts)}, within the bounds of the task"
+        setup.append('parts = [float(each) for each in getattr(action, "flat", action)]')
+    elif "name" in needs or ("action" in names and isinstance(domain.action_values[0], str)):
         top.insert(0, f"ACTIONS = {domain.actions!r}")
         actions = "its name, or its place in ACTIONS"
         setup.append("name = action if isinstance(action, str) else ACTIONS[action]")

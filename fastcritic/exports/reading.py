@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastcritic._support.errors import InputError
-from fastcritic.domains import BUILT_IN, FiniteDomain
+from fastcritic.domains import BUILT_IN, AnyDomain, FiniteDomain, Simulator
 from fastcritic.domains.grid import Cell
 from fastcritic.domains.loaders import minigrid
 from fastcritic.domains.variables import Path, Record, names_of, parts_of
@@ -93,8 +93,17 @@ def _of_environment(domain: FiniteDomain, names: Sequence[str], for_stay: bool) 
     )
 
 
-def reader_of(domain: FiniteDomain, names: Sequence[str], for_stay: bool) -> Reader:
+def _of_observation(domain: Simulator, names: Sequence[str]) -> Reader:
+    entries = {name: f"float(state[{list(domain.variables).index(name)}])" for name in names}
+    flat = 'state = list(getattr(state, "flat", [state] if isinstance(state, int | float) else state))'
+    stay = "list(getattr(state, 'flat', state)) == list(getattr(next_state, 'flat', next_state))"
+    return Reader(_function("state", entries, [flat]), f"the observation ({', '.join(domain.variables)})", stay)
+
+
+def reader_of(domain: AnyDomain, names: Sequence[str], for_stay: bool) -> Reader:
     """How to read these variables, and with `for_stay` to tell whether a step changed the state."""
+    if isinstance(domain, Simulator):
+        return _of_observation(domain, names)
     states, variables = domain.states, domain.variables
     if domain.reader is not None:
         return _of_environment(domain, names, for_stay)

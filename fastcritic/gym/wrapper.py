@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import gymnasium
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from fastcritic._support.errors import InputError, suggest
 from fastcritic.critics import RULES, Critic, critic_from
 from fastcritic.critics.rules import is_readable
-from fastcritic.domains import RESTART, DomainLike, FiniteDomain, Transition, as_rules, load_domain
+from fastcritic.domains import RESTART, DomainLike, FiniteDomain, Simulator, Transition, as_rules, load_any_domain
 from fastcritic.domains.critics import CriticLike, critic_rewards, fixed_critic
 from fastcritic.domains.finite.defaults import Describe
 from fastcritic.domains.finite.features import feature_values
@@ -23,6 +23,7 @@ from fastcritic.domains.variables import hashable
 from fastcritic.engine.meter import SignalMeter
 from fastcritic.gym.env import DomainEnv
 from fastcritic.gym.rule_reward import RuleReward, reader_for
+from fastcritic.gym.simulator_reward import SimulatorReward, simulator_of
 
 _SAME = {"rel_tol": 1e-6, "abs_tol": 1e-12}  # an environment may compute its rewards in float32
 
@@ -71,13 +72,17 @@ class CriticReward(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.Record
         self._knows_environment = domain is None or domain is self._source
         self._autoresets = [layer for layer in layers_of(env) if isinstance(layer, gymnasium.wrappers.Autoreset)]
 
-    def _reward_in(self, given: DomainLike | None, critic: CriticLike, strict: bool) -> "_TableReward | RuleReward":
+    def _reward_in(self, given: DomainLike | None, critic: CriticLike, strict: bool) -> "_Reward":
         env, is_own = self.env, given is None and self._source is None
         if is_own and not any(hasattr(layer, "P") for layer in layers_of(env)) and (rules := _plain_rules(critic)):
+            if outline := simulator_of(env, rules):
+                return SimulatorReward(rules, outline, env)
             self._read = reader_for(env, rules)
             return RuleReward(rules, None, env)
         # Any other wrapper might log wherever it likes, so it is not tried out, but checked on the real steps.
-        domain = load_domain(silent_copy(env, _steps_as_gymnasium_does) if is_own else given or self._source)
+        domain = load_any_domain(silent_copy(env, _steps_as_gymnasium_does) if is_own else given or self._source)
+        if isinstance(domain, Simulator):
+            return SimulatorReward(critic, domain, env)
         loaded = fixed_critic(domain, critic)
         if (reader := domain.reader) and self._source is None:
             self._read, strict = (lambda env, _: reader(env)), strict and not minigrid.is_minigrid(env)
@@ -290,3 +295,6 @@ class _TableReward:
                     fitness, reward = float(mdp.fitness[at]), float(rewards[kinds[at]])
                     ends_otherwise = mdp.terminated[at] != step.terminated
                     yield _Candidate(ends_otherwise, abs(fitness - step.fitness), jumped, fitness, reward)
+
+
+_Reward: TypeAlias = _TableReward | RuleReward | SimulatorReward

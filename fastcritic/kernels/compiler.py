@@ -5,6 +5,7 @@ Compiled code, with its helpers and constants, lives here, in `agents`, or in a 
 
 import functools
 import hashlib
+import re
 import signal
 import sys
 import threading
@@ -78,6 +79,14 @@ def address_of(function: Callable[..., Any], signature: Any, *variant: object) -
 def _sources_digest(folders: str) -> str:
     sources = sorted(Path(__file__).parents[1].glob(f"{folders}/**/*.py"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+
+
+def cause_of(error: Exception) -> str:
+    """The innermost call that has no compiled form, out of pages of nested messages."""
+    text = re.sub(r"\x1b\[[0-9;]*m", "", str(error))
+    calls = re.findall(r">>> (.+)", text)
+    lines = [line for line in text.splitlines() if line.strip() and not line.startswith("Failed in")] or [repr(error)]
+    return f"there is no {calls[-1]:.200}" if calls else f"{lines[0]:.200}"
 
 
 class _HeldInterrupt:

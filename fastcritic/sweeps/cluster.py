@@ -22,7 +22,7 @@ from threadpoolctl import threadpool_limits
 
 from fastcritic import __version__
 from fastcritic._support.errors import InputError
-from fastcritic.domains import FiniteDomain
+from fastcritic.domains import Domain
 from fastcritic.kernels.codegen.digest import is_ours
 from fastcritic.plugins import Defined
 from fastcritic.sweeps.batches import Batch, BatchResult, failed, run_batch
@@ -34,7 +34,7 @@ _LOST = "The connection to the Dask scheduler was lost"
 
 
 @functools.lru_cache(FEW_DOMAINS)
-def _unpickle_domain(content: bytes) -> FiniteDomain:
+def _unpickle_domain(content: bytes) -> Domain:
     """A domain, cached so that a worker keeps the tables that the engine has laid out for it."""
     return pickle.loads(zlib.decompress(content))
 
@@ -42,12 +42,12 @@ def _unpickle_domain(content: bytes) -> FiniteDomain:
 class _BatchPickler(cloudpickle.Pickler):
     """Pickles each domain once, however many batches share it."""
 
-    def __init__(self, stream: io.BytesIO, domains: WeakKeyDictionary[FiniteDomain, bytes]) -> None:
+    def __init__(self, stream: io.BytesIO, domains: WeakKeyDictionary[Domain, bytes]) -> None:
         super().__init__(stream)
         self._domains = domains
 
     def reducer_override(self, value: Any) -> Any:
-        if not isinstance(value, FiniteDomain):
+        if not isinstance(value, Domain):
             return super().reducer_override(value)
         if value not in self._domains:
             self._domains[value] = zlib.compress(cloudpickle.dumps(value), 1)
@@ -96,7 +96,7 @@ class _PickledBatch(NamedTuple):
 
 
 def _pickled(batches: Iterable[Batch]) -> Iterator[_PickledBatch]:
-    domains = WeakKeyDictionary[FiniteDomain, bytes]()
+    domains = WeakKeyDictionary[Domain, bytes]()
     with _by_value(defined := Defined.here()):
         code = cloudpickle.dumps(defined)
     for batch in batches:

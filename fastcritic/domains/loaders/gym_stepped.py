@@ -222,6 +222,14 @@ def names_of(env: Any, spaces: Spaces) -> tuple[list[str], list[Any]]:
     return list(map(identifier, variables)), list(actions if spaces.n_actions else map(identifier, actions))
 
 
+def outline_of(env: Any) -> Simulator:
+    """A simulator with an environment's names and sizes, on which rules can be paid. It is not run, and cannot be."""
+    name, dynamics = env.spec.id if env.spec else type(env.unwrapped).__name__, object.__new__(GymDynamics)
+    dynamics.spaces = spaces_of(env, name)
+    variables, actions = names_of(env, dynamics.spaces)
+    return new_simulator(name, dynamics, variables=dict.fromkeys(variables, (-math.inf, math.inf)), actions=actions)
+
+
 def _ranges(stated: Flat, seen: NDArray[np.float64]) -> list[tuple[float, float]]:
     """The stated bounds. Where there is none, as far again beyond what was seen as half its spread."""
     margin = np.maximum(np.ptp(seen, axis=0) / 2, 1e-3)

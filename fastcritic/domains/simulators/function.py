@@ -18,6 +18,7 @@ from fastcritic.domains.simulators.domain import Simulator, new_simulator
 from fastcritic.domains.simulators.dynamics import Dynamics, PythonWorld, Spaces, World
 from fastcritic.domains.variables import identifier
 from fastcritic.kernels.codegen.digest import source_digest, uses_global_random
+from fastcritic.kernels.compiler import cause_of
 from fastcritic.kernels.simulators import frame as at
 from fastcritic.kernels.simulators.function import RAISED, Layout, compile_step
 
@@ -151,8 +152,7 @@ class StepFunction(Dynamics):
             try:
                 _ADDRESSES[digest] = compile_step(self.step, layout)
             except Exception as error:  # Numba has no one class for all that it refuses
-                lines = [line for line in str(error).splitlines() if line.strip() and not line.startswith("Failed in")]
-                cause = lines[0] if lines else type(error).__name__
+                cause = cause_of(error)
                 warnings.warn(f"Numba cannot compile {self.name}, so it is stepped in Python: {cause}", stacklevel=2)
                 _ADDRESSES[digest] = None
         return _ADDRESSES[digest]
@@ -174,7 +174,7 @@ class StepFunction(Dynamics):
         except (TypeError, ValueError):
             values = []
         if len(values) != len(self.bounds):
-            wanted = f"(({', '.join(self.bounds)},), fitness, terminated)"
+            wanted = f"([{', '.join(self.bounds)}], fitness, terminated)"
             raise self._complaint(state, action, f"returned {result!r:.80} in place of {wanted}")
         self._check_values(state, action, values, fitness)
         return values, fitness, terminated

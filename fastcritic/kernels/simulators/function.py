@@ -82,29 +82,13 @@ def _stepper(step: Callable[..., Any], layout: Layout) -> Any:
         if len(following) != len(bounds):
             return RAISED
         frame[at.FITNESS, lane], frame[at.TERMINATED, lane] = fitness, bool(terminated)
-        variable, is_sound = 0, math.isfinite(fitness)
-        for value in _floats(following):
+        is_sound = math.isfinite(fitness)
+        for variable, value in enumerate(np.asarray(following, np.float64)):
             frame[after + variable, lane] = value
             is_sound &= bounds[variable, 0] <= value <= bounds[variable, 1]
-            variable += 1  # noqa: SIM113
         return 0 if is_sound else OUT_OF_BOUNDS
 
     return step_lane
-
-
-def _floats(values: Any) -> Any:
-    """A sequence of numbers, as one that compiled code can loop over."""
-    return values
-
-
-@numba.extending.overload(_floats)
-def _floats_form(values: Any) -> Any:
-    if isinstance(values, types.BaseTuple) and len(set(values)) > 1:
-        return lambda values: (float(values[0]),) + _floats(values[1:])  # noqa: RUF005
-    if isinstance(values, types.BaseTuple) and values[0] != types.float64:
-        size = len(values)
-        return lambda values: to_fixed_tuple(np.array(values, np.float64), size)
-    return lambda values: values[:]
 
 
 def compile_step(step: Callable[..., Any], layout: Layout) -> int:

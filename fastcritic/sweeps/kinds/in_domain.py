@@ -16,10 +16,11 @@ from fastcritic.critics import Critic, RandomCritic
 from fastcritic.domains import (
     BUILT_IN,
     GYM_PREFIX,
-    FiniteDomain,
+    AnyDomain,
+    Simulator,
     critic_features,
+    load_any_domain,
     load_critic,
-    load_domain,
     named_critics,
 )
 from fastcritic.domains.loaders.files import READERS
@@ -31,11 +32,13 @@ _KEPT_DOMAINS = 32
 _COMMON_PARAMETERS = {"objective": str, "episodes": Steps, "time_limit": Steps, "split": str}
 
 
-def critic_content(domain: FiniteDomain, critic: Critic | RandomCritic) -> dict[str, Any]:
+def critic_content(domain: AnyDomain, critic: Critic | RandomCritic) -> dict[str, Any]:
     """A critic's entries in a template's content. Its own learner is left out, since the cell's stands for it."""
     content = {f"{part}.{name}": weight for part in PARTS for name, weight in getattr(critic, part, {}).items()}
-    features, tested = critic_features(domain, critic), domain.test and critic_features(domain.test, critic)
     rest = critic.model_dump(exclude={*PARTS, "agent", "features"}, exclude_defaults=True)
+    if isinstance(domain, Simulator):  # the order of a sum shows in its last bit
+        return content | {"features": list(content), "critic": (type(critic).__name__, rest)}
+    features, tested = critic_features(domain, critic), domain.test and critic_features(domain.test, critic)
     return content | {
         "features": (features.names, features.fingerprint, tested and tested.fingerprint),
         "critic": (type(critic).__name__, rest),
@@ -97,7 +100,7 @@ class DomainCells(CellKind):
             "seed": SEED,
             **learner,
         }
-        self._domains: dict[Any, FiniteDomain] = {}
+        self._domains: dict[Any, AnyDomain] = {}
 
     def _source(self, source: Any) -> Any:
         """A name in its usual spelling, or a path from the spec's folder."""
@@ -118,19 +121,19 @@ class DomainCells(CellKind):
         path = Path(text).expanduser()
         return self.folder / path if path.suffix or path.parent.name else resolve_name("domain", text, BUILT_IN)
 
-    def domain(self, values: Mapping[str, Any]) -> tuple[FiniteDomain, frozenset[str]]:
+    def domain(self, values: Mapping[str, Any]) -> tuple[AnyDomain, frozenset[str]]:
         """The domain, and the parameters that were given for other domains."""
         source = values["domain"]
         known = self._parameters[_identity(_without_parameters(source))]
         given = {name: name.removeprefix("parameters.") for name in values if name.startswith("parameters.")}
         parameters = {short: values[name] for name, short in given.items() if short in known}
         key = _identity(source), repr(parameters)
-        self._domains[key] = self._domains.pop(key) if key in self._domains else load_domain(source, **parameters)
+        self._domains[key] = self._domains.pop(key) if key in self._domains else load_any_domain(source, **parameters)
         if len(self._domains) > _KEPT_DOMAINS:
             del self._domains[next(iter(self._domains))]
         return self._domains[key], frozenset(name for name, short in given.items() if short not in known)
 
-    def critic(self, domain: FiniteDomain, given: Any, features: str | None) -> Critic | RandomCritic:
+    def critic(self, domain: AnyDomain, given: Any, features: str | None) -> Critic | RandomCritic:
         """The critic that a spec gives. A file is looked for beside the spec, and never in the working folder."""
         if isinstance(given, str | os.PathLike):
             path, named = Path(given).expanduser(), named_critics(domain)

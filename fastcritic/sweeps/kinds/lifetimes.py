@@ -15,16 +15,16 @@ from numpy.typing import NDArray
 from fastcritic._support.errors import suggest
 from fastcritic.agents import Agent
 from fastcritic.critics import Critic, RandomCritic, in_order, provenance
-from fastcritic.domains import FiniteDomain, critic_features, lifetimes_needed, load_critic
+from fastcritic.domains import AnyDomain, FiniteDomain, critic_features, lifetimes_needed, load_critic
 from fastcritic.engine import Cohort, Lifetimes, Progress, Recording, curve_steps, simulate
-from fastcritic.engine.cohort import LIFETIMES, cohorts_of, learner_of
+from fastcritic.engine.cohort import cohorts_of, default_lifetimes, is_dear, learner_of, world_updates
 from fastcritic.sweeps.kinds.base import TEST, CellTemplate, Chunk, Measurements, SpecSetting
 from fastcritic.sweeps.kinds.in_domain import PARTS, DomainCells, critic_content
 
-_TIMING_STEPS, _TIMING_LIFETIMES = 2**20, 32
+_TIMING_STEPS, _TIMING_LIFETIMES, _TIMING_DEAR_STEPS = 2**20, 32, 2**12
 
 
-def _score_columns(domain: FiniteDomain) -> dict[str, pa.DataType]:
+def _score_columns(domain: AnyDomain) -> dict[str, pa.DataType]:
     """The columns of a score. An interval needs `round_size` too, if environments have unequal weights."""
     columns = {"fitness": pa.float64(), "environment": pa.int64()}
     return columns | ({"round_size": pa.int64()} if domain.round_size != len(domain.environments) else {})
@@ -33,9 +33,9 @@ def _score_columns(domain: FiniteDomain) -> dict[str, pa.DataType]:
 class LifetimeTemplate(CellTemplate):
     """A domain, a critic and a learner."""
 
-    def __init__(self, domain: FiniteDomain, critic: Critic | RandomCritic, agent: Agent, curve_points: int) -> None:
+    def __init__(self, domain: AnyDomain, critic: Critic | RandomCritic, agent: Agent, curve_points: int) -> None:
         self.domain, self.critic, self.agent, self.curve_points = domain, critic, agent, curve_points
-        self.lifetimes = domain.whole_rounds(LIFETIMES)
+        self.lifetimes = default_lifetimes(domain, agent)
         self.learner, self.inferred = dict(agent), domain.inferences([agent])
         self.content = {
             "domain": domain.fingerprint,
@@ -51,15 +51,18 @@ class LifetimeTemplate(CellTemplate):
         self.measures = _score_columns(domain) | dict.fromkeys(counts, pa.int64())
         if domain.test:
             self.measures |= {TEST + name: kind for name, kind in _score_columns(domain.test).items()}
-        self.bytes_each = 24 * len(critic_features(domain, critic).fitness) + 32 * curve_points
+        n_kinds = len(critic_features(domain, critic).fitness) if isinstance(domain, FiniteDomain) else 1
+        self.bytes_each = 24 * n_kinds + 32 * curve_points
         if curve_points:
             self.measures |= {"curve_steps": pa.list_(pa.int64()), "curve": pa.list_(pa.float64())}
 
     def check(self, lifetimes: int) -> None:
-        lifetimes_needed(self.domain, self.domain.steps, lifetimes)
+        if isinstance(self.domain, FiniteDomain):
+            lifetimes_needed(self.domain, self.domain.steps, lifetimes)
 
     def effort(self, overrides: Mapping[str, Any], lifetimes: int) -> Any:
-        return overrides.get("steps", self.domain.steps) * self._updates(overrides) * (2.0 if self.domain.test else 1.0)
+        each = self._updates(overrides) + world_updates(self.domain, self.agent)
+        return overrides.get("steps", self.domain.steps) * each * (2.0 if self.domain.test else 1.0)
 
     def _updates(self, overrides: Mapping[str, Any]) -> Any:
         """The learner's updates in a step, for each cell. Only overrides that affect them are gone through."""
@@ -114,7 +117,8 @@ class LifetimeTemplate(CellTemplate):
         settings = [name for name in names if name in self.learner]
         kept = {name: getattr(self.agent, name) for name in self.agent.model_fields_set - {"name", *settings}}
         agent_of = functools.cache(lambda *values: kind(**kept, **dict(zip(settings, values, strict=True))))
-        if isinstance(self.critic, RandomCritic) or any(name.startswith("signals.") for name in names):
+        has_table = isinstance(self.domain, FiniteDomain) and isinstance(self.critic, Critic)
+        if not has_table or any(name.startswith("signals.") for name in names):
             for chunk in chunks:
                 critic, agent = self.critic_at(chunk.overrides), agent_of(*map(chunk.overrides.get, settings))
                 yield from cohorts_of(self.domain, critic, agent, *self._extent(chunk))
@@ -123,6 +127,7 @@ class LifetimeTemplate(CellTemplate):
         [first] = cohorts_of(self.domain, self.critic, self.agent, 1, 0, range(1))
         features, weights = first.features, [name for name in names if "." in name]
         shared = first.initial_q, first.guide, first.signals
+        assert isinstance(self.critic, Critic)
         vector = self.critic.vector(features.names)
         places = [features.names.index(name.partition(".")[2]) for name in weights]
 
@@ -134,7 +139,7 @@ class LifetimeTemplate(CellTemplate):
         for chunk in chunks:
             rewards = rewards_of(*map(chunk.overrides.get, weights))
             agent = agent_of(*map(chunk.overrides.get, settings))
-            yield Cohort(self.domain, features, rewards, agent, *self._extent(chunk), *shared)
+            yield Cohort(first.domain, features, rewards, agent, *self._extent(chunk), *shared)
 
 
 def _cohorts(chunks: Sequence[Chunk]) -> list[Cohort]:
@@ -199,7 +204,7 @@ class LifetimeCells(DomainCells):
         if "critic" in values or features is None:
             critic = self.critic(domain, values.get("critic", "naive"), features)
         else:
-            critic = load_critic(domain, np.zeros(len(domain.features(features).names)), features)
+            critic = load_critic(domain, np.zeros(len(domain.feature_names(features))), features)
         if self._signals:
             critic = load_critic(domain, critic.replace(signals=self._signals | critic.signals))
         agent = learner_of(domain, critic, values.get("agent"))
@@ -217,6 +222,10 @@ class LifetimeCells(DomainCells):
     def timing_run(chunk: Chunk) -> tuple[Measurements, float]:
         numbers = {name: value for name, value in chunk.overrides.items() if isinstance(value, int | float)}
         each = float(chunk.template.effort(numbers | {"steps": 1}, 1))
+        if is_dear(chunk.template.domain, chunk.template.agent):  # one life, long enough to train in
+            steps = min(chunk.overrides.get("steps", chunk.template.domain.steps), _TIMING_DEAR_STEPS)
+            short = chunk._replace(overrides=chunk.overrides | {"steps": steps}, indices=range(1))
+            return LifetimeCells.run([short], 1, None), each * steps
         most_steps = math.ceil(_TIMING_STEPS / _TIMING_LIFETIMES / each)
         steps = min(chunk.overrides.get("steps", chunk.template.domain.steps), most_steps)
         size = _TIMING_LIFETIMES * math.ceil(min(_TIMING_STEPS / steps / each, 4096) / _TIMING_LIFETIMES)

@@ -13,8 +13,9 @@ from fastcritic import __version__
 from fastcritic._support.errors import resolve_name
 from fastcritic._support.files import to_json
 from fastcritic._support.validation import Count
+from fastcritic.agents import Approximator
 from fastcritic.critics import Critic, provenance
-from fastcritic.domains import fixed_critic, load_critic
+from fastcritic.domains import FiniteDomain, fixed_critic, load_critic
 from fastcritic.engine import Progress, learner_of
 from fastcritic.optimizers.driver import METHODS, optimize
 from fastcritic.optimizers.search import DEFAULT_STEPS, Search
@@ -35,11 +36,12 @@ class SearchTemplate(CellTemplate):
         self.lifetimes, self.inferred = base.lifetimes, base.inferred
         self.measures = base.measures | {"lifetimes_used": pa.int64()}
         domain, start = base.domain, arguments["start"]
-        searched = [arguments["features"]] if arguments["features"] else domain.feature_makers
+        searched = [arguments["features"]] if arguments["features"] else getattr(domain, "feature_makers", ())
+        sets = [domain.features(name) for name in searched] if isinstance(domain, FiniteDomain) else []
         self.content = {name: value for name, value in base.content.items() if "." not in name} | {
             "fastcritic": __version__,  # a method may change where no lifetime does
             "search": arguments | {"start": start and critic_content(domain, start)},
-            "features": [(domain.features(name).fingerprint, domain.features(name).names) for name in searched],
+            "features": [(each.fingerprint, each.names) for each in sets],
             "plugins": provenance.hashes(arguments["signals"], base.agent),
             "defaults": (domain.default_features, domain.method_defaults, dict(domain.agent)),
             "hand-made": [critic.to_data() for critic in domain.hand_made.values()],
@@ -70,10 +72,11 @@ class SearchCells(DomainCells):
 
     def template(self, values: Mapping[str, Any]) -> SearchTemplate:
         domain, unused = self.domain(values)
-        features, method = values.get("features"), METHODS[values.get("method", "auto")]
+        features = values.get("features")
         start = self.critic(domain, values["start"], features) if "start" in values else None
         constraints = Constraints(**{name: values[name] for name in _CONSTRAINTS if name in values})
         search = Search(domain, features, values.get("agent"), start, constraints, jobs=1)
+        method = METHODS[values.get("method", "rules" if isinstance(search.agent, Approximator) else "auto")]
         options = {name: values[name] for name in method.model_fields if name in values}
         chosen = method(**options)
         chosen.check(search)
