@@ -49,8 +49,10 @@ nav:
   - index.md
   - From your task to a reward:
       - Tutorial: tutorial.md
+      - Tutorial with PPO: tutorial-ppo.md
       - domains.md
       - gymnasium.md
+      - simulators.md
       - evaluate.md
       - rules.md
       - optimize.md

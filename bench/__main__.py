@@ -9,8 +9,20 @@ from typing import Any
 
 import click
 
-_TIMINGS = ("peers", "targets", "surface", "signals", "large", "sweeps", "systems")
-BENCHMARKS = (*_TIMINGS, "rules", "transfer", "tasks", "minigrid_tasks", "auto", "methods", "coverage", "ceilings")
+_TIMINGS = ("peers", "targets", "surface", "signals", "large", "sweeps", "systems", "learners")
+BENCHMARKS = (
+    *_TIMINGS,
+    "rules",
+    "transfer",
+    "tasks",
+    "minigrid_tasks",
+    "networks",
+    "judged",
+    "auto",
+    "methods",
+    "coverage",
+    "ceilings",
+)
 _LIBRARIES = {"fastcritic", "numba", "numpy", "jax", "mushroom-rl", "mushroom_rl"}
 
 

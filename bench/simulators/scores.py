@@ -8,12 +8,23 @@ from numpy.typing import NDArray
 import fastcritic as fc
 
 
-def our_run(task: str, agent: str, steps: int, seed: int, settings: dict[str, Any]) -> dict[str, Any]:
-    """One lifetime on the task's own reward, in the form of `sb3.train`."""
+def our_run(
+    task: str, agent: str, steps: int, seed: int, settings: dict[str, Any], rules: dict[str, float] | None = None
+) -> dict[str, Any]:
+    """One lifetime, in the form of `sb3.train`."""
     domain = fc.domain(f"gym:{task}", objective="total")
     learner = {"name": agent, **settings}
-    report = fc.evaluate(domain, "naive", agent=learner, steps=steps, seed=seed, lifetimes=1, trajectories=True, jobs=1)
-    taken = report.trajectory("naive")
+    report = fc.evaluate(
+        domain,
+        {"paid": rules or "naive"},
+        agent=learner,
+        steps=steps,
+        seed=seed,
+        lifetimes=1,
+        trajectories=True,
+        jobs=1,
+    )
+    taken = report.trajectory("paid")
     ends = np.flatnonzero(taken["episode ended"])
     return {"ends": ends + 1, "returns": np.diff(taken["fitness"].cumsum().to_numpy()[ends], prepend=0)}
 

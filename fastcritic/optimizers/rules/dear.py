@@ -6,6 +6,7 @@ for as long as it stays among the best.
 """
 
 import math
+import statistics
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -21,7 +22,7 @@ from fastcritic.optimizers.search import FALLBACK
 _FEWEST = 20  # lifetimes in a search, for each learner
 _SCREENING, _PROVING = 0.4, 0.14  # shares of the budget. Deciding takes the rest
 _SCREENED_OFFSPRING, _OFFSPRING = 36, 12  # in a generation; a third as many leaders live again
-_PRICE, _FINAL_PRICE = 0.005, 0.015  # of the whole gain, which a rule must earn
+_PRICE_OF_GAIN, _PRICE_OF_NOISE = 0.005, 0.15
 _SCALES = (1.0, 0.3, 3.0)
 
 
@@ -40,18 +41,24 @@ class Archive:
                 self._rewards.setdefault(key_of(reward), (reward, []))[1].append(float(merit))
 
     @property
-    def gain(self) -> float:
-        """Of the best reward over the task's own."""
-        means = {key: np.mean(merits) for key, (_, merits) in self._rewards.items()}
-        return float(np.nan_to_num(max(means.values()) - means.get(key_of(OWN), math.nan), posinf=0))
+    def noise(self) -> float:
+        """The standard deviation of one reward's merit between lifetimes."""
+        repeated = [merits for _, merits in self._rewards.values() if len(merits) > 1 and math.isfinite(sum(merits))]
+        return math.sqrt(np.mean([np.var(merits, ddof=1) for merits in repeated])) if repeated else 0.0
+
+    @property
+    def price(self) -> float:
+        """What a rule must earn. Without a part of the noise, rules that do nothing would stay by luck."""
+        means = {key: statistics.fmean(merits) for key, (_, merits) in self._rewards.items()}
+        gain = float(np.nan_to_num(max(means.values()) - means.get(key_of(OWN), math.nan), posinf=0))
+        return _PRICE_OF_GAIN * gain + _PRICE_OF_NOISE * self.noise
 
     def ranked(self) -> list[Ranked]:
-        """By their means, less a standard error and a price for each rule."""
-        entries, price = list(self._rewards.values()), _PRICE * self.gain
-        repeated = [np.var(merits, ddof=1) for _, merits in entries if len(merits) > 1 and math.isfinite(sum(merits))]
-        noise = math.sqrt(np.mean(repeated)) if repeated else 0.0
-        entries.sort(key=lambda each: noise / math.sqrt(len(each[1])) + price * len(each[0]) - np.mean(each[1]))
-        return [Ranked(reward, float(np.mean(merits))) for reward, merits in entries]
+        """By their means, less a standard error and the price of their rules."""
+        noise, price = self.noise, self.price
+        entries = [(Ranked(reward, statistics.fmean(merits)), len(merits)) for reward, merits in self._rewards.values()]
+        entries.sort(key=lambda each: noise / math.sqrt(each[1]) + price * len(each[0].reward) - each[0].merit)
+        return [ranked for ranked, _ in entries]
 
     def evolved(self, budget: float, n_offspring: int, generations: float) -> Iterator[Ranked]:
         """The leader after each generation of changes to the best rewards."""
@@ -98,14 +105,12 @@ def designed_dearly(
 
 
 def _proved(archive: Archive, cheap: Trials, start: Reward) -> Ranked | None:
-    """The best of the leaders, or of the first without a rule, that beats the start on fresh lifetimes, and that the
-    cheap learner does not farm in a long life."""
-    trials, search = archive.trials, archive.trials.search
-    leaders = [each.reward for each in archive.ranked()[:5]]
-    shorter = [
-        {rule: leaders[0][rule] for rule in leaders[0] if rule != gone} for gone in leaders[0] if gone != FITNESS
-    ]
-    trials.price = _FINAL_PRICE * archive.gain
+    """The best of the leaders and of some shorter rewards that beats the start on fresh lifetimes, and that the cheap
+    learner does not farm in a long life."""
+    trials, search, ranked = archive.trials, archive.trials.search, [each.reward for each in archive.ranked()]
+    leaders, best, trials.price = ranked[:4], ranked[0], 2 * archive.price
+    shorter = [{rule: best[rule] for rule in best if rule != gone} for gone in best if gone != FITNESS]
+    shorter += {len(each): each for each in reversed(ranked) if 1 < len(each) < len(best)}.values()
     distinct = {key_of(each): each for each in (*leaders, *shorter) if each and each != start}
     lifetimes = max(2, min(search.left // 12 // len(trials.learners), 24))
     for candidate in race(trials, list(distinct.values()), 0.6 * search.left):
