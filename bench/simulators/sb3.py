@@ -33,7 +33,7 @@ def train(
     settings = dict(settings)
     monitors = [Monitor(gymnasium.make(task)) for _ in range(settings.pop("n_envs", 1))]
     paid = [fc.gym.CriticReward(each, fc.Critic(rules, features="rules")) if rules else each for each in monitors]
-    env: Any = DummyVecEnv([lambda each=each: each for each in paid])  # type: ignore[misc]
+    env: Any = DummyVecEnv([lambda each=each: each for each in paid])
     test: Any = DummyVecEnv([lambda: Monitor(gymnasium.make(task))])
     if normalizing := {name: settings.pop(name) for name in ("norm_obs", "norm_reward") if name in settings}:
         env = VecNormalize(env, gamma=settings.get("gamma", 0.99), **normalizing)

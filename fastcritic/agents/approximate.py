@@ -52,7 +52,14 @@ class NetworkLearner(Approximator):
     norm_reward: bool = False
 
     def hastened(self, factor: int) -> Self:
-        """A smaller learner that learns about as much as this one, in a life that is `factor` times as short."""
+        """A smaller learner that learns about as much as this one, in a shorter life.
+
+        Args:
+            factor: How many times as short that life is.
+
+        Returns:
+            The learner that a search screens rewards with.
+        """
         rate = min(max(ends(self.learning_rate)) * factor * self._haste, 0.01)
         return self.replace(learning_rate=rate, net_arch=[min(width, 32) for width in self.net_arch[:2]])
 

@@ -22,6 +22,7 @@ from fastcritic.domains.loaders.arrays import from_solver
 from fastcritic.domains.loaders.gym_env import (
     OWN_PARAMETERS,
     AnyDomain,
+    Loaded,
     customise_any,
     from_gymnasium,
     make_environment,
@@ -35,7 +36,7 @@ GYM_PREFIX = "gym:"
 COMMON_PARAMETERS = (*list(inspect.signature(customise).parameters)[1:], "split")
 
 
-def load_any_domain(source: DomainLike | Any, /, **parameters: Any) -> AnyDomain:
+def load_any_domain(source: DomainLike | Any, /, **parameters: Any) -> Loaded:
     """Load a domain, or change one.
 
     Args:

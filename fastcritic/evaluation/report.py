@@ -15,7 +15,7 @@ from fastcritic._support.errors import InputError, resolve_name
 from fastcritic._support.results import Block, Content, Saved, data_frame
 from fastcritic.agents import Agent
 from fastcritic.critics import Critic, RandomCritic
-from fastcritic.domains import SCORE_NAMES, AnyDomain, Simulator, run_settings
+from fastcritic.domains import SCORE_NAMES, Loaded, Simulator, run_settings
 from fastcritic.domains.finite.phases import steps_of
 from fastcritic.engine import curve_steps
 from fastcritic.evaluation.statistics import Estimate, Estimates, estimate, estimate_rows
@@ -56,7 +56,7 @@ class Result:
     curves: NDArray[np.float64]
     visits: NDArray[np.uint32]
     q: NDArray[np.float64]
-    trajectories: list[NDArray[np.uint32]]
+    trajectories: list[NDArray[Any]]
     events: dict[str, NDArray[np.int64]]
     round_size: int
 
@@ -95,7 +95,7 @@ class Report(Saved):
         test: The report of the same critics in the held-out environments, if there are any.
     """
 
-    domain: AnyDomain
+    domain: Loaded
     steps: int
     seed: int
     results: dict[str, Result]

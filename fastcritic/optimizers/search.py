@@ -21,7 +21,7 @@ from fastcritic.domains import (
     lifetimes_needed,
     load_any_domain,
 )
-from fastcritic.engine import Cohort, Progress, deal_environments, simulate, step_seconds, worker_count
+from fastcritic.engine import AnyCohort, Cohort, Progress, deal_environments, simulate, step_seconds, worker_count
 from fastcritic.optimizers.checkpoint import Arrays, SearchCheckpoint
 from fastcritic.optimizers.space import Candidate, Constraints, Space
 
@@ -56,12 +56,10 @@ class Search:
         seed: int = 0,
         jobs: int | None = None,
     ) -> None:
-        self.domain: Any = load_any_domain(domain)  # only the search for rules takes a simulator
+        self.domain = load_any_domain(domain)  # only the search for rules takes a simulator
         sizes = SearchSizes(steps=self.domain.steps if steps is None else steps, seed=seed)
         self.steps, self.seed = sizes.steps, sizes.seed
-        self.fewest_lifetimes = (
-            lifetimes_needed(self.domain, self.steps) if isinstance(self.domain, FiniteDomain) else 1
-        )
+        self.fewest_lifetimes = 1 if isinstance(self.domain, Simulator) else lifetimes_needed(self.domain, self.steps)
         self.start = None if start is None else fixed_critic(self.domain, start, features)
         if self.start and self.start.signals:  # they are searched too
             constraints = constraints.replace(signals=(*constraints.signals, *self.start.signals))
@@ -142,9 +140,7 @@ class Search:
         self._steps_used += round(lifetimes * self.steps)
         assert self.used <= self.budget
 
-    def run_batch(
-        self, cohorts: Sequence[Cohort], request: str, compute: Callable[[Sequence[Cohort]], Arrays]
-    ) -> Arrays:
+    def run_batch(self, cohorts: Sequence[AnyCohort], request: str, compute: Callable[[Any], Arrays]) -> Arrays:
         """`compute(cohorts)`, charged to the budget. A checkpoint may hold it under the cohorts and `request`."""
         steps = sum(len(cohort.indices) * cohort.steps for cohort in cohorts)
         self.spend(steps / self.steps)
@@ -168,7 +164,7 @@ class Search:
             parts += self.run_batch(cohorts, "fitness", self._simulate)
         return np.concatenate(parts).reshape(len(candidates), len(indices))
 
-    def run(self, cohorts: Iterable[Cohort], n_kinds: int) -> NDArray[np.float64]:
+    def run(self, cohorts: Iterable[AnyCohort], n_kinds: int) -> NDArray[np.float64]:
         """The fitness of each lifetime of cohorts that are alike in size, and each pay so many kinds of outcome."""
         waiting, parts = iter(cohorts), list[NDArray[np.float64]]()
         for first in waiting:
@@ -185,7 +181,7 @@ class Search:
             self._lengths[length] = self.domain.replace(episodes=episodes, steps=max(1, int(length * self.steps)))
         return self._lengths[length]
 
-    def _simulate(self, cohorts: Sequence[Cohort]) -> Arrays:
+    def _simulate(self, cohorts: Sequence[AnyCohort]) -> Arrays:
         return [simulate(cohorts, jobs=self.jobs, progress=self.progress).fitness]
 
 

@@ -24,6 +24,7 @@ from fastcritic.domains.simulators.defaults import customise_simulator
 from fastcritic.domains.simulators.domain import Simulator
 
 AnyDomain: TypeAlias = FiniteDomain | Simulator
+Loaded: TypeAlias = FiniteDomain | Any  # or a Simulator, which a caller who knows its source need not rule out
 
 _MOST_SEEDS = 10_000
 _FEW_VALUES = 32  # floats that take no more on a random walk may stand for finitely many states
@@ -78,7 +79,7 @@ def make_environment(identifier: str, **arguments: Any) -> Any:
         raise InputError(f"Gymnasium cannot make {identifier}: {error}{advice if is_unknown else ''}") from None
 
 
-def from_gymnasium(env: Any, *, start: Any = None, name: str | None = None, **options: Any) -> AnyDomain:
+def from_gymnasium(env: Any, *, start: Any = None, name: str | None = None, **options: Any) -> Loaded:
     """A domain from a Gymnasium environment. Its reward becomes fitness, and its `TimeLimit` the time limit.
 
     One with a table `P` is read from that. One with few states is explored, or if its steps are random, sampled. Any

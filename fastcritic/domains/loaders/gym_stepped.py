@@ -7,6 +7,7 @@ import inspect
 import math
 import operator
 import random
+import threading
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -32,6 +33,7 @@ from fastcritic.kernels.simulators import frame as at
 _MOST_INPUTS = 1024
 _TRIAL_STEPS = 1000
 _LARGEST = 1e30  # a bound beyond this is none
+_ONE_AT_A_TIME = threading.RLock()
 _PLAIN = (bool, int, float, str, np.ndarray, np.generic)
 
 
@@ -70,7 +72,7 @@ def spaces_of(env: Any, name: str) -> Spaces:
     n_own = int((seen.high - seen.low + 1).sum()) if seen.is_discrete else 0
     if isinstance(space := env.action_space, Discrete) and space.n <= _MOST_INPUTS:
         return Spaces(len(seen.low), int(space.n), (), n_own, seen.is_discrete)
-    if not isinstance(space, Box) or space.dtype.kind != "f" or (taken := flat_space(space)) is None:  # type: ignore[union-attr]
+    if not isinstance(space, Box) or space.dtype.kind != "f" or (taken := flat_space(space)) is None:
         raise InputError(f"{name} has the actions {space!s:.80}: wrap it to give it Discrete ones, or a Box of floats.")
     bounds = tuple(zip(taken.low.tolist(), taken.high.tolist(), strict=True))
     return Spaces(len(seen.low), 0, bounds, n_own, seen.is_discrete)
@@ -141,7 +143,8 @@ class _GymWorld(PythonWorld):
         self._exits = contextlib.ExitStack()
 
     def __enter__(self) -> "_GymWorld":
-        """Some environments draw from the global generators."""
+        """Some environments draw from the global generators, so no other may run on another thread meanwhile."""
+        self._exits.enter_context(_ONE_AT_A_TIME)
         self._exits.enter_context(global_random_state_kept())
         random.seed(self.seed)
         np.random.seed(self.seed % 2**32)  # noqa: NPY002
@@ -208,7 +211,7 @@ class _GymWorld(PythonWorld):
 def names_of(env: Any, spaces: Spaces) -> tuple[list[str], list[Any]]:
     """The names of an environment's variables and actions: from its `metadata`, from its class, or else by number."""
     inner, n_actions = env.unwrapped, spaces.n_actions or len(spaces.bounds)
-    known = [NAMES[kind.__name__] for kind in type(inner).__mro__ if kind.__name__ in NAMES]
+    known: list[Any] = [NAMES[kind.__name__] for kind in type(inner).__mro__ if kind.__name__ in NAMES]
     variables, actions = known[0] if known else ((), ())
     variables = inner.metadata.get("variables") or (
         variables if env.observation_space == inner.observation_space else ()

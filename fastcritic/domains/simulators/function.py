@@ -17,7 +17,7 @@ from fastcritic._support.validation import Settings, Steps
 from fastcritic.domains.simulators.domain import Simulator, new_simulator
 from fastcritic.domains.simulators.dynamics import Dynamics, PythonWorld, Spaces, World
 from fastcritic.domains.variables import identifier
-from fastcritic.kernels.codegen.digest import source_digest, uses_global_random
+from fastcritic.kernels.codegen.digest import frozen, source_digest, uses_global_random
 from fastcritic.kernels.compiler import cause_of
 from fastcritic.kernels.simulators import frame as at
 from fastcritic.kernels.simulators.function import RAISED, Layout, compile_step
@@ -69,14 +69,9 @@ def from_simulator(
         The domain. `fastcritic.domain` changes its defaults.
     """
     bounds = actions if isinstance(actions, Mapping) else {}
-    given = _Given(
-        variables=variables,
-        start=start,
-        bounds=bounds,
-        parameters=parameters,
-        test_parameters=test_parameters,
-        time_limit=time_limit,
-    )
+    ranges: dict[str, Any] = {"variables": variables, "start": start, "bounds": bounds}
+    environments: dict[str, Any] = {"parameters": parameters, "test_parameters": test_parameters}
+    given = _Given(**ranges, **environments, time_limit=time_limit)
     _check(step, given, actions)
     dynamics = StepFunction(getattr(step, "py_func", step), given, tuple(actions))
     return new_simulator(
@@ -124,17 +119,13 @@ class StepFunction(Dynamics):
     """A user's step function, with checks of all that it returns."""
 
     def __init__(self, step: Callable[..., Any], given: _Given, actions: tuple[Any, ...]) -> None:
-        self.step, self.name, self.bounds = step, step.__name__, given.variables
+        self.step, self.name, self.bounds = frozen(step, {}, lambda copy: copy), step.__name__, given.variables
         self.starts = np.array([given.start[name] for name in given.variables])
         self.parts, self.parameters = tuple(given.bounds), tuple(given.parameters[0])
         are_numbers = all(isinstance(each, int | float | np.number) for each in actions)
         self.choices = () if self.parts else tuple(np.array(actions if are_numbers else range(len(actions))).tolist())
         self.spaces = Spaces(len(self.bounds), len(self.choices), tuple(given.bounds.values()), len(self.parameters))
-
-    @property
-    def digest(self) -> str:  # type: ignore[override]
-        """Found anew each time, since the function may read a global that has changed."""
-        return source_digest(self.step, self.starts, repr((self.bounds, self.parts, self.parameters, self.choices)))
+        self.digest = source_digest(step, self.starts, repr((self.bounds, self.parts, self.parameters, self.choices)))
 
     @property
     def is_compiled(self) -> bool:  # type: ignore[override]
@@ -194,10 +185,10 @@ class StepFunction(Dynamics):
 
     def try_out(self, parameters: Mapping[str, float], time_limit: int | None) -> bool:
         """Take some random steps in Python, so that most mistakes show at once. Returns whether any was terminal."""
-        random, has_ended, age, state = np.random.default_rng(0), False, 0, []
+        random, has_ended, age, state = np.random.default_rng(0), False, 0, list[float]()
         for _ in range(_TRIAL_STEPS):
             state = state if age else random.uniform(*self.starts.T).tolist()
-            action = [random.uniform(*each) for each in self.spaces.bounds] or [random.integers(len(self.choices))]
+            action = [random.uniform(*each) for each in self.spaces.bounds] or [int(random.integers(len(self.choices)))]
             state, _, terminated = self.checked_step(state, action, [*parameters.values()], random)
             age, has_ended = 0 if terminated or age + 1 == time_limit else age + 1, has_ended or terminated
         return has_ended

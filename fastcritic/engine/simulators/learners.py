@@ -145,7 +145,8 @@ def new_dqn(
 
 def advance_dqn(agent: DQN, spaces: Spaces, life: Life, steps: int, random: np.random.Generator) -> Advance:
     """Some steps, with their training."""
-    most_steps = life.length * life.time_limit if life.counts_episodes else life.length + 2 * life.time_limit
+    beyond = 2 * life.time_limit * life.sums_returns  # the last episode that counts may begin after the last step
+    most_steps = life.length * life.time_limit if life.counts_episodes else life.length + beyond
     (learner, _), normalizer = new_dqn(agent, spaces, steps, most_steps, random), new_normalizer(agent, spaces)
 
     def advance() -> None:

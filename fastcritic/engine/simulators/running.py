@@ -27,7 +27,8 @@ from fastcritic.kernels.random import scramble
 from fastcritic.kernels.simulators import frame as at
 from fastcritic.kernels.simulators.life import DIVERGED, FAILED, LIVING, STATUS, TAKEN, Life
 
-_WORTH_PROCESSES = 3.0  # seconds of work
+_WORTH_PROCESSES = 3.0  # seconds of work in Python, in all, which repay starting them. They are then reused
+_spent = {"seconds": 0.0}
 _NO_PROGRAM = np.zeros((0, 4), np.int64)
 
 
@@ -68,7 +69,8 @@ def run_cohorts(
     run_tasks([functools.partial(task, group) for group in groups if group.is_compiled], workers, progress)
     waiting = {group.position: group for group in groups if not group.is_compiled}
     cost = sum(step_seconds(each.domain, each.agent) * each.steps for each, _ in waiting.values())
-    if min(workers, len(waiting)) > 1 and cost > _WORTH_PROCESSES:
+    _spent["seconds"] += cost
+    if min(workers, len(waiting)) > 1 and cost > _WORTH_PROCESSES / 30 and _spent["seconds"] > _WORTH_PROCESSES:
         for position, result in _on_processes(list(waiting.values()), record, workers):
             keep(group := waiting.pop(position), result)
             if progress:

@@ -73,7 +73,7 @@ def _read_values(life: Life, coder: TileCoder, first: int) -> None:
         for lane in range(life.lifetimes):
             bases = traces = full(load(weights, 0, block), 0.0)
             for tiling in range(first, first + len(coder.offsets)):
-                cell = np.int64(coder.active[np.uint64(tiling), np.uint64(lane)]) + 2 * action
+                cell = coder.active[np.uint64(tiling), np.uint64(lane)] + 2 * action
                 bases, traces = bases + load(weights, cell, block), traces + load(weights, cell + BLOCK, block)
             store(numbers, SUMS * LANES + lane * BLOCK, multiply_add(traces, numbers[CREDIT, np.uint64(lane)], bases))
         gather_rows(numbers, lane_numbers(LANES) * BLOCK + SUMS * LANES, (values,))

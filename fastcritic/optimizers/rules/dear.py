@@ -109,7 +109,7 @@ def _proved(archive: Archive, cheap: Trials, start: Reward) -> Ranked | None:
     learner does not farm in a long life."""
     trials, search, ranked = archive.trials, archive.trials.search, [each.reward for each in archive.ranked()]
     leaders, best, trials.price = ranked[:4], ranked[0], 2 * archive.price
-    shorter = [{rule: best[rule] for rule in best if rule != gone} for gone in best if gone != FITNESS]
+    shorter: list[Reward] = [{rule: best[rule] for rule in best if rule != gone} for gone in best if gone != FITNESS]
     shorter += {len(each): each for each in reversed(ranked) if 1 < len(each) < len(best)}.values()
     distinct = {key_of(each): each for each in (*leaders, *shorter) if each and each != start}
     lifetimes = max(2, min(search.left // 12 // len(trials.learners), 24))

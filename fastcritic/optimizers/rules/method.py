@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Iterator
-from typing import Annotated, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -61,14 +61,12 @@ class Rules(Method):
     def run(self, search: Search) -> Iterator[Milestone]:
         start = (search.start and as_rules(search.start)) or {}
         most_terms = self.terms or (len(start) + _MOST_CHANGES if start else TERMS)
-        discount, variation = search.start.discount if search.start else None, Variation
-        if isinstance(search.domain, Simulator):
-            terms, variation = SampledTerms(search, start, discount), SampledVariation
-        else:
-            terms = Terms(search.domain, start, discount)
-        stages = Stages(Trials(search, terms), variation(terms, most_terms, search.random), self.iterations)
+        discount, is_sampled = search.start.discount if search.start else None, isinstance(search.domain, Simulator)
+        terms: Any = SampledTerms(search, start, discount) if is_sampled else Terms(search.domain, start, discount)
+        variation = (SampledVariation if is_sampled else Variation)(terms, most_terms, search.random)
+        stages = Stages(Trials(search, terms), variation, self.iterations)
         if _is_dear(search):
-            leaders = designed_dearly(stages.trials, stages.variation, start, self.iterations)
+            leaders = designed_dearly(stages.trials, variation, start, self.iterations)
         else:
             leaders = _repaired(stages, start) if start else _designed(stages)
         agent = None if search.agent == search.domain.agent else search.agent
