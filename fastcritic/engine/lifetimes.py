@@ -15,6 +15,7 @@ class Recording(NamedTuple):
     q: bool = False
     trajectory: bool = False
     events: bool = False
+    last_steps: int = 0  # in a simulator, keep only so many of a trajectory
 
 
 @dataclass

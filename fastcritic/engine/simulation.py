@@ -18,7 +18,7 @@ from fastcritic.engine.dry_run import after_dry_run
 from fastcritic.engine.lanes import call_steps, choose_lanes, plan_workers
 from fastcritic.engine.lifetimes import Lifetimes, Recording, curve_steps
 from fastcritic.engine.packing import Pack, blank_records, pack
-from fastcritic.engine.simulators.running import run_cohorts
+from fastcritic.engine.simulators.running import run_cohorts, traced_steps
 from fastcritic.engine.workers import Progress, run_tasks, worker_count
 from fastcritic.kernels import layout
 from fastcritic.kernels.forward import step_loop
@@ -111,7 +111,7 @@ def _needs_own_loop(pack: Pack, record: Recording) -> bool:
 def kept_bytes(domain: AnyDomain, steps: int, record: Recording) -> int:
     """Of one lifetime's records."""
     if isinstance(domain, Simulator):
-        return 8 * (record.curve_points + record.trajectory * steps * domain.dynamics.spaces.rows.registers)
+        return 8 * (record.curve_points + traced_steps(domain, steps, record) * domain.dynamics.spaces.rows.registers)
     tables = record.visits * 4 * len(domain.states) + record.q * 8 * math.prod(domain.q_shape)
     return tables + 8 * (record.curve_points + record.trajectory * steps)
 

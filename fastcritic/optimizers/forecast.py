@@ -15,7 +15,7 @@ def forecast(search: Search) -> str:
     domain = search.domain.replace(episodes=None, objective="total")
     own, seconds = fixed_critic(domain, "naive"), 0.0
     for agent in search.served:
-        lifetimes = range(1 if is_dear(domain, agent) else 4)  # cheap ones share a vector, which a search half fills
+        lifetimes = range(1 if is_dear(domain, agent) else 8)  # cheap ones share a vector
         for steps in (1, _TIMED_STEPS):
             began = time.perf_counter()
             simulate(list(cohorts_of(domain, own, agent, steps, search.seed, lifetimes)), jobs=1)

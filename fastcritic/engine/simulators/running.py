@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from fastcritic._support.errors import InputError
 from fastcritic.agents import DQN, PPO, TileSarsa
-from fastcritic.domains import EPISODE_RETURN, Simulator
+from fastcritic.domains import EPISODE_RETURN, AnyDomain, Simulator
 from fastcritic.domains.simulators.dynamics import Spaces, World
 from fastcritic.engine.buffers import aligned_zeros
 from fastcritic.engine.cohort import AnyCohort, Cohort, SimulatorCohort, deal_environments, step_seconds
@@ -98,12 +98,16 @@ def _on_processes(groups: list[Group], record: Recording, workers: int) -> Itera
         warnings.warn(f"{groups[0].cohort.domain.name} cannot be pickled, so it runs on one core.", stacklevel=1)
 
 
-def new_life(cohort: AnyCohort, record: Recording) -> tuple[Life, World, Spaces, NDArray[np.int64]]:
-    """A cohort's lifetimes at birth, their world, its sizes and their environments."""
-    domain, size = cohort.domain, len(cohort.indices)
-    program = Program(cohort.domain, cohort.weights, cohort.discount) if isinstance(cohort, SimulatorCohort) else None
-    spaces = domain.dynamics.spaces if isinstance(domain, Simulator) else table_spaces(domain)
-    rows, registers = spaces.rows, program.registers if program else []
+def traced_steps(domain: AnyDomain, steps: int, record: Recording) -> int:
+    """How many steps of a lifetime a kernel must have room to record."""
+    if not (record.trajectory and isinstance(domain, Simulator)):
+        return 0
+    return record.last_steps or (domain.episodes * (domain.time_limit or 0) if domain.episodes else steps)
+
+
+def _birth(cohort: AnyCohort, spaces: Spaces, registers: Sequence[float]) -> tuple[Any, Any, NDArray[np.int64]]:
+    """The first frame, the counters of random draws, and the environments."""
+    domain, size, rows = cohort.domain, len(cohort.indices), spaces.rows
     frame = aligned_zeros((rows.registers + len(registers), at.LANES), np.float64)
     frame[[at.ENDED, at.WEIGHT, at.WEIGHED], :size], frame[rows.legal : rows.before] = 1, 1
     frame[rows.registers :] = np.reshape(registers, (-1, 1))
@@ -111,7 +115,15 @@ def new_life(cohort: AnyCohort, record: Recording) -> tuple[Life, World, Spaces,
     counters = aligned_zeros((2, at.LANES), np.uint64)
     counters[at.OF_WORLD, :size] = scramble(scramble(seeds) + indices)
     counters[at.OF_LEARNER, :size] = scramble(counters[at.OF_WORLD, :size] ^ scramble(indices))
-    dealt = domain.deck[deal_environments(domain.round_size, seeds, indices)]
+    return frame, counters, domain.deck[deal_environments(domain.round_size, seeds, indices)]
+
+
+def new_life(cohort: AnyCohort, record: Recording) -> tuple[Life, World, Spaces, NDArray[np.int64]]:
+    """A cohort's lifetimes at birth, their world, its sizes and their environments."""
+    domain, size = cohort.domain, len(cohort.indices)
+    program = Program(cohort.domain, cohort.weights, cohort.discount) if isinstance(cohort, SimulatorCohort) else None
+    spaces = domain.dynamics.spaces if isinstance(domain, Simulator) else table_spaces(domain)
+    rows, (frame, counters, dealt) = spaces.rows, _birth(cohort, spaces, program.registers if program else [])
     if isinstance(cohort, Cohort):
         world: World = TableWorld(cohort, dealt[0], frame, counters)
         limit = cohort.domain.environments[dealt[0]].time_limit
@@ -126,7 +138,8 @@ def new_life(cohort: AnyCohort, record: Recording) -> tuple[Life, World, Spaces,
         program=program.instructions if program else _NO_PROGRAM,
         marks=curve_steps(length, record.curve_points),
         curves=np.zeros((record.curve_points, size)),
-        trace=np.zeros((cohort.steps if program and record.trajectory else 0, rows.registers, size)),
+        trace=np.zeros((traced_steps(domain, cohort.steps, record), rows.registers, size)),
+        untraced=max(cohort.steps - record.last_steps, 0) if record.last_steps else 0,
         rows=rows,
         world=world.address,
         lifetimes=size,
@@ -179,7 +192,7 @@ def _results(cohort: AnyCohort, life: Life, world: World, dealt: NDArray[np.int6
     elif record.trajectory:
         rows = life.rows
         kept = [*range(rows.before, rows.registers), *range(at.ACTION, rows.own), at.FITNESS, at.TERMINATED]
-        lived = np.minimum(steps, life.clock[TAKEN])
+        lived = np.maximum(np.minimum(steps, life.clock[TAKEN]) - life.untraced, 0)
         out.trajectories = [life.trace[:end, [*kept, at.ENDED, at.REWARD], lane] for lane, end in enumerate(lived)]
     return out
 

@@ -24,6 +24,7 @@ class Life(NamedTuple):
     marks: Array  # the steps or episodes of the curve's points
     curves: Array  # (point, lifetime)
     trace: Array  # (step, row, lifetime): the frame up to its registers, for as many steps as fit
+    untraced: int  # the steps before those
     rows: Rows
     world: int
     lifetimes: int
@@ -71,10 +72,10 @@ def _record(life: Life, taken: int) -> None:
         life.clock[MARK] += 1
         for lane in range(life.lifetimes):
             life.curves[mark, lane] = life.frame[at.TOTAL, lane]
-    if taken <= len(life.trace):
+    if 0 < taken - life.untraced <= len(life.trace):
         for row in range(life.trace.shape[1]):
             for lane in range(life.lifetimes):
-                life.trace[taken - 1, row, lane] = life.frame[row, lane]
+                life.trace[taken - life.untraced - 1, row, lane] = life.frame[row, lane]
 
 
 @inline
@@ -93,7 +94,7 @@ def take_step(life: Life) -> bool:
     ended = (is_cut | (get(frame, at.TERMINATED) > 0.0)) & (lane_numbers(LANES) < life.lifetimes)
     put(frame, at.TOTAL, total)
     put(frame, at.ENDED, one_where(ended, total))
-    if taken <= len(life.trace) or (len(life.marks) and not life.curves_of_returns):
+    if 0 < taken - life.untraced <= len(life.trace) or (len(life.marks) and not life.curves_of_returns):
         _record(life, taken)
     if not life.sums_returns and taken == life.length:
         clock[STATUS] = OVER

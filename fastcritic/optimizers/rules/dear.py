@@ -1,7 +1,7 @@
-"""The search for rules when lifetimes are dear, as those of networks are.
+"""The search for rules in simulators, and with networks: that is, when lifetimes are dear.
 
 A smaller, hastier learner of the same kind screens many rewards in short lives. The learner that was asked for goes on
-from the best of those, since the two rank rewards only roughly alike. Each reward gets one lifetime at first, and more
+from the best of those, since the two rank rewards only roughly alike. Each reward gets one trial at first, and more
 for as long as it stays among the best.
 """
 
@@ -12,6 +12,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from fastcritic._support.errors import InputError
+from fastcritic.engine import is_dear
+from fastcritic.kernels.simulators.frame import LANES
 from fastcritic.optimizers.rules import safety
 from fastcritic.optimizers.rules.selection import Ranked, best_of_each_form, key_of, race
 from fastcritic.optimizers.rules.terms import FITNESS, Reward
@@ -19,7 +21,7 @@ from fastcritic.optimizers.rules.trials import OWN, Trials
 from fastcritic.optimizers.rules.variation import Variation
 from fastcritic.optimizers.search import FALLBACK
 
-_FEWEST = 20  # lifetimes in a search, for each learner
+_FEWEST = 20  # trials in a search
 _SCREENING, _PROVING = 0.4, 0.14  # shares of the budget. Deciding takes the rest
 _SCREENED_OFFSPRING, _OFFSPRING = 36, 12  # in a generation; a third as many leaders live again
 _PRICE_OF_GAIN, _PRICE_OF_NOISE = 0.005, 0.15
@@ -27,22 +29,24 @@ _SCALES = (1.0, 0.3, 3.0)
 
 
 class Archive:
-    """Rewards, and the merit that each has shown in each of its lifetimes."""
+    """Rewards, and the merit that each has shown in each of its trials."""
 
     def __init__(self, trials: Trials, variation: Variation) -> None:
         self.trials, self.variation = trials, variation
+        are_dear = any(is_dear(trials.search.domain, each) for each in trials.learners)
+        self.at_once = len(trials.learners) * (1 if are_dear else LANES)  # which cost little more than one
         self._rewards: dict[frozenset[tuple[str, float]], tuple[Reward, list[float]]] = {}
 
     def add(self, rewards: Sequence[Reward], budget: float) -> None:
-        """Give each reward one more lifetime of each learner, as far as a budget goes."""
+        """Give each reward one more trial under each learner, as far as a budget goes."""
         trials, distinct = self.trials, list({key_of(each): each for each in rewards}.values())
-        if tried := distinct[: int(min(budget, trials.search.left) // trials.cost(0))]:
-            for reward, merit in zip(tried, trials.merit(trials.scores(tried, 0), tried), strict=True):
+        if tried := distinct[: int(min(budget, trials.search.left) // trials.cost(self.at_once))]:
+            for reward, merit in zip(tried, trials.merit(trials.scores(tried, self.at_once), tried), strict=True):
                 self._rewards.setdefault(key_of(reward), (reward, []))[1].append(float(merit))
 
     @property
     def noise(self) -> float:
-        """The standard deviation of one reward's merit between lifetimes."""
+        """The standard deviation of one reward's merit between trials."""
         repeated = [merits for _, merits in self._rewards.values() if len(merits) > 1 and math.isfinite(sum(merits))]
         return math.sqrt(np.mean([np.var(merits, ddof=1) for merits in repeated])) if repeated else 0.0
 
@@ -63,7 +67,7 @@ class Archive:
     def evolved(self, budget: float, n_offspring: int, generations: float) -> Iterator[Ranked]:
         """The leader after each generation of changes to the best rewards."""
         search, end = self.trials.search, self.trials.search.left - budget
-        while search.left - end >= 2 * self.trials.cost(0) and (generations := generations - 1) >= 0:
+        while search.left - end >= 2 * self.trials.cost(self.at_once) and (generations := generations - 1) >= 0:
             ranked = self.ranked()
             parents = [each.reward for each in best_of_each_form(ranked, 12)]
             self.variation.promising = [term for reward in parents for term in reward.items() if term[0] != FITNESS]
@@ -79,9 +83,9 @@ def designed_dearly(
 ) -> Iterator[tuple[Ranked, str]]:
     """The stages of the search, each with its leader. The last is the answer."""
     search, budget, first = trials.search, trials.search.left, start or OWN
-    if budget < (fewest := _FEWEST * len(trials.learners)):
-        raise InputError(f"The search for rules needs a budget of at least {fewest:,} lifetimes: raise it.")
     decided = Archive(trials, variation)
+    if budget < (fewest := _FEWEST * decided.at_once):
+        raise InputError(f"The search for rules needs a budget of at least {fewest:,} lifetimes: raise it.")
     decided.add([OWN, first], math.inf)
     yield (unchanged := next(each for each in decided.ranked() if each.reward == first)), "start"
 
@@ -112,7 +116,7 @@ def _proved(archive: Archive, cheap: Trials, start: Reward) -> Ranked | None:
     shorter: list[Reward] = [{rule: best[rule] for rule in best if rule != gone} for gone in best if gone != FITNESS]
     shorter += {len(each): each for each in reversed(ranked) if 1 < len(each) < len(best)}.values()
     distinct = {key_of(each): each for each in (*leaders, *shorter) if each and each != start}
-    lifetimes = max(2, min(search.left // 12 // len(trials.learners), 24))
+    lifetimes = max(2, min(search.left // 12 // len(trials.learners), 24 * archive.at_once))
     for candidate in race(trials, list(distinct.values()), 0.6 * search.left):
         if 2 * lifetimes * len(trials.learners) > search.left:
             break

@@ -26,7 +26,7 @@ from fastcritic.optimizers.search import FALLBACK, SHORTER, Method, Milestone, S
 
 TERMS = 6
 _STEPS, _MOST_LIFETIMES, _CACHED_CELLS = 1e10, 160_000, 20_000
-_CHEAP_SECONDS, _DEAR_SECONDS = 45.0, 200.0  # of one core, for cheap lifetimes and for dear ones
+_CHEAP_SECONDS, _DEAR_SECONDS = 30.0, 200.0  # of one core, for cheap lifetimes and for dear ones
 _RESTARTS, _RESTART_GENERATIONS = 3, 7  # the most, and the fewest that one is worth making with
 _APART, _TOGETHER, _FITTING, _SHORTENING = 0.42, 0.24, 0.07, 0.08  # shares of the budget. Proving takes the rest
 _MOST_CHANGES, _EPISODE_COST = 4, 1.25
@@ -65,7 +65,7 @@ class Rules(Method):
         terms: Any = SampledTerms(search, start, discount) if is_sampled else Terms(search.domain, start, discount)
         variation = (SampledVariation if is_sampled else Variation)(terms, most_terms, search.random)
         stages = Stages(Trials(search, terms), variation, self.iterations)
-        if _is_dear(search):
+        if is_sampled or _is_dear(search):
             leaders = designed_dearly(stages.trials, variation, start, self.iterations)
         else:
             leaders = _repaired(stages, start) if start else _designed(stages)
