@@ -83,7 +83,7 @@ def test_tile_sarsa_makes_the_choices_of_its_twin(trace_decay, task):
     coder = learners.tile_coder(agent, domain, 1)
     tiles.live(life, coder, 700)
     last = steps[[f"next.{name}" for name in domain.variables]].to_numpy()[-1]
-    cells = coder.weights[coder.active[:4, :1] + np.arange(8)].sum(axis=0)
+    cells = coder.weights[coder.active.reshape(-1, 8)[:4, :1] + np.arange(8)].sum(axis=0)
     found = cells[:4] + cells[4:] * coder.numbers[tiles.CREDIT, 0]
     np.testing.assert_allclose(found[: len(domain.actions)], q(last), atol=1e-4)
 

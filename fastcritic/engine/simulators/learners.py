@@ -42,20 +42,20 @@ def tile_coder(agent: TileSarsa, domain: Simulator, lifetimes: int) -> tiles.Til
         weights.reshape(-1, 2, tiles.BLOCK)[:, 0] = agent.initial_q / agent.tilings
     numbers = aligned_zeros((tiles.FIRST_Q + n_blocks * tiles.BLOCK, at.LANES), np.float64)
     numbers[tiles.GROWTH] = 1
-    offsets = np.outer(range(agent.tilings), 2 * np.arange(len(lows)) + 1) % agent.tilings / agent.tilings
+    offsets = np.outer(2 * np.arange(len(lows)) + 1, range(agent.tilings)) % agent.tilings / agent.tilings
+    strides = [(1 if fits else _KNUTH) * (agent.tiles + 1) ** index % 2**32 for index in range(len(lows))]
     return tiles.TileCoder(
         weights=weights,
         numbers=numbers,
-        active=aligned_zeros((2 * agent.tilings, at.LANES), np.uint32),
+        active=aligned_zeros((2 * agent.tilings * at.LANES,), np.uint32),
         traced=np.zeros((lifetimes, size // 2 + 1), np.uint32),
         n_traced=np.zeros(lifetimes, np.int64),
         lows=lows.copy(),
         scales=agent.tiles / np.maximum(highs - lows, 1e-300),
-        strides=np.array([pow(agent.tiles + 1, index, 2**32) for index in range(len(lows))], np.uint32),
+        strides=np.array(strides, np.uint32),
         offsets=offsets.astype(np.float32),
         n_tiles=agent.tiles,
         n_actions=n_actions,
-        multiplier=1 if fits else _KNUTH,
         shift=0 if fits else 32 - _HASHED_BITS,
         tile_size=n_blocks * 2 * tiles.BLOCK,
         tiling_size=tiling_size,

@@ -21,6 +21,7 @@ from fastcritic.kernels.simulators.life import LIVING, STATUS, TAKEN, Life, begi
 BLOCK = 4  # a tile holds the bases of so many actions, then their traces, and so on
 GROWTH, CREDIT, TARGET, ERROR, CHOSEN, SUMS = range(6)  # the rows of `numbers`; then BLOCK of sums, then Q
 FIRST_Q = SUMS + BLOCK
+_USUAL_TILINGS = 8
 _MOST_GROWTH, _LEAST_TRACE = 2.0**20, 1e-6
 
 
@@ -29,17 +30,16 @@ class TileCoder(NamedTuple):
 
     weights: Array
     numbers: Array
-    active: Array  # (2 * tilings, lane): where each active tile begins, in the states of even and of odd steps
+    active: Array  # (2 * tilings, lane), flat: where each active tile begins, in the states of even and of odd steps
     traced: Array  # (lifetime, entry): the weights that have a trace
     n_traced: Array
     lows: Array  # by variable
     scales: Array  # tiles to a unit
     strides: Array
-    offsets: Array  # (tiling, variable), in tiles
+    offsets: Array  # (variable, tiling), in tiles
     n_tiles: int  # along a variable
     n_actions: int
-    multiplier: int  # with `shift`, hashes a tile's number; 1 and 0 if all tiles fit
-    shift: int
+    shift: int  # if the tiles do not all fit, `strides` hash their numbers, of which the top bits are kept
     tile_size: int
     tiling_size: int
     step_size: float
@@ -49,33 +49,49 @@ class TileCoder(NamedTuple):
 
 
 @inline
-def _find_tiles(life: Life, coder: TileCoder, first: int) -> None:
-    lane, n_tilings = lane_numbers(LANES), len(coder.offsets)
+def _find_tiles(life: Life, coder: TileCoder, first: int, n_tilings: int) -> None:
+    lane = lane_numbers(LANES)
     for tiling in range(n_tilings):
         put(coder.active, first + tiling, full(lane, 0))
     for variable in range(len(coder.lows)):
         scaled = (get(life.frame, life.rows.after + variable) - coder.lows[variable]) * coder.scales[variable]
         place = convert(minimum(maximum(scaled, 0.0), coder.n_tiles - 2.0**-10), np.float32)
+        stride = coder.strides[variable]
         for tiling in range(n_tilings):
-            tile = convert(place + coder.offsets[np.uint64(tiling), np.uint64(variable)], lane)
-            put(coder.active, first + tiling, get(coder.active, first + tiling) + tile * coder.strides[variable])
+            tile = convert(place + coder.offsets[np.uint64(variable), np.uint64(tiling)], lane)
+            put(coder.active, first + tiling, get(coder.active, first + tiling) + tile * stride)
     begins = lane * (n_tilings * coder.tiling_size)
     for tiling in range(n_tilings):
-        tile = (get(coder.active, first + tiling) * coder.multiplier) >> coder.shift
-        put(coder.active, first + tiling, begins + tile * coder.tile_size + tiling * coder.tiling_size)
+        tile = get(coder.active, first + tiling) >> coder.shift
+        put(coder.active, first + tiling, begins + tile * coder.tile_size)
+        begins += coder.tiling_size
 
 
 @inline
-def _read_values(life: Life, coder: TileCoder, first: int) -> None:
-    weights, numbers, block = coder.weights, coder.numbers, lane_numbers(BLOCK)
+def _cell(coder: TileCoder, first: int, tiling: int, lane: int) -> int:
+    return coder.active[np.uint64((first + tiling) * LANES + lane)]
+
+
+@inline
+def _sum_tiles(coder: TileCoder, first: int, n_tilings: int, lane: int, within: int) -> Reals:
+    block = lane_numbers(BLOCK)
+    total = load(coder.weights, within + _cell(coder, first, 0, lane), block)
+    for tiling in range(1, n_tilings):
+        total += load(coder.weights, within + _cell(coder, first, tiling, lane), block)
+    return total
+
+
+@inline
+def _read_values(life: Life, coder: TileCoder, first: int, n_tilings: int) -> None:
+    numbers = coder.numbers
     values = new_row(get(numbers, SUMS), BLOCK)
     for action in range(0, coder.n_actions, BLOCK):
         for lane in range(life.lifetimes):
-            bases = traces = full(load(weights, 0, block), 0.0)
-            for tiling in range(first, first + len(coder.offsets)):
-                cell = coder.active[np.uint64(tiling), np.uint64(lane)] + 2 * action
-                bases, traces = bases + load(weights, cell, block), traces + load(weights, cell + BLOCK, block)
-            store(numbers, SUMS * LANES + lane * BLOCK, multiply_add(traces, numbers[CREDIT, np.uint64(lane)], bases))
+            total = _sum_tiles(coder, first, n_tilings, lane, 2 * action)
+            if coder.trace_rate > 0.0:
+                traces = _sum_tiles(coder, first, n_tilings, lane, 2 * action + BLOCK)
+                total = multiply_add(traces, numbers[CREDIT, np.uint64(lane)], total)
+            store(numbers, SUMS * LANES + lane * BLOCK, total)
         gather_rows(numbers, lane_numbers(LANES) * BLOCK + SUMS * LANES, (values,))
         for each in range(BLOCK):
             put(numbers, FIRST_Q + action + each, values[each])
@@ -118,20 +134,20 @@ def _pay_out(coder: TileCoder, lane: int, kept: float) -> None:
 
 
 @inline
-def _update(coder: TileCoder, lane: int, first: int, action: int) -> None:
+def _update(coder: TileCoder, lane: int, first: int, n_tilings: int, action: int) -> None:
     """One lifetime's weights, for the action that it took where the tiles from `first` were active."""
     weights, numbers, value, own = coder.weights, coder.numbers, 0.0, np.uint64(lane)
-    within, tilings = np.uint64(2 * action - action % BLOCK), range(first, first + len(coder.offsets))
+    within, tilings = 2 * action - (action & (BLOCK - 1)), range(n_tilings)
     if coder.trace_rate == 0.0:
         for tiling in tilings:
-            value += weights[coder.active[np.uint64(tiling), own] + within]
+            value += weights[np.uint64(within + _cell(coder, first, tiling, lane))]
         error = numbers[ERROR, own] = numbers[TARGET, own] - value
         for tiling in tilings:
-            weights[coder.active[np.uint64(tiling), own] + within] += coder.step_size * error
+            weights[np.uint64(within + _cell(coder, first, tiling, lane))] += coder.step_size * error
         return
     growth, credit, count = numbers[GROWTH, own], numbers[CREDIT, own], coder.n_traced[own]
     for tiling in tilings:
-        cell = coder.active[np.uint64(tiling), own] + within
+        cell = np.uint64(within + _cell(coder, first, tiling, lane))
         trace = weights[cell + np.uint64(BLOCK)]
         weight = weights[cell] + trace * credit
         weights[cell], weights[cell + np.uint64(BLOCK)] = weight - growth * credit, growth
@@ -141,10 +157,10 @@ def _update(coder: TileCoder, lane: int, first: int, action: int) -> None:
 
 
 @inline
-def _learn(life: Life, coder: TileCoder, first: int) -> None:
+def _learn(life: Life, coder: TileCoder, first: int, n_tilings: int) -> None:
     frame, numbers = life.frame, coder.numbers
     for lane in range(life.lifetimes):
-        _update(coder, lane, first, int(frame[at.ACTION, np.uint64(lane)]))
+        _update(coder, lane, first, n_tilings, int(frame[at.ACTION, np.uint64(lane)]))
     error, growth = get(numbers, ERROR), get(numbers, GROWTH)
     put(frame, at.NAN_GUARD, get(frame, at.NAN_GUARD) + where(get(frame, at.WEIGHT) > 0.0, 0.0 * error, 0.0))
     if coder.trace_rate > 0.0:
@@ -155,10 +171,10 @@ def _learn(life: Life, coder: TileCoder, first: int) -> None:
                 _pay_out(coder, lane, 0.0 if frame[at.ENDED, lane] else 1.0 / numbers[GROWTH, lane])
 
 
-@kernel
-def live(life: Life, coder: TileCoder, until: int) -> None:
-    """Go on to step `until`, or to the end of life. A turn of the loop is a step, or a choice in new start states."""
-    frame, n_tilings, is_starting = life.frame, len(coder.offsets), life.clock[TAKEN] == 0
+@inline
+def _take_turns(life: Life, coder: TileCoder, until: int, n_tilings: int) -> None:
+    """A turn is a step, or a choice in new start states."""
+    frame, is_starting = life.frame, life.clock[TAKEN] == 0
     while life.clock[STATUS] == LIVING and (is_starting or life.clock[TAKEN] < until):
         has_ended = False
         if is_starting:
@@ -167,12 +183,21 @@ def live(life: Life, coder: TileCoder, until: int) -> None:
             has_ended = take_step(life)
         first = (life.clock[TAKEN] & 1) * n_tilings
         chooses = get(frame, at.ENDED) >= 1.0 * is_starting
-        _find_tiles(life, coder, first)
-        _read_values(life, coder, first)
+        _find_tiles(life, coder, first, n_tilings)
+        _read_values(life, coder, first, n_tilings)
         worth = _choose(life, coder, draw_uniform(life.counters, at.OF_LEARNER, chooses))
         if not is_starting:
             ahead = where(get(frame, at.TERMINATED) > 0.0, 0.0, coder.gamma * worth)
             put(coder.numbers, TARGET, get(frame, at.REWARD) + ahead)
-            _learn(life, coder, n_tilings - first)
+            _learn(life, coder, n_tilings - first, n_tilings)
         put(frame, at.ACTION, where(chooses, get(coder.numbers, CHOSEN), get(frame, at.ACTION)))
         is_starting = has_ended
+
+
+@kernel
+def live(life: Life, coder: TileCoder, until: int) -> None:
+    """Go on to step `until`, or to the end of life. The usual number of tilings gets loops that are unrolled."""
+    if coder.offsets.shape[1] == _USUAL_TILINGS:
+        _take_turns(life, coder, until, _USUAL_TILINGS)
+    else:
+        _take_turns(life, coder, until, coder.offsets.shape[1])
