@@ -80,11 +80,11 @@ def test_tile_sarsa_makes_the_choices_of_its_twin(trace_decay, task):
     report = fc.evaluate(domain, weights, agent=agent, steps=700, seed=3, lifetimes=1, trajectories=True)
     steps, (life, *_) = report.trajectory("critic"), born(domain, agent, 700, weights=weights)
     q = approximate.tile_sarsa(agent, domain, steps, approximate.uniforms(int(life.counters[OF_LEARNER, 0])))
-    coder = learners.tile_coder(agent, domain, 1)
+    coder = learners.tile_coder(agent, domain)
     tiles.live(life, coder, 700)
     last = steps[[f"next.{name}" for name in domain.variables]].to_numpy()[-1]
     cells = coder.weights[coder.active.reshape(-1, 8)[:4, :1] + np.arange(8)].sum(axis=0)
-    found = cells[:4] + cells[4:] * coder.numbers[tiles.CREDIT, 0]
+    found = cells[::2] + cells[1::2] * coder.numbers[tiles.CREDIT, 0] if trace_decay else cells
     np.testing.assert_allclose(found[: len(domain.actions)], q(last), atol=1e-4)
 
 

@@ -136,7 +136,9 @@ def _finite_if_small(env: Any, name: str, actions: range) -> AnyDomain:
         return _without_table(env, name, actions, Exploring())
     except (RandomSteps, TooManyStates) as cause:
         simulator = simulator or simulator_domain(env, name)[0]
-        return simulator.replace(inferred={**simulator.inferred, "simulator": f"for want of a table: {cause}".rstrip(".")})
+        return simulator.replace(
+            inferred={**simulator.inferred, "simulator": f"for want of a table: {cause}".rstrip(".")}
+        )
 
 
 @global_random_state_kept()

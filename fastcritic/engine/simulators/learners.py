@@ -29,17 +29,18 @@ def _progress(life: Life) -> float:
     return life.frame[at.EPISODES, 0] if life.counts_episodes else life.clock[TAKEN]
 
 
-def tile_coder(agent: TileSarsa, domain: Simulator, lifetimes: int) -> tiles.TileCoder:
-    """The weights of some lifetimes, and how they are indexed."""
+def tile_coder(agent: TileSarsa, domain: Simulator) -> tiles.TileCoder:
+    """The weights of every lane, and how they are indexed."""
     (lows, highs), n_actions = np.transpose([*domain.variables.values()]), len(domain.actions)
     n_tiles = (agent.tiles + 1) ** len(lows)
     fits, n_blocks = n_tiles <= 2**_HASHED_BITS, math.ceil(n_actions / tiles.BLOCK)
-    tiling_size = min(n_tiles, 2**_HASHED_BITS) * n_blocks * 2 * tiles.BLOCK
+    per_action = 2 if agent.trace_rate else 1
+    tiling_size = min(n_tiles, 2**_HASHED_BITS) * n_blocks * tiles.BLOCK * per_action
     size = agent.tilings * tiling_size
-    require_memory(10.0 * size * lifetimes if size * at.LANES < 2**32 else math.inf, "Tile coding")
-    weights = aligned_zeros((size * lifetimes,), np.float64)
+    require_memory(10.0 * size * at.LANES if size * at.LANES < 2**32 else math.inf, "Tile coding")
+    weights = aligned_zeros((size * at.LANES + 1,), np.float64)
     if agent.initial_q:
-        weights.reshape(-1, 2, tiles.BLOCK)[:, 0] = agent.initial_q / agent.tilings
+        weights[::per_action] = agent.initial_q / agent.tilings
     numbers = aligned_zeros((tiles.FIRST_Q + n_blocks * tiles.BLOCK, at.LANES), np.float64)
     numbers[tiles.GROWTH] = 1
     offsets = np.outer(2 * np.arange(len(lows)) + 1, range(agent.tilings)) % agent.tilings / agent.tilings
@@ -48,8 +49,8 @@ def tile_coder(agent: TileSarsa, domain: Simulator, lifetimes: int) -> tiles.Til
         weights=weights,
         numbers=numbers,
         active=aligned_zeros((2 * agent.tilings * at.LANES,), np.uint32),
-        traced=np.zeros((lifetimes, size // 2 + 1), np.uint32),
-        n_traced=np.zeros(lifetimes, np.int64),
+        traced=np.zeros((at.LANES, size // 2 + 1), np.uint32),
+        n_traced=np.zeros(at.LANES, np.uint32),
         lows=lows.copy(),
         scales=agent.tiles / np.maximum(highs - lows, 1e-300),
         strides=np.array(strides, np.uint32),
@@ -57,7 +58,7 @@ def tile_coder(agent: TileSarsa, domain: Simulator, lifetimes: int) -> tiles.Til
         n_tiles=agent.tiles,
         n_actions=n_actions,
         shift=0 if fits else 32 - _HASHED_BITS,
-        tile_size=n_blocks * 2 * tiles.BLOCK,
+        tile_size=n_blocks * tiles.BLOCK * per_action,
         tiling_size=tiling_size,
         step_size=agent.alpha / agent.tilings,
         gamma=agent.gamma,
@@ -68,7 +69,7 @@ def tile_coder(agent: TileSarsa, domain: Simulator, lifetimes: int) -> tiles.Til
 
 def advance_tiles(agent: TileSarsa, domain: Simulator, life: Life) -> Advance:
     """Sarsa(lambda) for all of a life's lifetimes."""
-    coder = tile_coder(agent, domain, life.lifetimes)
+    coder = tile_coder(agent, domain)
     return lambda: tiles.live(life, coder, life.clock[TAKEN] + _TILE_STEPS)
 
 

@@ -11,16 +11,26 @@ import numpy as np
 
 from fastcritic.kernels.compiler import inline, kernel, subroutine
 from fastcritic.kernels.elementary import one_where
-from fastcritic.kernels.simd.arithmetic import convert, full, lane_numbers, maximum, minimum, multiply_add, where
-from fastcritic.kernels.simd.memory import gather_rows, load, new_row, store
-from fastcritic.kernels.simd.types import Array, Reals
+from fastcritic.kernels.simd.arithmetic import (
+    any_lane,
+    convert,
+    full,
+    lane_numbers,
+    maximum,
+    minimum,
+    multiply_add,
+    where,
+)
+from fastcritic.kernels.simd.memory import accumulate, gather_rows, load, new_row, scatter_rows, store
+from fastcritic.kernels.simd.types import Array, Ints, Reals
 from fastcritic.kernels.simulators import frame as at
 from fastcritic.kernels.simulators.frame import LANES, draw_uniform, get, put
 from fastcritic.kernels.simulators.life import LIVING, STATUS, TAKEN, Life, begin_episodes, take_step
 
-BLOCK = 4  # a tile holds the bases of so many actions, then their traces, and so on
-GROWTH, CREDIT, TARGET, ERROR, CHOSEN, SUMS = range(6)  # the rows of `numbers`; then BLOCK of sums, then Q
-FIRST_Q = SUMS + BLOCK
+BLOCK = 4  # actions that are read at once. A tile holds a weight for each action, or with traces a base and a trace
+_PAIRS = 2 * BLOCK
+GROWTH, CREDIT, WORTH, SUMS = range(4)  # the rows of `numbers`; then more of sums, then Q
+FIRST_Q = SUMS + _PAIRS
 _USUAL_TILINGS = 8
 _MOST_GROWTH, _LEAST_TRACE = 2.0**20, 1e-6
 
@@ -31,7 +41,7 @@ class TileCoder(NamedTuple):
     weights: Array
     numbers: Array
     active: Array  # (2 * tilings, lane), flat: where each active tile begins, in the states of even and of odd steps
-    traced: Array  # (lifetime, entry): the weights that have a trace
+    traced: Array  # (lane, entry): the weights that have a trace
     n_traced: Array
     lows: Array  # by variable
     scales: Array  # tiles to a unit
@@ -68,38 +78,48 @@ def _find_tiles(life: Life, coder: TileCoder, first: int, n_tilings: int) -> Non
 
 
 @inline
-def _cell(coder: TileCoder, first: int, tiling: int, lane: int) -> int:
-    return coder.active[np.uint64((first + tiling) * LANES + lane)]
+def _sum_tiles(coder: TileCoder, first: int, n_tilings: int, within: int, like: Ints) -> None:
+    """Into SUMS, each lane's sum over its active tiles of as many entries as `like` has."""
+    for lane in range(LANES):
+        total = load(coder.weights, within + coder.active[np.uint64(first * LANES + lane)], like)
+        for tiling in range(first + 1, first + n_tilings):
+            total += load(coder.weights, within + coder.active[np.uint64(tiling * LANES + lane)], like)
+        store(coder.numbers, SUMS * LANES + lane * len(like), total)
 
 
 @inline
-def _sum_tiles(coder: TileCoder, first: int, n_tilings: int, lane: int, within: int) -> Reals:
-    block = lane_numbers(BLOCK)
-    total = load(coder.weights, within + _cell(coder, first, 0, lane), block)
-    for tiling in range(1, n_tilings):
-        total += load(coder.weights, within + _cell(coder, first, tiling, lane), block)
-    return total
-
-
-@inline
-def _read_values(life: Life, coder: TileCoder, first: int, n_tilings: int) -> None:
-    numbers = coder.numbers
-    values = new_row(get(numbers, SUMS), BLOCK)
+def _read_values(coder: TileCoder, first: int, n_tilings: int) -> None:
+    numbers, lane, credit = coder.numbers, lane_numbers(LANES), get(coder.numbers, CREDIT)
+    bases, traces = new_row(credit, BLOCK), new_row(credit, BLOCK)
     for action in range(0, coder.n_actions, BLOCK):
-        for lane in range(life.lifetimes):
-            total = _sum_tiles(coder, first, n_tilings, lane, 2 * action)
-            if coder.trace_rate > 0.0:
-                traces = _sum_tiles(coder, first, n_tilings, lane, 2 * action + BLOCK)
-                total = multiply_add(traces, numbers[CREDIT, np.uint64(lane)], total)
-            store(numbers, SUMS * LANES + lane * BLOCK, total)
-        gather_rows(numbers, lane_numbers(LANES) * BLOCK + SUMS * LANES, (values,))
+        if coder.trace_rate > 0.0:
+            _sum_tiles(coder, first, n_tilings, 2 * action, lane_numbers(_PAIRS))
+            gather_rows(numbers, lane * _PAIRS + SUMS * LANES, (bases, traces))
+            for each in range(BLOCK):
+                bases[each] = multiply_add(traces[each], credit, bases[each])
+        else:
+            _sum_tiles(coder, first, n_tilings, action, lane_numbers(BLOCK))
+            gather_rows(numbers, lane * BLOCK + SUMS * LANES, (bases,))
         for each in range(BLOCK):
-            put(numbers, FIRST_Q + action + each, values[each])
+            put(numbers, FIRST_Q + action + each, bases[each])
 
 
 @inline
-def _choose(life: Life, coder: TileCoder, draw: Reals) -> Reals:
-    """Epsilon-greedy among the legal actions, with ties broken at random. Sets CHOSEN, and returns its Q."""
+def _choose(life: Life, coder: TileCoder, draw: Reals) -> tuple[Reals, Reals]:
+    """The epsilon-greedy action, and its Q. On most steps no lane explores, has a tie or lacks an action."""
+    chosen, best, gap = full(draw, 0.0), get(coder.numbers, FIRST_Q), get(life.frame, life.rows.legal)
+    for action in range(1, coder.n_actions):
+        value = get(coder.numbers, FIRST_Q + action)
+        gap = minimum(minimum(abs(value - best), gap), get(life.frame, life.rows.legal + action))
+        chosen, best = where(value > best, float(action), chosen), maximum(value, best)
+    if any_lane((gap == 0.0) | (draw < coder.epsilon)):
+        return _choose_at_random(life, coder, draw)
+    return chosen, best
+
+
+@inline
+def _choose_at_random(life: Life, coder: TileCoder, draw: Reals) -> tuple[Reals, Reals]:
+    """Among the legal actions that are best, or in a lane that explores, all the legal ones."""
     frame, numbers, explores = life.frame, coder.numbers, draw < coder.epsilon
     best, count = full(draw, -np.inf), full(draw, 0.0)
     for action in range(coder.n_actions):
@@ -115,60 +135,69 @@ def _choose(life: Life, coder: TileCoder, draw: Reals) -> Reals:
         is_next = (get(frame, life.rows.legal + action) > 0.0) & (explores | (value == best)) & (pick >= 0.0)
         chosen, worth = where(is_next, float(action), chosen), where(is_next, value, worth)
         pick = where(is_next, pick - unit, pick)
-    put(numbers, CHOSEN, chosen)
-    return worth
+    return chosen, worth
 
 
 @subroutine
 def _pay_out(coder: TileCoder, lane: int, kept: float) -> None:
     """Move a lifetime's credit into its weights. Its traces are multiplied by `kept`, and the least are dropped."""
-    weights, count = coder.weights, 0
+    weights, traced, credit, count = coder.weights, coder.traced, coder.numbers[CREDIT, lane], 0
     for entry in range(coder.n_traced[lane]):
-        cell = coder.traced[lane, entry]
-        weights[cell] += weights[cell + BLOCK] * coder.numbers[CREDIT, lane]
-        trace = weights[cell + BLOCK] * kept
-        weights[cell + BLOCK] = trace if trace > _LEAST_TRACE else 0.0
-        coder.traced[lane, count] = cell
-        count += trace > _LEAST_TRACE
+        cell = traced[np.uint64(lane), np.uint64(entry)]
+        trace = weights[np.uint64(cell + 1)]
+        weights[cell] += trace * credit
+        weights[np.uint64(cell + 1)] = trace * kept if trace * kept > _LEAST_TRACE else 0.0
+        if trace * kept > _LEAST_TRACE:
+            traced[lane, count], count = cell, count + 1
     coder.n_traced[lane], coder.numbers[GROWTH, lane], coder.numbers[CREDIT, lane] = count, 1.0, 0.0
 
 
 @inline
-def _update(coder: TileCoder, lane: int, first: int, n_tilings: int, action: int) -> None:
-    """One lifetime's weights, for the action that it took where the tiles from `first` were active."""
-    weights, numbers, value, own = coder.weights, coder.numbers, 0.0, np.uint64(lane)
-    within, tilings = 2 * action - (action & (BLOCK - 1)), range(n_tilings)
-    if coder.trace_rate == 0.0:
-        for tiling in tilings:
-            value += weights[np.uint64(within + _cell(coder, first, tiling, lane))]
-        error = numbers[ERROR, own] = numbers[TARGET, own] - value
-        for tiling in tilings:
-            weights[np.uint64(within + _cell(coder, first, tiling, lane))] += coder.step_size * error
-        return
-    growth, credit, count = numbers[GROWTH, own], numbers[CREDIT, own], coder.n_traced[own]
-    for tiling in tilings:
-        cell = np.uint64(within + _cell(coder, first, tiling, lane))
-        trace = weights[cell + np.uint64(BLOCK)]
-        weight = weights[cell] + trace * credit
-        weights[cell], weights[cell + np.uint64(BLOCK)] = weight - growth * credit, growth
-        coder.traced[own, np.uint64(count)] = cell
-        count, value = count + (trace == 0.0), value + weight
-    numbers[ERROR, own], coder.n_traced[own] = numbers[TARGET, own] - value, count
+def _one_step_update(coder: TileCoder, first: int, n_tilings: int, action: Ints, chosen: Ints, error: Reals) -> Reals:
+    """For the action taken where the tiles from `first` were active. Returns what that adds to the next action's Q."""
+    change, shared = coder.step_size * error, full(action, 0)
+    for tiling in range(n_tilings):
+        cell = get(coder.active, first + tiling) + action
+        accumulate(coder.weights, cell, change)
+        shared = where(cell == get(coder.active, n_tilings - first + tiling) + chosen, shared + 1, shared)
+    return change * convert(shared, change)
 
 
 @inline
-def _learn(life: Life, coder: TileCoder, first: int, n_tilings: int) -> None:
-    frame, numbers = life.frame, coder.numbers
-    for lane in range(life.lifetimes):
-        _update(coder, lane, first, n_tilings, int(frame[at.ACTION, np.uint64(lane)]))
-    error, growth = get(numbers, ERROR), get(numbers, GROWTH)
-    put(frame, at.NAN_GUARD, get(frame, at.NAN_GUARD) + where(get(frame, at.WEIGHT) > 0.0, 0.0 * error, 0.0))
-    if coder.trace_rate > 0.0:
-        put(numbers, CREDIT, get(numbers, CREDIT) + coder.step_size * error / growth)
-        put(numbers, GROWTH, growth * (1.0 / coder.trace_rate))
-        for lane in range(life.lifetimes):
-            if frame[at.ENDED, np.uint64(lane)] or numbers[GROWTH, np.uint64(lane)] > _MOST_GROWTH:
+def _traced_update(coder: TileCoder, first: int, n_tilings: int, action: Ints, target: Reals) -> Reals:
+    """Likewise, with traces. Returns the TD error."""
+    growth, credit, count = get(coder.numbers, GROWTH), get(coder.numbers, CREDIT), get(coder.n_traced, 0)
+    error, pair, cell = target, new_row(target, 2), new_row(action, 1)
+    lists = lane_numbers(LANES) * coder.traced.shape[1]
+    for tiling in range(first, first + n_tilings):
+        cell[0] = get(coder.active, tiling) + 2 * action
+        gather_rows(coder.weights, cell[0], (pair,))
+        scatter_rows(coder.traced, lists + count, (cell,))
+        weight, count = multiply_add(pair[1], credit, pair[0]), where(pair[1] == 0.0, count + 1, count)
+        error, pair[0], pair[1] = error - weight, weight - growth * credit, growth
+        scatter_rows(coder.weights, cell[0], (pair,))
+    put(coder.n_traced, 0, count)
+    put(coder.numbers, CREDIT, credit + coder.step_size * error / growth)
+    put(coder.numbers, GROWTH, growth * (1.0 / coder.trace_rate))
+    return error
+
+
+@inline
+def _learn(frame: Array, coder: TileCoder, first: int, n_tilings: int, chosen: Reals, worth: Reals) -> Reals:
+    """From the step just taken. Without traces, returns the Q of the next action after that, to be kept as WORTH."""
+    numbers, action = coder.numbers, convert(get(frame, at.ACTION), np.uint32)
+    target = get(frame, at.REWARD) + where(get(frame, at.TERMINATED) > 0.0, 0.0, coder.gamma * worth)
+    if coder.trace_rate == 0.0:
+        error = target - get(numbers, WORTH)
+        worth += _one_step_update(coder, first, n_tilings, action, convert(chosen, action), error)
+    else:
+        error = _traced_update(coder, first, n_tilings, action, target)
+        is_due = (get(frame, at.ENDED) > 0.0) | (get(numbers, GROWTH) > _MOST_GROWTH)
+        for lane in range(LANES if any_lane(is_due) else 0):
+            if frame[at.ENDED, lane] or numbers[GROWTH, lane] > _MOST_GROWTH:
                 _pay_out(coder, lane, 0.0 if frame[at.ENDED, lane] else 1.0 / numbers[GROWTH, lane])
+    put(frame, at.NAN_GUARD, get(frame, at.NAN_GUARD) + where(get(frame, at.WEIGHT) > 0.0, 0.0 * error, 0.0))
+    return worth
 
 
 @inline
@@ -184,13 +213,15 @@ def _take_turns(life: Life, coder: TileCoder, until: int, n_tilings: int) -> Non
         first = (life.clock[TAKEN] & 1) * n_tilings
         chooses = get(frame, at.ENDED) >= 1.0 * is_starting
         _find_tiles(life, coder, first, n_tilings)
-        _read_values(life, coder, first, n_tilings)
-        worth = _choose(life, coder, draw_uniform(life.counters, at.OF_LEARNER, chooses))
-        if not is_starting:
-            ahead = where(get(frame, at.TERMINATED) > 0.0, 0.0, coder.gamma * worth)
-            put(coder.numbers, TARGET, get(frame, at.REWARD) + ahead)
-            _learn(life, coder, n_tilings - first, n_tilings)
-        put(frame, at.ACTION, where(chooses, get(coder.numbers, CHOSEN), get(frame, at.ACTION)))
+        _read_values(coder, first, n_tilings)
+        chosen, worth = _choose(life, coder, draw_uniform(life.counters, at.OF_LEARNER, chooses))
+        if is_starting:
+            chosen = where(chooses, chosen, get(frame, at.ACTION))
+            worth = where(chooses, worth, get(coder.numbers, WORTH))
+        else:
+            worth = _learn(frame, coder, n_tilings - first, n_tilings, chosen, worth)
+        put(frame, at.ACTION, chosen)
+        put(coder.numbers, WORTH, worth)
         is_starting = has_ended
 
 
