@@ -9,20 +9,9 @@ from typing import Any
 
 import click
 
-_TIMINGS = ("peers", "targets", "surface", "signals", "large", "sweeps", "systems", "learners")
-BENCHMARKS = (
-    *_TIMINGS,
-    "rules",
-    "transfer",
-    "tasks",
-    "minigrid_tasks",
-    "networks",
-    "judged",
-    "auto",
-    "methods",
-    "coverage",
-    "ceilings",
-)
+_TIMINGS = ("peers", "targets", "surface", "signals", "large", "sweeps", "systems", "explain", "learners")
+_SEARCHES = ("rules", "transfer", "tasks", "minigrid_tasks", "judged", "auto", "methods")
+BENCHMARKS = (*_TIMINGS, *_SEARCHES, "coverage", "ceilings", "farming", "networks")
 _LIBRARIES = {"fastcritic", "numba", "numpy", "jax", "mushroom-rl", "mushroom_rl"}
 
 

@@ -39,7 +39,7 @@ def _key(cohorts: Sequence[AnyCohort], request: str) -> bytes:
             digest.update(f"{own} {cohort.agent.model_dump_json()}".encode())
             continue
         settings = cohort.domain.fingerprint, cohort.features.fingerprint, cohort.steps, cohort.seed, cohort.indices
-        digest.update(f"{settings} {cohort.agent.model_dump_json()}".encode())
+        digest.update(f"{settings} {cohort.agent.model_dump_json()}{cohort.agent.lifetimes_version or ''}".encode())
         if code := provenance.hashes(cohort.signals, cohort.agent) or cohort.signals:
             digest.update(f"{cohort.signals} {code}".encode())
         for table in (cohort.rewards, cohort.initial_q, cohort.guide):

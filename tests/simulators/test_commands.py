@@ -67,3 +67,12 @@ def test_the_wrapper_and_the_exported_function_pay_what_a_lifetime_was_paid(task
     first, _ = env.reset(seed=0)
     second, reward, terminated, _, info = env.step(taken[0][1])
     assert reward == pytest.approx(exported(first, taken[0][1], second, info["fitness"], terminated))
+
+
+def test_explain_finds_the_rule_that_a_learner_farms():
+    critics = {"swing": {"fitness": 1, "abs(next.velocity)": 200}, "shaped": {"fitness": 1, "potential(position)": 1}}
+    found = fc.explain("gym:MountainCar-v0", critics, steps=8000, lifetimes=8, learners=[])
+    assert (found["swing"].farmed, found["shaped"].farmed) == (True, False)
+    assert found["swing"].exploit.rule == "abs(next.velocity)"
+    assert found["swing"].exploit.fitness < -190 < -150 < found["swing"].exploit.rival_fitness
+    assert 'The rule "abs(next.velocity)"' in " ".join(str(found).split())

@@ -77,6 +77,17 @@ class Simulator(Domain):
         """
         return InputError(f"{work} needs a table of states, and {self.name} is a simulator: {remedy}.")
 
+    def life_steps(self, steps: int) -> int:
+        """The most steps that a lifetime can take.
+
+        Args:
+            steps: The length that was asked for.
+
+        Returns:
+            `steps`, or if lifetimes are counted in episodes, their number times the time limit.
+        """
+        return self.episodes * (self.time_limit or 0) if self.episodes else steps
+
     @property
     def action_bounds(self) -> tuple[tuple[float, float], ...]:
         """The range of each part of a continuous action. Empty if actions are discrete."""

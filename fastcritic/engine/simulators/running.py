@@ -102,7 +102,7 @@ def traced_steps(domain: AnyDomain, steps: int, record: Recording) -> int:
     """How many steps of a lifetime a kernel must have room to record."""
     if not (record.trajectory and isinstance(domain, Simulator)):
         return 0
-    return record.last_steps or (domain.episodes * (domain.time_limit or 0) if domain.episodes else steps)
+    return record.last_steps or domain.life_steps(steps)
 
 
 def _birth(cohort: AnyCohort, spaces: Spaces, registers: Sequence[float]) -> tuple[Any, Any, NDArray[np.int64]]:

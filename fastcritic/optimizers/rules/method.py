@@ -28,8 +28,9 @@ TERMS = 6
 _STEPS, _MOST_LIFETIMES, _CACHED_CELLS = 1e10, 160_000, 20_000
 _CHEAP_SECONDS, _DEAR_SECONDS = 30.0, 200.0  # of one core, for cheap lifetimes and for dear ones
 _RESTARTS, _RESTART_GENERATIONS = 3, 7  # the most, and the fewest that one is worth making with
-_APART, _TOGETHER, _FITTING, _SHORTENING = 0.42, 0.24, 0.07, 0.08  # shares of the budget. Proving takes the rest
-_MOST_CHANGES, _EPISODE_COST = 4, 1.25
+_PROVING, _LEAST_PROOF = 0.15, 1_500  # a share of the budget, and lifetimes
+_APART, _TOGETHER, _FITTING, _SHORTENING = 0.47, 0.26, 0.08, 0.09  # shares of the rest
+_MOST_CHANGES, _EPISODE_COST, _MOST_SLOWNESS = 4, 1.25, 2.0
 
 
 class Rules(Method):
@@ -54,7 +55,7 @@ class Rules(Method):
         if isinstance(search.agent, Approximator):
             seconds = search.steps * np.mean([step_seconds(search.domain, each) for each in search.served])
             return int(np.clip((_DEAR_SECONDS if _is_dear(search) else _CHEAP_SECONDS) / seconds, 300, _MOST_LIFETIMES))
-        slowness = min(1 + math.prod(search.domain.q_shape) / _CACHED_CELLS, 5) * search.agent.updates
+        slowness = min(1 + math.prod(search.domain.q_shape) / _CACHED_CELLS, _MOST_SLOWNESS) * search.agent.updates
         slowness *= _EPISODE_COST if any(mdp.episodic for mdp in search.domain.environments) else 1
         return int(np.clip(_STEPS / slowness / search.steps, 400, _MOST_LIFETIMES))
 
@@ -111,7 +112,8 @@ def _is_within(start: Reward, most_changes: int, reward: Reward) -> bool:
 def _designed(stages: Stages) -> Iterator[tuple[Ranked, str]]:
     """From fitness alone. The first rules that are found shut others out, so it starts several times, and then lets
     the results compete and trade rules."""
-    budget, found = stages.search.left, list[Reward]()
+    whole, found = stages.search.left, list[Reward]()
+    budget = whole - max(_PROVING * whole, min(whole / 2, _LEAST_PROOF))
     yield (own := stages.measure_own(min(0.01 * budget, 400))), "start"
     firsts = [each.reward for each in race(stages.trials, stages.variation.first_rewards(), 0.01 * budget)]
     restarts = int(np.clip(_APART * budget // (_RESTART_GENERATIONS * stages.generation), 1, _RESTARTS))
