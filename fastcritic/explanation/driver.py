@@ -70,7 +70,7 @@ def explain(  # type: ignore[misc]
         environment: The index of the one to draw. By default the first with a loop, or else the first.
         slice: The values of the state variables at which to draw the maps, by name. By default, the busiest slices.
         lifetimes: For each setting. By default 48 in whole rounds of the environments, or more if scores are skewed;
-            but 6 for a learner that trains networks, or a simulator that is stepped in Python.
+            but 8 for a learner that trains networks, or a simulator that is stepped in Python.
         steps: The length of a lifetime. By default, the domain's.
         episodes: The length of a lifetime in episodes, in place of `steps`.
         agent: A learner; or a learner's name or a mapping of settings, which amend the default one.

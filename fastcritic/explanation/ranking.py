@@ -21,7 +21,7 @@ from fastcritic.explanation.chains import Floats
 from fastcritic.explanation.exploits import last_steps
 from fastcritic.explanation.robustness import RobustnessTrial, Setting
 
-_LIFETIMES, _DEAR_LIFETIMES, _DEAR_LONG_LIFETIMES = 48, 6, 4
+_LIFETIMES, _DEAR_LIFETIMES, _DEAR_LONG_LIFETIMES = 48, 8, 4
 _FURTHER_STEPS = 2e7
 _MOST_TO_GROW, _MOST_AS_TUNED = 1e7, 1e8  # a run of more steps gets no added lifetimes. Verdicts rest on the tuned one
 _MOST_BYTES = 2**27  # of visits and action values that are held at once

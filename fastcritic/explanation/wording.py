@@ -104,7 +104,7 @@ def farming_notes(found: "Explanation") -> Iterator[str]:
     part = f" in the first {found.searched} of {count} environments" if found.searched < count else ""
     if isinstance(found.domain, Simulator):
         if not found.searched:
-            yield "Farming was not looked for: that needs two lifetimes or more, in steps, that end with whole episodes."
+            yield "Farming was not looked for: that needs several lifetimes, counted in steps, with whole episodes."
         elif not found.farmed:
             yield "The learner was not seen to give up fitness for reward, even in a long life."
         yield "A simulator cannot be solved, so the optimal policy, alignment and distances are unknown."

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from fastcritic._support import formatting
 from fastcritic._support.errors import InputError, resolve_name
-from fastcritic.domains import EPISODE_RETURN, SCORE_NAMES, TOTAL
+from fastcritic.domains import EPISODE_RETURN, SCORE_NAMES, TOTAL, Simulator
 from fastcritic.plot.style import MOST_COLOURS, as_text, colours, label_rows, legend, number_ticks, sized, styled
 
 if TYPE_CHECKING:
@@ -149,8 +149,16 @@ def curves(
         name = "ceiling, as a\nmean over life" if window else "ceiling of\nthe whole life"
     shown = table.set_index("critic").loc[list(_shown(report))].reset_index()
     axes = bands(shown, axes, x=unit, band=band, ceiling=ceiling, ceiling_name=name, log=log)
-    axes.set_ylabel(f"fitness per {unit} (last {window:,} {unit}s)" if window else "fitness so far")
+    label = f"fitness per {unit} (last {window:,} {unit}s)" if window else "fitness so far"
+    if _sums_returns(report):
+        label = f"episode return (last {window:,} steps)" if window else "episode returns, summed over steps"
+    axes.set_ylabel(label)
     return axes
+
+
+def _sums_returns(report: "Report") -> bool:
+    domain = report.domain
+    return isinstance(domain, Simulator) and domain.objective == EPISODE_RETURN and not domain.episodes
 
 
 def adjoints(profiles: Mapping[str, ArrayLike], steps: int, axes: Axes | None = None) -> Axes:

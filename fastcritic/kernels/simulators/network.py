@@ -8,7 +8,6 @@ with units whose weights are 0, and stay so. A sum is taken in the same order, w
 import math
 from typing import NamedTuple
 
-import llvmlite.binding
 import numpy as np
 
 from fastcritic.kernels.compiler import inline, subroutine
@@ -26,10 +25,11 @@ from fastcritic.kernels.simd.arithmetic import (
 )
 from fastcritic.kernels.simd.memory import gather_rows, load, new_row, store
 from fastcritic.kernels.simd.types import Array, Reals
+from fastcritic.kernels.simd.width import group_width
 
 PADDING = 32
 _VECTOR = 16
-_WIDE = 32 if llvmlite.binding.get_host_cpu_features().get("avx512f") else 16  # two registers
+_WIDE = 2 * group_width()  # two registers
 
 # The columns of a network's `layers`, which has a row for each, the last for its outputs. INPUTS is a matrix
 # (example, STRIDE) of what the layer is fed, and ERRORS one (example, N_OUT) of the loss's derivatives by its sums.
