@@ -3,6 +3,7 @@
 from fastcritic.explanation.alignment import Alignment, Misranking, Rated
 from fastcritic.explanation.distances import Distance
 from fastcritic.explanation.driver import explain
+from fastcritic.explanation.exploits import Exploit
 from fastcritic.explanation.loops import RewardLoop
 from fastcritic.explanation.ranking import Reversal
 from fastcritic.explanation.result import Explanation
@@ -13,6 +14,7 @@ __all__ = [
     "Distance",
     "Explanation",
     "Explanations",
+    "Exploit",
     "Misranking",
     "Rated",
     "Reversal",

@@ -43,6 +43,8 @@ class Distances:
     def __init__(self, domain: FiniteDomain, critics: Sequence[Critic], worlds: Sequence[World], gamma: float) -> None:
         used, count = min(gamma, MAX_GAMMA), len(critics)
         self._tolerance, self._known = tolerance_at(gamma), bool(worlds)
+        if not worlds:
+            return
         epic, starc, sizes = np.zeros((count, count)), np.zeros((count, count)), np.zeros(count)
         critics = [_of_size_one(domain, critic) for critic in critics]
         paid = [critic_rewards(domain, critic) for critic in critics]

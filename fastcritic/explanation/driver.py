@@ -4,20 +4,21 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, overload
 
-from fastcritic._support.errors import InputError, require_memory
+from fastcritic._support.errors import require_memory
 from fastcritic._support.files import Numbered, claimed
 from fastcritic._support.progress import lifetime_bar
 from fastcritic._support.results import checked_formats
 from fastcritic._support.validation import Whole
 from fastcritic.agents import Agent, AgentLike, resolve_agent
 from fastcritic.critics import Critic
-from fastcritic.domains import DomainLike, FiniteDomain, fixed_critic, load_domain, run_settings
+from fastcritic.domains import AnyDomain, DomainLike, Loaded, Simulator, fixed_critic, load_any_domain, run_settings
 from fastcritic.engine import learner_of
 from fastcritic.evaluation.comparison import Critics, RunArguments, is_one_critic, labelled
 from fastcritic.evaluation.report import Result
 from fastcritic.explanation.alignment import Aligner
 from fastcritic.explanation.chains import worlds_of
 from fastcritic.explanation.distances import Distances
+from fastcritic.explanation.exploits import MOST_LIFETIMES, Traces, find_exploit
 from fastcritic.explanation.farming import Behaviour, LearnerRun, behaviour_of
 from fastcritic.explanation.loops import Payments, optimal_loop
 from fastcritic.explanation.ranking import Scores, first_lifetimes, run_setting
@@ -68,12 +69,13 @@ def explain(  # type: ignore[misc]
             function; a list of these; or a mapping from labels to them.
         environment: The index of the one to draw. By default the first with a loop, or else the first.
         slice: The values of the state variables at which to draw the maps, by name. By default, the busiest slices.
-        lifetimes: For each setting. By default 48 in whole rounds of the environments, or more if scores are skewed.
+        lifetimes: For each setting. By default 48 in whole rounds of the environments, or more if scores are skewed;
+            but 8 for a learner that trains networks, or a simulator that is stepped in Python.
         steps: The length of a lifetime. By default, the domain's.
         episodes: The length of a lifetime in episodes, in place of `steps`.
         agent: A learner; or a learner's name or a mapping of settings, which amend the default one.
         learners: The other learners to try, each given like `agent`. By default the domain's, Expected SARSA,
-            Q-learning, SARSA and the actor-critic.
+            Q-learning, SARSA and the actor-critic; in a simulator, `tile-sarsa`, `ppo` and `dqn`.
         seed: With a lifetime's index, it fixes the environment and every random draw.
         jobs: Threads. By default, one for each CPU that the process may use. It changes no result.
         progress: Show a progress bar on stderr.
@@ -83,7 +85,7 @@ def explain(  # type: ignore[misc]
     Returns:
         An `Explanation` for one critic, and `Explanations` for a list or a mapping of them.
     """
-    domain, formats = load_domain(domain, episodes=episodes), checked_formats(formats)
+    domain, formats = load_any_domain(domain, episodes=episodes), checked_formats(formats)
     steps = domain.steps if steps is None else steps
     asked = _ExplainArguments(lifetimes=lifetimes, steps=steps, seed=seed, environment=environment, slice=slice)
     _check_drawing(domain, asked)
@@ -107,9 +109,11 @@ def _is_one(critic: Any) -> bool:
     return critic is not None and not isinstance(critic, Iterator) and is_one_critic(critic)
 
 
-def _check_drawing(domain: FiniteDomain, asked: _ExplainArguments) -> None:
-    if not isinstance(domain, FiniteDomain):
-        raise InputError(f"explain solves tables, and {domain.name} has none: compare its critics with evaluate.")
+def _check_drawing(domain: AnyDomain, asked: _ExplainArguments) -> None:
+    if isinstance(domain, Simulator):
+        if asked.environment is not None or asked.slice:
+            raise domain.no_table("A map", "leave out environment and slice")
+        return
     domain.check_environment(asked.environment or 0)
     if asked.slice:
         from fastcritic.plot.layout import layout_of, slice_mask
@@ -123,7 +127,7 @@ class _Study:
 
     def __init__(
         self,
-        domain: FiniteDomain,
+        domain: Loaded,
         critics: Mapping[str, Critic],
         asked: _ExplainArguments,
         agent: AgentLike,
@@ -140,7 +144,8 @@ class _Study:
             self.baseline += "'"
         self.rivals = {**critics, self.baseline: naive}
         self.settings = settings_of(domain, asked.steps, own | {self.baseline: self.shared}, self.shared, learners)
-        self.worlds = worlds_of(domain, max(each.gamma for each in (self.shared, *own.values())))
+        self.is_sampled, gamma = isinstance(domain, Simulator), max(each.gamma for each in (self.shared, *own.values()))
+        self.worlds = [] if self.is_sampled else worlds_of(domain, gamma)
         outcomes = sum(len(world.mdp.probability) for world in self.worlds)
         require_memory(64.0 * outcomes * len(self.rivals), f"Explaining {len(critics):,} critics")
         self.payments = {label: [Payments(domain, critics[label], each) for each in self.worlds] for label in critics}
@@ -148,6 +153,7 @@ class _Study:
         self._position = {label: at for at, label in enumerate(self.rivals)}
         self._aligner = Aligner(domain, asked.steps, asked.seed)
         self._behaviours: dict[tuple[str, str], Behaviour] = {}
+        self._traces: dict[tuple[str, str], Traces] = {}
 
     def arguments(self, label: str | None) -> dict[str, Any]:
         """The settings of the call that explains one of the critics, or with None all of them."""
@@ -158,7 +164,7 @@ class _Study:
         """Simulate every setting."""
         asked, runs = self.asked, []
         work = [first_lifetimes(each, asked.lifetimes) * len(self.rivals) * each.steps for each in self.settings]
-        watch = self._watch if self.worlds else None
+        watch = self._watch if self.worlds or self.is_sampled else None
         with lifetime_bar("Explaining", sum(work) // asked.steps, asked.steps, progress) as advance:
             for setting, steps in zip(self.settings, work, strict=True):
                 runs.append(run_setting(setting, self.rivals, asked.lifetimes, asked.seed, jobs, watch))
@@ -167,7 +173,9 @@ class _Study:
         return runs
 
     def _watch(self, setting: Setting, label: str, result: Result) -> None:
-        if label in self.critics:
+        if self.is_sampled:
+            self._traces[label, setting.label] = result.trajectories[:MOST_LIFETIMES]
+        elif label in self.critics:
             found = behaviour_of(self.domain, result, setting.steps, self.payments[label])
             is_drawn = setting.change != "learner"
             self._behaviours[label, setting.label] = found if is_drawn else found._replace(visits={}, q={})
@@ -191,15 +199,18 @@ class _Study:
             for trial, run in zip(trials, runs, strict=True)
             if (found := self._behaviours.get((label, run.setting.label)))
         ]
+        own = {key: traces for key, traces in self._traces.items() if key[0] in (label, self.baseline)}
+        was_compared, exploit = find_exploit(self.domain, label, critic, learner.gamma, own)
         return Explanation(
             domain=self.domain,
             critic=critic,
             agent=learner,
             loops=[loop for each in payments if (loop := optimal_loop(each, learner.gamma))],
-            searched=len(self.worlds),
+            searched=len(self.domain.environments) if was_compared else len(self.worlds),
             trials=trials,
             runs=sorted(watched, key=lambda run: run.change == "learner"),
             alignment=self._aligner(payments, learner.gamma) if payments else None,
             distance=self.distances(self._position[label], self._position[self.baseline]),
             settings=self.arguments(label),
+            exploit=exploit,
         )

@@ -10,16 +10,18 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
+from fastcritic.agents import Approximator
 from fastcritic.critics import Critic
-from fastcritic.domains import lifetimes_needed
-from fastcritic.engine import Recording, kept_bytes
+from fastcritic.domains import Simulator, lifetimes_needed
+from fastcritic.engine import Recording, is_dear, kept_bytes
 from fastcritic.evaluation.comparison import Comparison
 from fastcritic.evaluation.report import Result
 from fastcritic.evaluation.statistics import Estimate, Estimates, estimate_rows
 from fastcritic.explanation.chains import Floats
+from fastcritic.explanation.exploits import last_steps
 from fastcritic.explanation.robustness import RobustnessTrial, Setting
 
-_LIFETIMES = 48
+_LIFETIMES, _DEAR_LIFETIMES, _DEAR_LONG_LIFETIMES = 48, 8, 4
 _FURTHER_STEPS = 2e7
 _MOST_TO_GROW, _MOST_AS_TUNED = 1e7, 1e8  # a run of more steps gets no added lifetimes. Verdicts rest on the tuned one
 _MOST_BYTES = 2**27  # of visits and action values that are held at once
@@ -89,7 +91,19 @@ class Scores:
 def first_lifetimes(setting: Setting, asked: int | None) -> int:
     """How many lifetimes a setting begins with. Long lives get half as many."""
     domain, usual = setting.domain, _LIFETIMES // 2 if setting.change == "longer" else _LIFETIMES
-    return asked or domain.whole_rounds(max(usual, lifetimes_needed(domain, setting.steps)))
+    if any(is_dear(domain, learner) for learner in setting.learners.values()):
+        usual = _DEAR_LONG_LIFETIMES if setting.change == "longer" else _DEAR_LIFETIMES
+    needed = 0 if isinstance(domain, Simulator) else lifetimes_needed(domain, setting.steps)
+    return asked or domain.whole_rounds(max(usual, needed))
+
+
+def _recording(setting: Setting, is_watched: bool) -> Recording:
+    """Visits are counted under every setting, so that one compiled loop serves them all."""
+    if isinstance(setting.domain, Simulator):
+        is_traced = is_watched and setting.change in ("nothing", "longer") and not setting.domain.episodes
+        return Recording(trajectory=is_traced, last_steps=last_steps(setting.domain, setting.steps))
+    is_watched &= not any(isinstance(learner, Approximator) for learner in setting.learners.values())
+    return Recording(visits=is_watched, q=is_watched and setting.change in _WATCHED)
 
 
 def run_setting(
@@ -111,8 +125,7 @@ def run_setting(
         watch: Is shown each critic's lifetimes with their visits and final Q, if the setting is one that is watched.
     """
     domain, first = setting.domain, first_lifetimes(setting, lifetimes)
-    # Visits are counted under every setting, so that one compiled loop serves them all.
-    record = Recording(visits=bool(watch), q=bool(watch) and setting.change in _WATCHED)
+    record = _recording(setting, bool(watch))
     at_once = max(1, _MOST_BYTES // max(1, first * kept_bytes(domain, setting.steps, record)))
     most = _MOST_AS_TUNED if setting.change == "nothing" else _MOST_TO_GROW
     may_grow = not lifetimes and at_once >= len(critics) and first * setting.steps * len(critics) <= most
@@ -124,7 +137,7 @@ def run_setting(
         report = comparison.report(domain, first, _FURTHER_STEPS if may_grow else None, test=False)
         for label, result in report.results.items():
             fitness.append(result.fitness)
-            if watch and record.q:
+            if watch and (record.q or record.trajectory):
                 watch(setting, label, result)
     return Scores(setting, labels, np.array(fitness), result.environment)
 

@@ -12,12 +12,13 @@ from fastcritic._support import formatting
 from fastcritic._support.results import Block, Content, Saved, data_frame
 from fastcritic.agents import Agent
 from fastcritic.critics import Critic
-from fastcritic.domains import SCORE_NAMES, FiniteDomain, critic_rewards
+from fastcritic.domains import SCORE_NAMES, Loaded, critic_rewards
 from fastcritic.domains.finite.solvers import discounted_values
 from fastcritic.explanation import wording
 from fastcritic.explanation.alignment import Alignment
 from fastcritic.explanation.chains import MAX_GAMMA
 from fastcritic.explanation.distances import Distance
+from fastcritic.explanation.exploits import Exploit
 from fastcritic.explanation.farming import LearnerRun
 from fastcritic.explanation.loops import RewardLoop
 from fastcritic.explanation.robustness import RobustnessTrial
@@ -44,9 +45,10 @@ class Explanation(Saved):
         alignment: How well it stands for fitness. None if the domain is too large to solve.
         distance: Its distance from fitness.
         settings: Those of the call to `explain`, as settings.json holds them.
+        exploit: In a simulator, how its learners gain reward by giving up fitness, if they do.
     """
 
-    domain: FiniteDomain
+    domain: Loaded
     critic: Critic
     agent: Agent
     loops: list[RewardLoop]
@@ -56,6 +58,7 @@ class Explanation(Saved):
     alignment: Alignment | None
     distance: Distance
     settings: dict[str, Any]
+    exploit: Exploit | None = None
 
     def weights(self) -> "pd.DataFrame":
         """The critic's weights.
@@ -150,7 +153,7 @@ class Explanation(Saved):
     @property
     def farmed(self) -> bool | None:
         """Whether the critic's learner or its optimal policy farms. None if there was no time to make sure."""
-        found = bool(self.loops or self.farmed_run)
+        found = bool(self.loops or self.farmed_run or self.exploit)
         return found if found or self.searched == len(self.domain.environments) else None
 
     @property
@@ -190,6 +193,7 @@ class Explanation(Saved):
             "environments_searched": self.searched,
             "loops": list(map(self._loop_data, self.loops)),
             "farming": [row | {"loop": self._loop_data(run.behaviour.farming.loop)} for row, run in runs],
+            "exploit": self.exploit and self.exploit._asdict(),
             "alignment": self._alignment_data(),
             "to_fitness": self.distance._asdict(),
             "robustness": self._trial_rows(),

@@ -8,7 +8,7 @@ from typing import NamedTuple, get_args
 from fastcritic._support.errors import InputError
 from fastcritic._support.validation import MAX_STEPS
 from fastcritic.agents import Agent, AgentLike, Decay, resolve_agent
-from fastcritic.domains import FiniteDomain
+from fastcritic.domains import Loaded, Simulator
 from fastcritic.evaluation.statistics import Estimate
 
 AS_TUNED, LONGER = "as tuned", 10
@@ -48,10 +48,10 @@ class RobustnessTrial(NamedTuple):
 def _changes(agent: Agent) -> Iterator[tuple[str, dict[str, float | Decay]]]:
     """Labelled changes, which make each of the learner's rates and its horizon smaller and larger.
 
-    A rate is a setting whose declared type allows a schedule, or the epsilon that `Agent.exploration` reads.
+    A rate is a setting whose declared type allows a schedule, or alpha, or the epsilon that `Agent.exploration` reads.
     """
     for name, field in type(agent).model_fields.items():
-        if Decay not in get_args(field.annotation) and name != "epsilon":
+        if Decay not in get_args(field.annotation) and name not in ("epsilon", "alpha"):
             continue
         rate, most = getattr(agent, name), 1e200 if name == "tau" else 1.0
         for factor in (1 / _RATE_FACTOR, _RATE_FACTOR):
@@ -77,7 +77,7 @@ class Setting(NamedTuple):
 
     label: str
     change: str
-    domain: FiniteDomain
+    domain: Loaded
     steps: int
     learners: Mapping[str, Agent]
 
@@ -95,7 +95,7 @@ def other_learners(tuned: Agent, usual: Agent, asked: Sequence[AgentLike] | None
     """By label, those `asked` for. By default, the domain's `usual` one and the textbook ones at `tuned`'s rates."""
     learners = {"the domain's learner": usual} if asked is None else {}
     for given in [name for name in _LEARNERS if name != tuned.name] if asked is None else asked:
-        learner = resolve_agent(given, tuned)
+        learner = usual if given == usual.name == "tile-sarsa" else resolve_agent(given, tuned)
         if given == "expected-sarsa" and tuned.name != given:  # its temperature must suit the domain's payoffs
             learner = learner.replace(tau=getattr(usual, "tau", 0.01))
         learners[learner.name if isinstance(given, str) else str(learner)] = learner
@@ -103,7 +103,7 @@ def other_learners(tuned: Agent, usual: Agent, asked: Sequence[AgentLike] | None
 
 
 def settings_of(
-    domain: FiniteDomain, steps: int, own: Mapping[str, Agent], shared: Agent, asked: Sequence[AgentLike] | None
+    domain: Loaded, steps: int, own: Mapping[str, Agent], shared: Agent, asked: Sequence[AgentLike] | None
 ) -> list[Setting]:
     """The distinct settings, starting with that in which each critic has its own learner.
 
@@ -115,6 +115,9 @@ def settings_of(
         asked: As for `other_learners`.
     """
     settings = [Setting(AS_TUNED, "nothing", domain, steps, own)]
+    if asked is None and isinstance(domain, Simulator):
+        kinds = () if domain.action_bounds else dict.fromkeys([domain.agent.name, "ppo", "dqn"])
+        asked = [name for name in kinds if name != shared.name]
     others = {"one learner for all": shared} | other_learners(shared, domain.agent, asked)
     for change, learners in (("learner", others), ("rate", other_rates(shared))):
         for label, learner in learners.items():

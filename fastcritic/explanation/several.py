@@ -12,7 +12,7 @@ from fastcritic._support import formatting
 from fastcritic._support.errors import resolve_name
 from fastcritic._support.files import Numbered
 from fastcritic._support.results import Block, Content, Saved, data_frame
-from fastcritic.domains import SCORE_NAMES, FiniteDomain
+from fastcritic.domains import SCORE_NAMES, Loaded
 from fastcritic.explanation import wording
 from fastcritic.explanation.distances import Distance
 from fastcritic.explanation.ranking import Reversal, Scores, reversals
@@ -39,7 +39,7 @@ class Explanations(Saved):
         settings: Those of the call to `explain`, as settings.json holds them.
     """
 
-    domain: FiniteDomain
+    domain: Loaded
     explanations: dict[str, Explanation]
     pairs: dict[tuple[str, str], Distance]
     runs: list[Scores]
@@ -63,7 +63,7 @@ class Explanations(Saved):
             | {"agreement": each.alignment and each.alignment.agreement}
             | {"epic": each.distance.epic, "starc": each.distance.starc}
             for label, each in self.explanations.items()
-            for tuned, loop in [(each.trials[0], each.learner_loop or next(iter(each.loops), None))]
+            for tuned, loop in [(each.trials[0], each.learner_loop or each.exploit or next(iter(each.loops), None))]
         ]
 
     def summary(self) -> "pd.DataFrame":

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from fastcritic._support.formatting import number
-from fastcritic.domains import SCORE_NAMES
+from fastcritic.domains import EPISODE_RETURN, SCORE_NAMES, Simulator
 from fastcritic.explanation.distances import Distance
 from fastcritic.explanation.farming import FARMED, LearnerRun
 from fastcritic.explanation.loops import RewardLoop
@@ -67,6 +67,14 @@ def _life(found: "Explanation", run: LearnerRun) -> str:
 
 def farming_warnings(found: "Explanation") -> Iterator[str]:
     """On the critic's own learner, if it farms, and on the optimal policy, if that does."""
+    if exploit := found.exploit:
+        unit = "an episode" if found.domain.objective == EPISODE_RETURN else "a step"
+        yield (
+            f"Warning: the critic's learner farms it. Late in life ({exploit.setting}) it earns a reward of "
+            f"{exploit.reward:z.3g} and a fitness of {exploit.fitness:z.4g} in {unit}. Learners on {exploit.rival} "
+            f"({exploit.rival_setting}) would be paid only {exploit.rival_reward:z.3g}, for a fitness of "
+            f'{exploit.rival_fitness:z.4g}. The rule "{exploit.rule}" pays most of the difference.'
+        )
     own = [run for run in found.runs if run.change != "learner"]
     if (run := found.farmed_run) and (loop := run.behaviour.farming.loop):
         spent = ", and ".join(f"{each.behaviour.farming.share:.0%} of a life of {_life(found, each)}" for each in own)
@@ -94,7 +102,13 @@ def farming_notes(found: "Explanation") -> Iterator[str]:
     """What there is to say of loops, beside the warnings."""
     count = len(found.domain.environments)
     part = f" in the first {found.searched} of {count} environments" if found.searched < count else ""
-    if not found.searched:
+    if isinstance(found.domain, Simulator):
+        if not found.searched:
+            yield "Farming was not looked for: that needs several lifetimes, counted in steps, with whole episodes."
+        elif not found.farmed:
+            yield "The learner was not seen to give up fitness for reward, even in a long life."
+        yield "A simulator cannot be solved, so the optimal policy, alignment and distances are unknown."
+    elif not found.searched:
         yield "The domain is too large to search for reward loops, or to measure alignment and distances."
     elif not found.farmed:
         yield f"Neither the critic's learner nor its optimal policy farms a reward loop{part}."

@@ -11,7 +11,7 @@ from matplotlib.patches import FancyArrowPatch, Rectangle
 from matplotlib.patheffects import withStroke
 from numpy.typing import NDArray
 
-from fastcritic.domains import SCORE_NAMES
+from fastcritic.domains import SCORE_NAMES, Simulator
 from fastcritic.plot import maps, search
 from fastcritic.plot.layout import chosen_states, find_layout, layout_of, slice_mask, slice_text, slices_of
 from fastcritic.plot.style import as_text, colours, label_rows, legend, number_ticks, sized, styled, write_cells
@@ -96,6 +96,8 @@ def _lived(result: "Explanation") -> tuple[NDArray[np.float64] | None, NDArray[n
 def _slices(result: "Explanation") -> list[dict[str, Any]]:
     """Those that are drawn, within any that was asked for: where the loops lie, and then where the learners lived."""
     domain, asked = result.domain, result.settings["arguments"]["slice"] or {}
+    if isinstance(domain, Simulator):
+        return []
     if not (layout := find_layout(domain)) or math.prod(layout.grid.shape) > _LARGEST_MAP or not result.searched:
         return []
     mdp, (visits, _) = domain.environments[result.environment], _lived(result)

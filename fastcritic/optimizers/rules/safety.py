@@ -40,6 +40,12 @@ def harmless(trials: Trials, reward: Reward, lifetimes: int) -> bool:
     return all(trials.fitness([reward], learner, rest).mean() >= own for learner, own in pairs)
 
 
+def gains_surely(trials: Trials, reward: Reward, start: Reward, lifetimes: int) -> bool:
+    """Whether a reward is surely better than another over the learners, and seems no worse for any."""
+    gain, error = _gains(trials, reward, start, lifetimes)
+    return bool(gain @ trials.shares > _SURE * np.linalg.norm(error * trials.shares) and (gain >= -error).all())
+
+
 def improves(trials: Trials, reward: Reward, start: Reward, lifetimes: int) -> bool:
     """Whether a reward is surely better than another over the learners, and in a usual life not surely worse."""
     bounds, lifetimes = [], min(lifetimes // 4, 600)
