@@ -103,7 +103,7 @@ def assess(search: Search, scored: Report, found: Sequence[Critic], progress: bo
     """Measure the first critic of a report, and the shorter ones of those that its search `found`."""
     critic = fixed_critic(search.domain, next(iter(scored.results.values())).critic)
     shorter = [each for each in found if len(each.weights) < len(critic.weights)]
-    most = _DEAR_LIFETIMES if is_dear(search.domain, search.agent) else _LIFETIMES
+    most = _DEAR_LIFETIMES if search.is_dear else _LIFETIMES
     lifetimes = max(search.domain.whole_rounds(min(scored.n_lifetimes, most)), search.fewest_lifetimes)
     domain, own = search.domain, fixed_critic(search.domain, "naive")
     first = learner_of(domain, critic, None)

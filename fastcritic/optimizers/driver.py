@@ -16,7 +16,7 @@ from fastcritic._support.errors import InputError, resolve_name
 from fastcritic._support.files import Numbered, claimed
 from fastcritic._support.progress import lifetime_bar
 from fastcritic._support.results import checked_formats
-from fastcritic.agents import AgentLike, Approximator
+from fastcritic.agents import AgentLike
 from fastcritic.critics import Critic, provenance
 from fastcritic.domains import (
     CriticLike,
@@ -121,7 +121,7 @@ def optimize(
     settings = _settings(search, chosen, sizes.lifetimes)
 
     with claimed(out, settings) as folder, _checkpointed(search, folder):
-        if progress and isinstance(search.agent, Approximator):
+        if progress and not search.has_tables:
             print(forecast(search), file=sys.stderr)
         began = time.perf_counter()
         with lifetime_bar("Searching", search.left, search.steps, progress) as search.progress:
@@ -140,7 +140,7 @@ def optimize(
 
 def default_method(search: Search, options: Iterable[str] = ()) -> str:
     """Rules, unless something was asked for that only a search over features can do."""
-    if isinstance(search.agent, Approximator):
+    if not search.has_tables:
         return Rules.name
     return Auto.name if why_unfit(search) and "terms" not in options and len(search.agents) < 2 else Rules.name
 

@@ -20,7 +20,7 @@ def forecast(search: Search) -> str:
             began = time.perf_counter()
             simulate(list(cohorts_of(domain, own, agent, steps, search.seed, lifetimes)), jobs=1)
         seconds += (time.perf_counter() - began) / _TIMED_STEPS / len(lifetimes) / len(search.served)
-    afterwards = _AFTER_DEAR if is_dear(domain, search.agent) else _AFTER_CHEAP
+    afterwards = _AFTER_DEAR if search.is_dear else _AFTER_CHEAP
     seconds *= search.steps * (search.budget + afterwards) / search.jobs
     taken = f"{seconds / 60:,.0f} minutes" if seconds >= 90 else f"{max(seconds, 1):.0f} seconds"
     cores = f"{search.jobs} cores" if search.jobs > 1 else "one core"

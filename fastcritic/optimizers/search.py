@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fastcritic._support.errors import InputError
 from fastcritic._support.validation import MAX_LIFETIMES, Count, Seed, Settings, Steps
-from fastcritic.agents import AgentLike, NetworkLearner, resolve_agent
+from fastcritic.agents import AgentLike, Approximator, NetworkLearner, resolve_agent
 from fastcritic.critics import RULES, Critic
 from fastcritic.domains import (
     CriticLike,
@@ -21,7 +21,16 @@ from fastcritic.domains import (
     lifetimes_needed,
     load_any_domain,
 )
-from fastcritic.engine import AnyCohort, Cohort, Progress, deal_environments, simulate, step_seconds, worker_count
+from fastcritic.engine import (
+    AnyCohort,
+    Cohort,
+    Progress,
+    deal_environments,
+    is_dear,
+    simulate,
+    step_seconds,
+    worker_count,
+)
 from fastcritic.optimizers.checkpoint import Arrays, SearchCheckpoint
 from fastcritic.optimizers.space import Candidate, Constraints, Space
 
@@ -89,6 +98,16 @@ class Search:
     def left(self) -> int:
         """The lifetimes that remain of the budget."""
         return int(self.budget) - self.used
+
+    @property
+    def is_dear(self) -> bool:
+        """Whether the steps of any learner that is served take microseconds."""
+        return any(is_dear(self.domain, each) for each in self.served)
+
+    @property
+    def has_tables(self) -> bool:
+        """Whether the domain and all the learners that are served have them."""
+        return not (isinstance(self.domain, Simulator) or any(isinstance(each, Approximator) for each in self.served))
 
     def afresh(self) -> "Search":
         """The same problem, with nothing spent and no checkpoint."""

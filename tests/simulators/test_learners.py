@@ -157,6 +157,15 @@ def test_networks_learn_a_finite_domain_by_legal_actions(agent):
     assert report["naive"].visits[0].tolist() == np.bincount(steps["state"]).tolist()
 
 
+def test_learners_with_and_without_tables_run_in_one_batch(in_numpy):
+    critics = {name: fc.Critic({"fitness": 1}, agent=fc.DQN() if name == "b" else None) for name in "abc"}
+    sizes = {"steps": 40, "lifetimes": 2, "events": False}
+    together = fc.evaluate("river-swim", critics, **sizes)
+    for name, critic in critics.items():
+        assert together[name].fitness.tolist() == fc.evaluate("river-swim", critic, **sizes)["critic"].fitness.tolist()
+    assert together["a"].fitness.tolist() != together["b"].fitness.tolist()
+
+
 def test_networks_are_not_fed_what_an_observation_hides():
     seen = fc.domain("cued-shock")
     hidden = seen.replace(environments=[seen.environments[0].replace(observation=np.arange(len(seen.states)) % 2)])

@@ -72,9 +72,9 @@ def test_a_task_whose_class_was_changed_is_stepped_in_python(monkeypatch):
 
 
 def test_a_users_environment_keeps_its_names_and_lives_alike_on_processes(monkeypatch):
-    domain = fc.domain("gym:examples.ferry:Ferry-v0", current=0.004)
+    domain = fc.domain(Ferry(0.004), time_limit=200)
     assert (list(domain.variables), domain.actions[3]) == (["x", "y", "x_speed", "y_speed"], "north")
-    assert fc.domain("gym:Ferry-v0", current=0.004).fingerprint == domain.fingerprint != fc.domain(Ferry()).fingerprint
+    assert fc.domain(Ferry(0.004)).fingerprint == fc.domain(Ferry(0.004)).fingerprint != fc.domain(Ferry()).fingerprint
     monkeypatch.setattr(running, "_WORTH_PROCESSES", 0)
     here, away = (fc.evaluate(domain, steps=300, lifetimes=2, trajectories=True, jobs=jobs) for jobs in (1, 2))
     assert here.trajectory("naive", 1).equals(away.trajectory("naive", 1))
@@ -208,6 +208,7 @@ def test_an_environment_that_leaves_its_bounds_runs_with_one_warning():
         (lambda: fc.optimize("gym:Pendulum-v1", features="table"), "table needs a table.*write rules on cos_angle"),
         (lambda: fc.optimize("gym:Pendulum-v1", method="gradient"), "needs a table.*search for rules"),
         (lambda: fc.optimize("boxes", method="gradient", agent="ppo"), "a learner with a table"),
+        (lambda: fc.optimize("gym:Pendulum-v1", agent="sarsa"), "needs a table.*use tile-sarsa, ppo or dqn"),
         (lambda: fc.evaluate("boxes", agent="tile-sarsa"), "is for simulators"),
         (lambda: fc.from_simulator(lambda s, a: np.random.rand(), **SLIDE, actions=[0]), "global generator"),  # noqa: NPY002
         (lambda: fc.from_simulator(slide, **SLIDE | {"start": {"place": 0}}, actions=[0]), "differs in 'other'"),

@@ -201,7 +201,7 @@ class Simulator(Domain):
         def ranges(pairs: Any) -> str:
             return ", ".join(f"{name} ({low:.3g} to {high:.3g})" for name, (low, high) in pairs)
 
-        details = super()._details() | {"variables": ranges(self.variables.items())}
+        details = super()._details() | {"critics": "naive", "variables": ranges(self.variables.items())}
         if self.action_bounds:
             details["actions"] = ranges(zip(self.actions, self.action_bounds, strict=True))
         return details | {"episode": f"at most {self.time_limit:,} steps" if self.time_limit else ""}

@@ -12,7 +12,6 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from fastcritic._support.errors import InputError
-from fastcritic.engine import is_dear
 from fastcritic.kernels.simulators.frame import LANES
 from fastcritic.optimizers.rules import safety
 from fastcritic.optimizers.rules.selection import Ranked, best_of_each_form, key_of, race
@@ -33,8 +32,7 @@ class Archive:
 
     def __init__(self, trials: Trials, variation: Variation) -> None:
         self.trials, self.variation = trials, variation
-        are_dear = any(is_dear(trials.search.domain, each) for each in trials.learners)
-        self.at_once = len(trials.learners) * (1 if are_dear else LANES)  # which cost little more than one
+        self.at_once = len(trials.learners) * (1 if trials.search.is_dear else LANES)  # which cost little more than one
         self._rewards: dict[frozenset[tuple[str, float]], tuple[Reward, list[float]]] = {}
 
     def add(self, rewards: Sequence[Reward], budget: float) -> None:

@@ -10,10 +10,9 @@ from pydantic import Field
 
 from fastcritic._support.errors import InputError
 from fastcritic._support.validation import Whole
-from fastcritic.agents import Approximator
 from fastcritic.critics import RULES, Critic
-from fastcritic.domains import Simulator, as_rules
-from fastcritic.engine import is_dear, step_seconds
+from fastcritic.domains import Simulator, as_rules, fixed_critic
+from fastcritic.engine import cohorts_of, step_seconds
 from fastcritic.optimizers.rules import safety
 from fastcritic.optimizers.rules.dear import designed_dearly
 from fastcritic.optimizers.rules.sampled_terms import SampledTerms, SampledVariation
@@ -47,14 +46,17 @@ class Rules(Method):
 
     def check(self, search: Search) -> None:
         if reason := why_unfit(search):
-            raise InputError(f"The search for rules {reason}: leave that out, or choose another method.")
+            other = "" if isinstance(search.domain, Simulator) else ", or choose another method"
+            raise InputError(f"The search for rules {reason}: leave that out{other}.")
+        for agent in () if search.has_tables else search.served:  # a cohort refuses a learner that does not fit
+            next(cohorts_of(search.domain, fixed_critic(search.domain, "naive"), agent, search.steps, 0, range(1)))
         if search.start and self.terms and self.terms < len(as_rules(search.start) or ()):
             raise InputError(f"The start has more than {self.terms} rules: raise terms, or drop some of them.")
 
     def default_budget(self, search: Search) -> int:
-        if isinstance(search.agent, Approximator):
+        if not search.has_tables:
             seconds = search.steps * np.mean([step_seconds(search.domain, each) for each in search.served])
-            return int(np.clip((_DEAR_SECONDS if _is_dear(search) else _CHEAP_SECONDS) / seconds, 300, _MOST_LIFETIMES))
+            return int(np.clip((_DEAR_SECONDS if search.is_dear else _CHEAP_SECONDS) / seconds, 300, _MOST_LIFETIMES))
         slowness = min(1 + math.prod(search.domain.q_shape) / _CACHED_CELLS, _MOST_SLOWNESS) * search.agent.updates
         slowness *= _EPISODE_COST if any(mdp.episodic for mdp in search.domain.environments) else 1
         return int(np.clip(_STEPS / slowness / search.steps, 400, _MOST_LIFETIMES))
@@ -66,7 +68,7 @@ class Rules(Method):
         terms: Any = SampledTerms(search, start, discount) if is_sampled else Terms(search.domain, start, discount)
         variation = (SampledVariation if is_sampled else Variation)(terms, most_terms, search.random)
         stages = Stages(Trials(search, terms), variation, self.iterations)
-        if is_sampled or _is_dear(search):
+        if not search.has_tables:
             leaders = designed_dearly(stages.trials, variation, start, self.iterations)
         else:
             leaders = _repaired(stages, start) if start else _designed(stages)
@@ -78,10 +80,6 @@ class Rules(Method):
                 rule for rule in weights if abs(weights[rule]) == terms.limit(rule) and start.get(rule) != weights[rule]
             )
             yield Milestone(critic, merit, stage, at_limit)
-
-
-def _is_dear(search: Search) -> bool:
-    return any(is_dear(search.domain, each) for each in search.served)
 
 
 def _order(term: tuple[str, float]) -> tuple[bool, bool, float]:
