@@ -11,7 +11,7 @@ from fastcritic._support.results import checked_formats
 from fastcritic._support.validation import Whole
 from fastcritic.agents import Agent, AgentLike, resolve_agent
 from fastcritic.critics import Critic
-from fastcritic.domains import AnyDomain, DomainLike, Loaded, Simulator, fixed_critic, load_any_domain, run_settings
+from fastcritic.domains import AnyDomain, DomainLike, Simulator, fixed_critic, load_any_domain, run_settings
 from fastcritic.engine import learner_of
 from fastcritic.evaluation.comparison import Critics, RunArguments, is_one_critic, labelled
 from fastcritic.evaluation.report import Result
@@ -127,7 +127,7 @@ class _Study:
 
     def __init__(
         self,
-        domain: Loaded,
+        domain: Any,  # a `FiniteDomain` or a `Simulator`
         critics: Mapping[str, Critic],
         asked: _ExplainArguments,
         agent: AgentLike,
