@@ -1,4 +1,4 @@
-"""Find the reward under which a tabular learner does best, by simulating whole lifetimes fast."""
+"""Find the reward under which a learner does best, by simulating whole lifetimes fast."""
 
 import lazy_loader
 

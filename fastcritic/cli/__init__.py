@@ -80,7 +80,7 @@ def _refuse_repeats(parameters: list[click.Parameter], arguments: list[str]) -> 
 )
 @click.version_option(__version__, prog_name="fastcritic")
 def main() -> None:
-    """Find the reward function, here called a critic, under which a tabular learner does best.
+    """Find the reward function, here called a critic, under which a learner does best.
 
     Start with `fastcritic optimize hunger-thirst`. `fastcritic describe` lists the domains.
     """
