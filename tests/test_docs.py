@@ -20,6 +20,7 @@ def text_of(page):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if "```python" in text_of(page)], ids=name_of)
+@pytest.mark.usefixtures("use_lanes")
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)

@@ -121,20 +121,27 @@ def optimize(
     settings = _settings(search, chosen, sizes.lifetimes)
 
     with claimed(out, settings) as folder, _checkpointed(search, folder):
-        if progress and not search.has_tables:
-            print(forecast(search), file=sys.stderr)
-        began = time.perf_counter()
-        with lifetime_bar("Searching", search.left, search.steps, progress) as search.progress:
-            entries, snapshots, kept = _run_method(search, chosen)
-        seconds, critic, search.progress = time.perf_counter() - began, as_critic(snapshots[-1][1]), None
-        report = _score(search, critic, sizes.lifetimes, progress)
-        measure = functools.partial(assess, search, report, [as_critic(each.candidate) for each in kept[:-1]], progress)
-        result = Optimized(
-            critic, chosen.name, report, search.used, seconds, settings, entries, snapshots, kept[-1].at_limit, measure
-        )
+        result = _result(search, chosen, settings, sizes.lifetimes, progress)
         if folder:
             result.save(folder, formats)
     return result
+
+
+def _result(
+    search: Search, method: Method, settings: dict[str, Any], lifetimes: int | None, progress: bool
+) -> Optimized:
+    """Run the search, and score its answer."""
+    if progress and not search.has_tables:
+        print(forecast(search), file=sys.stderr)
+    began = time.perf_counter()
+    with lifetime_bar("Searching", search.left, search.steps, progress) as search.progress:
+        entries, snapshots, kept = _run_method(search, method)
+    seconds, critic, search.progress = time.perf_counter() - began, as_critic(snapshots[-1][1]), None
+    report = _score(search, critic, lifetimes, progress)
+    measure = functools.partial(assess, search, report, [as_critic(each.candidate) for each in kept[:-1]], progress)
+    return Optimized(
+        critic, method.name, report, search.used, seconds, settings, entries, snapshots, kept[-1].at_limit, measure
+    )
 
 
 def default_method(search: Search, options: Iterable[str] = ()) -> str:

@@ -143,7 +143,7 @@ def test_an_overflow_is_flagged_and_fails_the_command(run):
     [
         ("evaluate three-room", "Did you mean 'three-rooms'"),
         ("evaluate missing.toml", "Cannot read missing.toml: No such file"),
-        ("evaluate m.txt", "should end in .toml, .npz"),
+        ("evaluate m.txt", "should end in .toml, .map, .npz"),
         ("evaluate m.toml --critic nave", "Did you mean 'naive'"),
         ("evaluate m.toml --agent list", "Choose from: "),
         ("evaluate m.toml --lifetimes 0", "lifetimes should be greater"),
@@ -151,8 +151,8 @@ def test_an_overflow_is_flagged_and_fails_the_command(run):
         ("evaluate m.toml --param slipp=0.1", "Did you mean 'slip'"),
         ("evaluate m.toml --objective best", "Unknown objective 'best'"),
         ("evaluate three-rooms --param split=test", "has no test environments"),
-        ("evaluate gym:no_such_module:Lake-v0", "Cannot import 'no_such_module'"),
-        ("solve m.toml --gamma 1", "gamma should be less than 1"),
+        ("evaluate gym:no_such_module:Lake-v0", "No module named 'no_such_module'. Install it"),
+        ("solve m.toml --gamma 1.5", "gamma should be less than or equal to 1"),
     ],
 )
 def test_a_mistake_is_one_line_and_status_2(run, line, message):

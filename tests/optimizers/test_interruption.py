@@ -14,6 +14,7 @@ pytestmark = pytest.mark.usefixtures("use_lanes")
 def search(tmp_path, monkeypatch):
     """Runs six batches, or ends with `error` once `stop` have been computed. `search.computed` counts them."""
     simulate = search_module.simulate
+    monkeypatch.setattr("fastcritic.optimizers.assessment.tuned", lambda _, critic, agent, budget: agent)  # no batches
 
     def run(stop=None, error=KeyboardInterrupt, **changes):
         def counted(*arguments, **options):

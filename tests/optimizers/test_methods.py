@@ -11,14 +11,15 @@ from fastcritic.optimizers.driver import METHODS
 from fastcritic.optimizers.gradient import derivatives
 
 every_method = pytest.mark.parametrize("method", METHODS)
+over_features = pytest.mark.parametrize("method", [name for name in METHODS if name != "rules"])
 SMALL = {"steps": 10_000, "budget": 2000, "lifetimes": 48, "features": "internal"}
 
 pytestmark = pytest.mark.usefixtures("use_lanes")
 
 
 def run(method, **changes):
-    budget = {"budget": 20} if method == "gradient" else {}
-    return fc.optimize("hunger-thirst", method=method, **SMALL | budget | changes)
+    own = {"gradient": {"budget": 20}, "rules": {"features": None, "agent": "expected-sarsa"}}.get(method, {})
+    return fc.optimize("hunger-thirst", method=method, **SMALL | own | changes)
 
 
 @every_method
@@ -47,7 +48,7 @@ def test_the_score_is_from_lifetimes_that_the_search_never_saw(method, monkeypat
     assert again["critic"].estimate == result.score
 
 
-@every_method
+@over_features
 def test_bounds_and_fixed_weights_hold(method):
     bounds = {"*": (-0.5, 0.75), "hungry quenched": (-0.03, -0.02)}
     weights = run(
@@ -58,7 +59,7 @@ def test_bounds_and_fixed_weights_hold(method):
     assert -0.5 <= weights["hungry thirsty"] <= 0.75
 
 
-@every_method
+@over_features
 def test_the_learner_and_its_initial_q_can_join_the_search(method):
     critic = run(method, tune=["alpha", "q_table"], bounds={"alpha": (0.2, 0.6)}).critic
     assert 0.2 <= critic.agent.alpha <= 0.6

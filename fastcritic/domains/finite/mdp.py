@@ -53,6 +53,7 @@ def _legal(given: ArrayLike | None, n_states: int, n_actions: int) -> NDArray[np
     return None if legal.all() else legal
 
 
+@np.errstate(invalid="ignore")  # an infinite chance fails by its sum
 def _sums_to_one(chances: NDArray[np.float64], row: NDArray[np.int64], sums: NDArray[Any]) -> NDArray[np.bool_]:
     """For each row, whether its sum is 1 but for rounding: of floats, or of chances typed to three or more decimals."""
     gaps = abs(sums - 1)

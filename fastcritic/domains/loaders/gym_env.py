@@ -72,7 +72,8 @@ def make_environment(identifier: str, **arguments: Any) -> Any:
     try:
         return gymnasium.make(identifier, **arguments)
     except ImportError as error:
-        raise InputError(f"Cannot import what {identifier} needs: {error}. Install it, or check its name.") from None
+        cause = error.__cause__ or error  # Gymnasium's own message adds a paragraph
+        raise InputError(f"Cannot import what {identifier} needs: {cause}. Install it, or check its name.") from None
     except (gymnasium.error.Error, TypeError, ValueError, KeyError) as error:
         advice = "" if ":" in identifier else " If a module of yours registers it, write gym:MODULE:ID."
         is_unknown = isinstance(error, gymnasium.error.UnregisteredEnv)
