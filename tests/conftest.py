@@ -1,9 +1,13 @@
+import gc
+
 import pytest
 from hypothesis import HealthCheck, settings
 
 from fastcritic.engine import lanes
 from fastcritic.kernels.simd import width
 from tests.twins.motivated import run_in_numpy
+
+gc.set_threshold(50_000)  # compiling makes millions of objects, among which Python would keep looking for garbage
 
 # No deadline, because the first example of a test may compile a kernel.
 settings.register_profile(

@@ -15,6 +15,7 @@ def quick_page(collection, folder):
     return (folder / "results.md").read_text(encoding="utf-8")
 
 
+@pytest.mark.collection
 def test_a_quick_run_of_the_paper_has_every_figure_and_the_exact_findings(tmp_path):
     page = quick_page("paper", tmp_path)
     for number in range(3, 17):
@@ -29,6 +30,7 @@ def test_a_quick_run_of_the_paper_has_every_figure_and_the_exact_findings(tmp_pa
     assert 0.97 / 17 < farthest < 1 / 17  # 15 moves, open and eat; and seldom a wait
 
 
+@pytest.mark.collection
 def test_a_quick_run_of_the_extensions_has_a_row_for_each(tmp_path):
     page = quick_page("extensions", tmp_path)
     for option in ("form", "trace_decay", "last_steps", "online", "tune", "horizon", "function", "balance"):

@@ -61,4 +61,4 @@ def test_every_public_name_loads_and_no_other():
     assert {"domain", "Domain", "plot"} <= set(fc.__all__) == set(dir(fc))
     assert not hasattr(fc, "load_domain")
     for name in fc.__all__:
-        assert getattr(fc, name).__name__.rpartition(".")[2] == {"domain": "load_domain"}.get(name, name)
+        assert getattr(fc, name).__name__.rpartition(".")[2] == {"domain": "load_any_domain"}.get(name, name)

@@ -37,13 +37,13 @@ def test_the_score_is_from_lifetimes_that_the_search_never_saw(method, monkeypat
     seen, run_batch = [], search_module.Search.run_batch
 
     def spy(search, cohorts, *rest):
-        seen.extend(cohort.indices for cohort in cohorts)
+        seen.extend(cohorts)
         return run_batch(search, cohorts, *rest)
 
     monkeypatch.setattr(search_module.Search, "run_batch", spy)
     result = run(method)
-    assert sum(map(len, seen)) == result.lifetimes_used
-    assert min(indices.start for indices in seen) >= SMALL["lifetimes"]
+    assert abs(sum(len(each.indices) * each.steps for each in seen) / SMALL["steps"] - result.lifetimes_used) < 1
+    assert min(each.indices.start for each in seen) >= SMALL["lifetimes"]
     again = fc.evaluate("hunger-thirst", result.critic, lifetimes=48, steps=SMALL["steps"])
     assert again["critic"].estimate == result.score
 

@@ -11,7 +11,7 @@ from pydantic import Field
 
 from fastcritic._support.errors import InputError, resolve_name
 from fastcritic._support.validation import Steps, Whole
-from fastcritic.agents import AGENTS
+from fastcritic.agents import AGENTS, TileSarsa
 from fastcritic.critics import Critic, RandomCritic
 from fastcritic.domains import (
     BUILT_IN,
@@ -88,6 +88,9 @@ class DomainCells(CellKind):
         types = {name: kind for each in self._parameters.values() for name, kind in each.items()}
         parameters = {name: typed(f"parameters.{name}", kind) for name, kind in types.items()}
         learner = fields_of(*AGENTS.values(), are_overrides=True)
+        if all(isinstance(each, Path) or (isinstance(each, str) and each in BUILT_IN) for each in sources):
+            # These are finite, so a value that only tile coding allows is a mistake.
+            learner |= fields_of(*(kind for kind in AGENTS.values() if kind is not TileSarsa), are_overrides=True)
         del learner["name"]
         self.settings = {
             **parameters,
