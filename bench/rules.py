@@ -1,4 +1,4 @@
-"""`fastcritic optimize` with no options on the three domains, over five seeds, each scored on 1,200 fresh lifetimes."""
+"""`fastcritic optimize` with no options on the three domains, over five seeds, each scored on fresh lifetimes."""
 
 import time
 from typing import Any
