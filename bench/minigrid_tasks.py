@@ -1,30 +1,37 @@
-"""Which of MiniGrid's tasks load with seed 0 and the default limit on states, and the processor time that takes."""
+"""Which of MiniGrid's tasks load with seed 0 and a tenth of the default limit on states, and in what time."""
 
 import time
 from typing import Any
 
 import gymnasium
+import joblib
 import minigrid  # noqa: F401
 import pandas as pd
 
 import fastcritic as fc
 
-_CAUSES = {"has over": "too many states", "are random": "random steps", "Gymnasium cannot make": "cannot be made"}
+_MAX_STATES = 10_000
+_CAUSES = {
+    "has over": f"over {_MAX_STATES:,} states",
+    "are random": "random steps",
+    "minigrid[wfc]": "needs the extra `minigrid[wfc]`",
+}
+
+
+def _row(name: str) -> dict[str, Any]:
+    began, row = time.process_time(), dict[str, Any](task=name.removeprefix("MiniGrid-"), result="loads")
+    try:
+        domain = fc.domain(f"gym:minigrid:{name}", max_states=_MAX_STATES)
+    except fc.InputError as error:
+        row["result"] = next((cause for text, cause in _CAUSES.items() if text in str(error)), str(error))
+    else:
+        row["states"] = len(domain.states)
+    return row | {"seconds": time.process_time() - began}
 
 
 def run(quick: bool = False) -> list[dict[str, Any]]:
-    rows = []
-    for name in [name for name in gymnasium.registry if name.startswith("MiniGrid-Empty-5" if quick else "MiniGrid-")]:
-        began, row = time.process_time(), dict[str, Any](task=name.removeprefix("MiniGrid-"), result="loads")
-        try:
-            domain = fc.domain(f"gym:{name}")
-            row |= {"states": len(domain.states), "seconds": time.process_time() - began}
-            row["best_steps"] = fc.solve(domain).episode_length
-        except fc.InputError as error:
-            cause = next((cause for text, cause in _CAUSES.items() if text in str(error)), str(error))
-            row |= {"result": cause, "seconds": time.process_time() - began}
-        rows.append(row)
-    return rows
+    names = [name for name in gymnasium.registry if name.startswith("MiniGrid-Empty-5" if quick else "MiniGrid-")]
+    return list(joblib.Parallel(1 if quick else -1, batch_size=1)(map(joblib.delayed(_row), names)))
 
 
 def shown(table: pd.DataFrame) -> pd.DataFrame:

@@ -113,3 +113,15 @@ def test_random_steps_without_countable_observations_are_refused_with_what_to_tr
     with pytest.raises(fc.InputError, match=r"are random.*Wrap it"):
         fc.domain("gym:minigrid:MiniGrid-Dynamic-Obstacles-5x5-v0")
     assert np.isfinite(fc.domain("gym:Blackjack-v1", samples=500).variables["player"]).all()
+
+
+@pytest.mark.parametrize("space", [gymnasium.spaces.Discrete(2), gymnasium.spaces.Box(0, 1), gymnasium.spaces.Text(2)])
+def test_a_reset_that_fails_is_named(space):
+    class Unready(gymnasium.Env):
+        observation_space, action_space = space, gymnasium.spaces.Discrete(2)
+
+        def reset(self, *, seed=None, options=None):
+            raise RuntimeError("no level was loaded")
+
+    with pytest.raises(fc.InputError, match="reset failed: RuntimeError: no level was loaded"):
+        fc.domain(Unready())

@@ -49,6 +49,15 @@ def try_step(env: Any, action: Any) -> tuple[Any, ...]:
     return observation, reward, terminated, truncated, info
 
 
+def try_reset(env: Any, seed: int | None) -> tuple[Any, Any]:
+    """`env.reset`, with any failure as an `InputError`."""
+    try:
+        observation, info = env.reset(seed=seed)
+    except Exception as error:
+        raise InputError(f"Its reset failed: {type(error).__name__}: {error}. Mend that.") from error
+    return observation, info
+
+
 def silent_copy(env: Any, wanted: Callable[[Any], bool] = lambda wrapper: True) -> Any:
     """A copy of `env` that does not render, with the `wanted` wrappers except those that only draw or reset."""
     from gymnasium import wrappers

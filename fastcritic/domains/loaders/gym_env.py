@@ -15,7 +15,14 @@ from fastcritic.domains.finite.defaults import customise
 from fastcritic.domains.finite.domain import FiniteDomain
 from fastcritic.domains.loaders import toy_text
 from fastcritic.domains.loaders.function import MAX_STATES
-from fastcritic.domains.loaders.gym_copy import global_random_state_kept, layers_of, legal_now, silent_copy, try_step
+from fastcritic.domains.loaders.gym_copy import (
+    global_random_state_kept,
+    layers_of,
+    legal_now,
+    silent_copy,
+    try_reset,
+    try_step,
+)
 from fastcritic.domains.loaders.gym_explored import RandomSteps, TooManyStates, explored_domain
 from fastcritic.domains.loaders.gym_sampled import sampled_domain
 from fastcritic.domains.loaders.gym_stepped import flat_space, simulator_domain
@@ -187,7 +194,7 @@ def _draws_at_random(env: Any, actions: range) -> bool:
     """Whether any of some steps uses the environment's generator. That shows even a very rare chance."""
     trial, random = silent_copy(env), np.random.default_rng(0)
     for _ in range(20):
-        _, info = trial.reset(seed=0)
+        _, info = try_reset(trial, 0)
         before = trial.unwrapped.np_random.bit_generator.state
         for _ in range(50):
             *_, terminated, truncated, info = try_step(trial, int(random.choice(legal_now(trial, info, actions))))

@@ -13,7 +13,7 @@ from fastcritic.domains.finite.domain import FiniteDomain
 from fastcritic.domains.finite.mdp import MDP
 from fastcritic.domains.finite.tabulate import Listing, tabulate
 from fastcritic.domains.loaders import minigrid
-from fastcritic.domains.loaders.gym_copy import layers_of, legal_now, silent_copy, time_limit_of, try_step
+from fastcritic.domains.loaders.gym_copy import layers_of, legal_now, silent_copy, time_limit_of, try_reset, try_step
 from fastcritic.domains.loaders.gym_table import find_mismatch
 from fastcritic.domains.loaders.snapshots import Snapshots, StateReader, attributes, frozen, only_keeps_books
 from fastcritic.domains.phrases import state_names
@@ -48,7 +48,7 @@ class _Explorer:
         self.outer_limit = time_limit_of(env)
         unneeded = ObservationWrapper if self.is_minigrid else ()
         self.env = silent_copy(env, lambda layer: not only_keeps_books(layer) and not isinstance(layer, unneeded))
-        self.first_observation, self.first_info = self.env.reset(seed=seed)
+        self.first_observation, self.first_info = try_reset(self.env, seed)
         self.snapshots = (minigrid.snapshots_of if self.is_minigrid else Snapshots)(self.env, reader.ignored)
         self.start = self.snapshots.save()
 

@@ -21,6 +21,7 @@ from fastcritic.domains.loaders.gym_copy import (
     legal_now,
     silent_copy,
     time_limit_of,
+    try_reset,
     try_step,
 )
 from fastcritic.domains.loaders.snapshots import only_keeps_books
@@ -156,9 +157,9 @@ class _GymWorld(PythonWorld):
 
     def reset(self) -> None:
         try:
-            observation, info = self.env.reset(seed=None if self.is_seeded else self.seed % 2**31)
-        except Exception as error:
-            raise InputError(f"The reset of {self.name} failed: {type(error).__name__}: {error}. Mend that.") from error
+            observation, info = try_reset(self.env, None if self.is_seeded else self.seed % 2**31)
+        except InputError as error:
+            raise InputError(f"Cannot run {self.name}. {error}") from error.__cause__
         self.is_seeded = True
         self._observe(observation, info)
 
