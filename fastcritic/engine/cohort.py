@@ -1,5 +1,6 @@
 """What the engine is asked to run."""
 
+import dataclasses
 import itertools
 import math
 from collections.abc import Iterator, Mapping
@@ -14,7 +15,8 @@ from fastcritic._support.validation import MAX_STEPS
 from fastcritic.agents import PPO, Agent, AgentLike, Approximator, NetworkLearner, TileSarsa, resolve_agent
 from fastcritic.critics import Critic, RandomCritic
 from fastcritic.domains import POLICY_VALUE, AnyDomain, Domain, FeatureSet, FiniteDomain, Simulator, critic_rewards
-from fastcritic.engine.call_graphs import SignalPlan, plan_signals
+from fastcritic.engine.call_graphs import SignalPlan, plan_learner, plan_signals
+from fastcritic.kernels.codegen.digest import is_ours
 from fastcritic.kernels.random import scramble
 
 LIFETIMES = 120  # by default, for each critic or cell
@@ -24,7 +26,11 @@ _UPDATE_SECONDS, _PYTHON_UPDATES = 4e-9, 3000
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Cohort:
-    """Lifetimes that differ only in their index, which with the seed picks the environment and every draw."""
+    """Lifetimes that differ only in their index, which with the seed picks the environment and every draw.
+
+    For `simulate`, one cohort can stand for many *configurations*, each of which lives all the indices. Then `rewards`
+    has a row for each, and `varied` may give each its own seed, and its own value of the `variable_settings`.
+    """
 
     domain: FiniteDomain
     features: FeatureSet
@@ -36,6 +42,7 @@ class Cohort:
     initial_q: NDArray[np.float64] | None = None  # (observation, action), added to the agent's own
     guide: NDArray[np.float64] | None = None  # (environment, observation, action): asks for the model gradient
     signals: Mapping[str, float] = field(default_factory=dict)  # weights, as `Critic.signals` has them
+    varied: Mapping[str, NDArray[Any]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         _check_extent(self)
@@ -44,7 +51,7 @@ class Cohort:
         if self.plan and not all(map(math.isfinite, self.signals.values())):
             raise InputError(f"The weights of signals should be finite, not {dict(self.signals)}.")
         for name, values, shape in (
-            ("rewards", self.rewards, self.features.fitness.shape),
+            ("rewards", self.rewards, (*self.rewards.shape[:-1], len(self.features.fitness))),
             ("initial_q", self.initial_q, self.domain.q_shape),
             ("guide", self.guide, (len(self.domain.environments), *self.domain.q_shape)),
         ):
@@ -64,6 +71,27 @@ class Cohort:
         }
         for work in itertools.compress(needs_table, needs_table.values()):
             raise InputError(f"{work} needs a learner with a table, such as expected-sarsa, not {self.agent.name}.")
+
+    @property
+    def n_configurations(self) -> int:
+        """How many it stands for."""
+        return 1 if self.rewards.ndim == 1 else len(self.rewards)
+
+    @property
+    def size(self) -> int:
+        """How many lifetimes it has."""
+        return self.n_configurations * len(self.indices)
+
+    @property
+    def varied_agent(self) -> Any:
+        """The agent, with an array for each setting that is varied."""
+        settings = {name: values for name, values in self.varied.items() if name != "seed"}
+        return self.agent.model_copy(update=settings) if settings else self.agent
+
+    def subset(self, chosen: NDArray[np.bool_]) -> "Cohort":
+        """Some of its configurations."""
+        varied = {name: values[chosen] for name, values in self.varied.items()}
+        return dataclasses.replace(self, rewards=self.rewards[chosen], varied=varied)
 
     @property
     def plan(self) -> SignalPlan | None:
@@ -90,6 +118,11 @@ class SimulatorCohort:
         if self.domain.action_bounds and not isinstance(self.agent, PPO):
             raise InputError(f"{self.agent.name} needs discrete actions, and {self.domain.name} has none: use ppo.")
 
+    @property
+    def size(self) -> int:
+        """How many lifetimes it has."""
+        return len(self.indices)
+
 
 AnyCohort: TypeAlias = Cohort | SimulatorCohort
 
@@ -101,6 +134,15 @@ def _check_extent(cohort: AnyCohort) -> None:
         raise InputError(f"A life in {cohort.domain.name} is counted in episodes, so it cannot be given steps too.")
     if not (0 <= cohort.seed < 2**64 and cohort.indices.start >= 0 and cohort.indices.step == 1):
         raise InputError("A seed and a run of consecutive lifetime indices should be 0 or more.")
+
+
+def variable_settings(agent: Agent) -> set[str]:
+    """Those that a cohort may vary: each lane has its own, and nothing else depends on them. Of a user's learner,
+    that cannot be known."""
+    if isinstance(agent, Approximator) or not is_ours(type(agent)):
+        return set()
+    names = {"alpha", "tau", "epsilon", "initial_q", *(() if getattr(agent, "trace_decay", 0) else ["gamma"])}
+    return names.intersection(type(agent).model_fields).difference(plan_learner(agent.rule)[1])
 
 
 def world_updates(domain: Domain, agent: Agent) -> int:

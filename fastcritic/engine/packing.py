@@ -4,25 +4,25 @@ import functools
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastcritic._support.errors import InputError
-from fastcritic.agents import Agent, Decay, ends
+from fastcritic.agents import Agent, Approximator, Decay, ends
 from fastcritic.domains import EPISODE_RETURN, FiniteDomain
 from fastcritic.engine.buffers import BufferPlan, aligned_zeros, lane_length, slot_tables
 from fastcritic.engine.call_graphs import learner_numbers, plan_learner
-from fastcritic.engine.cohort import Cohort
+from fastcritic.engine.cohort import AnyCohort, Cohort
 from fastcritic.engine.columns import columns_of
-from fastcritic.engine.precision import precision_of
+from fastcritic.engine.precision import PRECISIONS, precision_levels
 from fastcritic.engine.worlds import JoinedWorlds, firsts_of
 from fastcritic.kernels import layout
 from fastcritic.kernels.buffers import Buffers
 from fastcritic.kernels.codegen.call_graph import CallGraph
-from fastcritic.kernels.layout import LearnerTables, Lifespan, LifetimeArrays, Records, Variant
+from fastcritic.kernels.layout import LearnerTables, Lifespan, LifetimeArrays, Precision, Records, Variant
 from fastcritic.kernels.numerics import LOG2_E
 from fastcritic.kernels.simd import width
 
@@ -30,7 +30,7 @@ _MOST_GROUPS = {8: 6, 16: 4}  # by their width. More gain under 5%
 _CACHED_CELLS = 2**15  # of Q. With more, a step waits on memory unless it asks ahead
 _WIDE_ACTIONS = 16  # with more, one group has work enough to overlap, and several would strain the stack
 _SHAPES: dict[str, tuple[int, Callable[[float], float]]] = {
-    "linear": (layout.LINEAR, float),
+    "linear": (layout.LINEAR, lambda value: value),
     "exponential": (layout.EXPONENTIAL, math.log2),
     "harmonic": (layout.HARMONIC, lambda value: 1 / value),
 }
@@ -86,13 +86,14 @@ class Pack:
 
     Args:
         cohorts: Alike in all that `_pack_key` lists.
-        firsts: Where each cohort's lifetimes begin in the whole request.
+        firsts: Where each configuration's lifetimes begin in the whole request.
+        precision: That of them all.
     """
 
-    def __init__(self, cohorts: Sequence[Cohort], firsts: Sequence[int]) -> None:
+    def __init__(self, cohorts: Sequence[Cohort], firsts: Sequence[int], precision: Precision) -> None:
         first = cohorts[0]
         self.cohorts, self.steps, self.lifespan = cohorts, first.steps, _lifespan(first)
-        self.precision, self.depth = precision_of(first), _trace_ring(first)
+        self.precision, self.depth = precision, _trace_ring(first)
         self.width, self.group = self.precision.tables, width.group_width()
         # The episode under way at the end of life is finished, and then one more.
         runs_on = self.lifespan.sums_returns and not self.lifespan.episodes
@@ -103,34 +104,45 @@ class Pack:
         self.objectives = {domain.objective for domain in self.worlds.domains}
         self.n_cells = max(math.prod(domain.q_shape) for domain in self.worlds.domains)
         self.n_states = max(len(domain.states) for domain in self.worlds.domains)
-        self.n_kinds, self.n_signals = max(len(cohort.rewards) for cohort in cohorts), len(first.signals)
+        self.n_kinds, self.n_signals = max(cohort.rewards.shape[-1] for cohort in cohorts), len(first.signals)
+        counts = [cohort.n_configurations for cohort in cohorts]
+        self._owner = np.repeat(np.arange(len(cohorts)), counts)  # each configuration's cohort
+        places = zip(cohorts, firsts_of(counts).tolist(), counts, strict=True)
+        self._varied = [(cohort, slice(first, first + count)) for cohort, first, count in places if cohort.varied]
         self._number_lifetimes(firsts)
         self._read_learners()
 
     def _number_lifetimes(self, firsts: Sequence[int]) -> None:
-        """Each lifetime's cohort, position in the request, seed and index, part of `worlds`, and environment."""
-        sizes = np.array([len(cohort.indices) for cohort in self.cohorts])
-        self.cohort = np.repeat(np.arange(len(sizes)), sizes)
-        rank = np.arange(len(self.cohort)) - firsts_of(sizes)[self.cohort]
-        self.position = np.array(firsts)[self.cohort] + rank
-        seeds = np.array([(cohort.seed, cohort.indices.start) for cohort in self.cohorts], np.uint64)
-        self._seeds = seeds[self.cohort].T.copy()
+        """Each lifetime's configuration, position in the request, seed and index, part of `worlds`, and environment."""
+        sizes = np.array([len(cohort.indices) for cohort in self.cohorts])[self._owner]
+        own = self._configuration = np.repeat(np.arange(len(sizes)), sizes)
+        rank = np.arange(len(own)) - firsts_of(sizes)[own]
+        self.position = np.array(firsts)[own] + rank
+        seeds = np.array([(cohort.seed, cohort.indices.start) for cohort in self.cohorts], np.uint64)[self._owner]
+        for cohort, varied in self._varied:
+            seeds[varied, 0] = cohort.varied.get("seed", cohort.seed)
+        self._seeds = seeds[own].T.copy()
         self._seeds[1] += rank.astype(np.uint64)
-        self._part = self.worlds.part_of_cohort[self.cohort]
+        self._part = self.worlds.part_of_cohort[self._owner[own]]
         self.environment = self.worlds.deal(self._part, self._seeds)
         self._link = self.worlds.first_link[self._part] + self.environment
         if self.steps > self.n_cells and len(self) > self.group:  # lanes in one environment share it in the cache
             order = np.argsort(self._link, kind="stable")
-            for name in ("cohort", "position", "environment", "_seeds", "_part", "_link"):
+            for name in ("_configuration", "position", "environment", "_seeds", "_part", "_link"):
                 setattr(self, name, getattr(self, name).take(order, axis=-1))
 
     def _read_learners(self) -> None:
-        """Each cohort's settings, and the plans of the learner's and the signals' buffers."""
+        """Each configuration's settings, and the plans of the learner's and the signals' buffers."""
         cohorts, agents = self.cohorts, {id(cohort.agent): cohort.agent for cohort in self.cohorts}
-        rows = {key: _settings(agent, self.lifespan.episodes or self.steps) for key, agent in agents.items()}
-        self._settings = np.array([rows[id(cohort.agent)] for cohort in cohorts], self.width).T.copy()
-        self._settings[layout.GUIDED] = [cohort.guide is not None for cohort in cohorts]
-        self._depths = np.array([cohort.agent.trace_depth for cohort in cohorts])
+        lifetime = self.lifespan.episodes or self.steps
+        rows = {key: _settings(agent, lifetime) for key, agent in agents.items()}
+        settings = np.array([rows[id(cohort.agent)] for cohort in cohorts]).T.take(self._owner, axis=1)
+        for cohort, varied in self._varied:
+            for row, values in zip(settings, _settings(cohort.varied_agent, lifetime), strict=True):
+                row[varied] = values
+        settings[layout.GUIDED] = np.array([cohort.guide is not None for cohort in cohorts])[self._owner]
+        self._settings, self._initial_q = settings.astype(self.width), settings[layout.INITIAL_Q]
+        self._depths = np.array([cohort.agent.trace_depth for cohort in cohorts])[self._owner]
         self.updates = max(agent.updates for agent in agents.values())
 
         self._learner, plan = plan_learner(cohorts[0].agent.rule)[0], cohorts[0].plan
@@ -155,11 +167,11 @@ class Pack:
         return ((self.worlds.domains[part], np.flatnonzero(parts == part)) for part in set(parts.tolist()))
 
     def __len__(self) -> int:
-        return len(self.cohort)
+        return len(self.position)
 
     def cohort_of(self, lifetime: int) -> Cohort:
         """The cohort of a lifetime."""
-        return self.cohorts[self.cohort[lifetime]]
+        return self.cohorts[self._owner[self._configuration[lifetime]]]
 
     def outcomes(self, lifetime: int, slots: NDArray[np.uint32]) -> NDArray[np.uint32]:
         """The outcomes, as the lifetime's environment numbers them, that a kernel recorded as slots."""
@@ -204,7 +216,7 @@ class Pack:
     def buffers(self, span: range, n_lanes: int) -> tuple[Buffers | None, Buffers | None]:
         """The learner's and the signals'."""
         learners, signals = (
-            each.buffers(self.cohort[_padded(span, n_lanes)], n_lanes) if each else None
+            each.buffers(self._owner[self._configuration[_padded(span, n_lanes)]], n_lanes) if each else None
             for each in (self._learner_plan, self._signal_plan)
         )
         return learners, signals
@@ -233,12 +245,12 @@ class Pack:
     def lives(self, span: range, n_lanes: int) -> LifetimeArrays:
         """The arrays of some lifetimes at birth, padded to a multiple of `n_lanes`."""
         chosen = _padded(span, n_lanes)
-        cohort, size = self.cohort[chosen], len(chosen)
+        own, size = self._configuration[chosen], len(chosen)
         links = aligned_zeros((layout.N_LINKS, size), np.uint32)
         settings = aligned_zeros((layout.N_SETTINGS, size), self.width)
         self.worlds.links.take(self._link[chosen], axis=1, out=links)
-        self._settings.take(cohort, axis=1, out=settings)
-        links[layout.PAYOFFS], links[layout.TRACE_DEPTH] = self.worlds.first_kind[cohort], self._depths[cohort]
+        self._settings.take(own, axis=1, out=settings)
+        links[layout.PAYOFFS], links[layout.TRACE_DEPTH] = self.worlds.first_kind[own], self._depths[own]
         state, sums = np.zeros((layout.N_STATE, size), np.uint32), np.zeros((layout.N_SUMS, size))
         sums[layout.WEIGHT] = sums[layout.WEIGHED] = 1
         return LifetimeArrays(self._seeds.take(chosen, axis=1), links, settings, state, sums)
@@ -260,9 +272,8 @@ class Pack:
         """`q` is (lane, cell)."""
         q[:] = 0
         for lane, lifetime in enumerate(span):
-            cohort = self.cohort_of(lifetime)
-            own_table = 0 if cohort.initial_q is None else cohort.initial_q
-            self.unflatten(lifetime, q[lane])[:] = cohort.agent.initial_q + own_table
+            table, level = self.cohort_of(lifetime).initial_q, self._initial_q[self._configuration[lifetime]]
+            self.unflatten(lifetime, q[lane])[:] = level + (0 if table is None else table)
 
 
 def _trace_ring(cohort: Cohort) -> int:
@@ -274,18 +285,29 @@ def _pack_key(cohort: Cohort, narrow: bool) -> Hashable:
     """What lifetimes must share to run side by side."""
     (n_observations, n_actions), plan = cohort.domain.q_shape, cohort.plan
     size_class = (n_observations * n_actions).bit_length() // 4  # tables are padded to the pack's largest
-    learner = cohort.agent.rule, precision_of(cohort), _trace_ring(cohort), plan and (plan.graph, plan.selections)
+    learner = cohort.agent.rule, _trace_ring(cohort), plan and (plan.graph, plan.selections)
     world = narrow, cohort.domain.legal is None, n_actions
     return learner, world, size_class, cohort.steps, _lifespan(cohort), cohort.domain.changes
 
 
-def pack(cohorts: Sequence[Cohort]) -> list[Pack]:
-    """The fewest packs that hold all the cohorts' lifetimes."""
-    members = defaultdict(list)
+def _by_precision(cohort: Cohort, first: int) -> Iterator[tuple[Precision, Cohort, Iterable[int]]]:
+    """A cohort in parts of one precision, with where their configurations begin if the cohort does at `first`."""
+    levels, firsts = precision_levels(cohort), range(first, first + cohort.size, len(cohort.indices))
+    if not np.ndim(levels):
+        yield PRECISIONS[levels], cohort, firsts
+        return
+    for level in np.unique(levels).tolist():
+        yield PRECISIONS[level], cohort.subset(levels == level), itertools.compress(firsts, (levels == level).tolist())
+
+
+def pack(cohorts: Sequence[AnyCohort]) -> list[Pack]:
+    """The fewest packs that hold the lifetimes of all the learners with tables."""
+    members, firsts = defaultdict(list), defaultdict[Hashable, list[int]](list)
     narrow = functools.cache(lambda domain, features: columns_of(domain, features).narrow)
-    first = 0
-    for cohort in cohorts:
-        if cohort.indices:
-            members[_pack_key(cohort, narrow(cohort.domain, cohort.features))].append((cohort, first))
-            first += len(cohort.indices)
-    return [Pack([cohort for cohort, _ in pairs], [at for _, at in pairs]) for pairs in members.values()]
+    for cohort, first in zip(cohorts, firsts_of([each.size for each in cohorts]).tolist(), strict=True):
+        if isinstance(cohort, Cohort) and not isinstance(cohort.agent, Approximator) and cohort.size:
+            shared = _pack_key(cohort, narrow(cohort.domain, cohort.features))
+            for precision, part, own in _by_precision(cohort, first):
+                members[shared, precision].append(part)
+                firsts[shared, precision] += own
+    return [Pack(members[key], firsts[key], key[1]) for key in members]

@@ -1,7 +1,6 @@
 """Running lifetimes forward."""
 
 import functools
-import itertools
 import math
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -20,6 +19,7 @@ from fastcritic.engine.lifetimes import Lifetimes, Recording, curve_steps
 from fastcritic.engine.packing import Pack, blank_records, pack
 from fastcritic.engine.simulators.running import run_cohorts, traced_steps
 from fastcritic.engine.workers import Progress, run_tasks, worker_count
+from fastcritic.engine.worlds import firsts_of
 from fastcritic.kernels import layout
 from fastcritic.kernels.forward import step_loop
 from fastcritic.kernels.layout import LifetimeArrays, Records, StepRange
@@ -63,11 +63,10 @@ def simulate(
         What they came to, in the order of the cohorts.
     """
     record, workers = record or Recording(), worker_count(jobs)
-    size = sum(len(cohort.indices) for cohort in cohorts)
+    size = sum(cohort.size for cohort in cohorts)
     n_events = max((len(cohort.domain.events) for cohort in cohorts), default=0) if record.events else 0
-    kept = sum(len(each.indices) * kept_bytes(each.domain, each.steps, record) for each in cohorts)
-    tabular = [each for each in cohorts if isinstance(each, Cohort) and not isinstance(each.agent, Approximator)]
-    kept += sum(16 * len(each.rewards) for each in tabular)
+    kept = sum(each.size * kept_bytes(each.domain, each.steps, record) for each in cohorts)
+    kept += sum(16 * each.rewards.size for each in cohorts if isinstance(each, Cohort))
     require_memory(size * (_BYTES_A_LIFETIME + 8 * n_events) + kept, f"Running {size:,} lifetimes")
     out = Lifetimes(
         np.empty(size),
@@ -78,13 +77,9 @@ def simulate(
         np.zeros((size, n_events), np.int64),
         *([None] * size if wanted else [] for wanted in (record.visits, record.q, record.trajectory)),
     )
-    packs = pack(tabular) if tabular else []
-    if len(tabular) < len(cohorts):
-        sizes, approximates = zip(*((len(c.indices), isinstance(c.agent, Approximator)) for c in cohorts), strict=True)
-        placed = zip(cohorts, (np.cumsum(sizes) - sizes).tolist(), strict=True)
-        run_cohorts(list(itertools.compress(placed, approximates)), record, workers, progress, out)
-        for each in packs:
-            each.position = np.flatnonzero(~np.repeat(approximates, sizes))[each.position]
+    packs, firsts = pack(cohorts), firsts_of([cohort.size for cohort in cohorts]).tolist()
+    if placed := [each for each in zip(cohorts, firsts, strict=True) if isinstance(each[0].agent, Approximator)]:
+        run_cohorts(placed, record, workers, progress, out)
     _run_packs(packs, record, workers, progress, out)
     return out
 

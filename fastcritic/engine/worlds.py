@@ -28,7 +28,8 @@ class JoinedWorlds:
         self.domains = [domain for domain, _ in numbers]
         self.columns = [columns_of(*key) for key in numbers]
         self.first_column = firsts_of([len(each.words) for each in self.columns])
-        self.first_kind = firsts_of([len(cohort.rewards) for cohort in cohorts])  # by cohort
+        n_kinds = np.repeat([each.rewards.shape[-1] for each in cohorts], [each.n_configurations for each in cohorts])
+        self.first_kind = firsts_of(n_kinds)  # by configuration
 
         counts = [each.links.shape[1] for each in self.columns]
         self.first_link = firsts_of(counts)
@@ -76,9 +77,9 @@ class JoinedWorlds:
 
 
 def _payoffs(cohorts: Sequence[Cohort]) -> NDArray[np.float64]:
-    if (size := sum(len(cohort.rewards) for cohort in cohorts)) >= 2**31:
+    if (size := sum(cohort.rewards.size for cohort in cohorts)) >= 2**31:
         raise InputError("The critics of one batch hold over 2**31 rewards: run fewer at a time.")
     payoffs = np.empty((size, 2))
-    np.concatenate([cohort.rewards for cohort in cohorts], out=payoffs[:, 0])
-    np.concatenate([cohort.features.fitness for cohort in cohorts], out=payoffs[:, 1])
+    np.concatenate([cohort.rewards.ravel() for cohort in cohorts], out=payoffs[:, 0])
+    np.concatenate([each.features.fitness for each in cohorts for _ in range(each.n_configurations)], out=payoffs[:, 1])
     return payoffs

@@ -123,8 +123,8 @@ def run_batch(batch: Batch, threads: int, progress: Progress | None = None) -> B
         return failed(errors)
     done = list(itertools.chain(*parts))
     cells = batch.cells[done]
-    starts, sizes = np.array([(batch.chunks[at].indices.start, len(batch.chunks[at].indices)) for at in done]).T
-    lifetimes = np.arange(sizes.sum()) + np.repeat(starts - (np.cumsum(sizes) - sizes), sizes)
+    spans = [batch.chunks[at].indices for at in done]
+    sizes, lifetimes = list(map(len, spans)), np.fromiter(itertools.chain(*spans), np.int64)
     rows = pa.concat_tables([measured.rows for measured in parts.values()], promote_options="default")
     files = dict(zip(cells.tolist(), (texts for part in parts.values() for texts in part.files), strict=False))
     return BatchResult(np.repeat(cells, sizes), lifetimes, rows, files, errors)

@@ -10,7 +10,7 @@ Every change is one rename, so a kill at any moment leaves a folder that a rerun
 """
 
 import contextlib
-import importlib.metadata
+import importlib
 import json
 import os
 import platform
@@ -166,7 +166,7 @@ def _as_data(value: Any) -> Any:
 
 def _manifest(plan: SweepPlan) -> dict[str, Any]:
     inferred, axes = merged(list(map(dict, plan.inferred))), {axis.setting.name for axis in plan.axes}
-    versions = {name: importlib.metadata.version(name) for name in _LIBRARIES}
+    versions = {name: importlib.import_module(name).__version__ for name in _LIBRARIES}
     return {
         "format": FORMAT,
         "version": FORMAT_VERSION,

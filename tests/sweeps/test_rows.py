@@ -8,6 +8,7 @@ import fastcritic as fc
 from fastcritic.domains.critics import load_critic
 from fastcritic.experiments import experiment, experiment_type
 from fastcritic.sweeps import Results
+from fastcritic.sweeps.runner import FailedCells
 
 MAP = "map = '''\n?.S.!\n?.H.!\n'''\n"
 
@@ -33,6 +34,24 @@ def test_critics_learners_lengths_and_seeds(run, small_batches):
         assert rows["lifetime"].tolist() == [0, 1, 2, 3, 4]
         for name in ("fitness", "environment", "episodes"):
             np.testing.assert_array_equal(rows[name], getattr(wanted, name))
+
+
+@pytest.mark.parametrize("agent", ["expected-sarsa", "q-learning"])
+def test_cells_that_run_as_one_cohort_keep_their_own_settings_and_precision(run, agent):
+    critic = fc.load_critic(fc.domain("hunger-thirst"), "singh")
+    critic = critic.replace(initial_q=np.full(fc.domain("hunger-thirst").q_shape, 0.01).tolist())
+    grid = {"alpha": [0.9, 1e-3], "gamma": [0.5, 0.999], "initial_q": [0, 0.3], "seed": [1, 2]}
+    grid |= {"weights.fed quenched": [1, 300]}
+    for (alpha, gamma, first, seed, weight), rows in cells_of(run(critic=critic, agent=agent, grid=grid), *grid):
+        own = critic.replace(weights=critic.weights | {"fed quenched": weight})
+        learner = {"name": agent, "alpha": alpha, "gamma": gamma, "initial_q": first}
+        np.testing.assert_array_equal(rows["fitness"], evaluated(own, agent=learner, seed=int(seed)).fitness)
+
+
+def test_a_value_that_suits_only_another_learner_fails_its_own_cells(run):
+    with pytest.warns(FailedCells):
+        done = run(agent="q-learning", domain=fc.domain("three-rooms"), critic="simple", grid={"alpha": [0.5, 1, 1.5]})
+    assert done.failures["alpha"].to_pylist() == [1.5]
 
 
 def test_single_weights_and_a_domains_parameters(run):

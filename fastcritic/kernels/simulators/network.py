@@ -13,16 +13,7 @@ import numpy as np
 from fastcritic.kernels.compiler import inline, subroutine
 from fastcritic.kernels.elementary import polynomial
 from fastcritic.kernels.numerics import flush
-from fastcritic.kernels.simd.arithmetic import (
-    full,
-    lane_numbers,
-    lane_sum,
-    maximum,
-    minimum,
-    multiply_add,
-    sqrt,
-    where,
-)
+from fastcritic.kernels.simd.arithmetic import full, lane_numbers, lane_sum, maximum, minimum, multiply_add, sqrt, where
 from fastcritic.kernels.simd.memory import gather_rows, load, new_row, store
 from fastcritic.kernels.simd.types import Array, Reals
 from fastcritic.kernels.simd.width import group_width

@@ -1,23 +1,30 @@
 """The usual kind of cell: lifetimes of one learner under one critic, exactly as `evaluate` runs them."""
 
+import dataclasses
 import functools
 import itertools
 import math
-import operator
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from fastcritic._support.errors import suggest
-from fastcritic.agents import Agent
+from fastcritic.agents import Agent, Decay
 from fastcritic.critics import Critic, RandomCritic, in_order, provenance
 from fastcritic.domains import AnyDomain, FiniteDomain, critic_features, lifetimes_needed, load_critic
-from fastcritic.engine import Cohort, Lifetimes, Progress, Recording, curve_steps, simulate
-from fastcritic.engine.cohort import cohorts_of, default_lifetimes, is_dear, learner_of, world_updates
+from fastcritic.engine import AnyCohort, Cohort, Lifetimes, Progress, Recording, curve_steps, simulate
+from fastcritic.engine.cohort import (
+    cohorts_of,
+    default_lifetimes,
+    is_dear,
+    learner_of,
+    variable_settings,
+    world_updates,
+)
 from fastcritic.sweeps.kinds.base import TEST, CellTemplate, Chunk, Measurements, SpecSetting
 from fastcritic.sweeps.kinds.in_domain import PARTS, DomainCells, critic_content
 
@@ -37,6 +44,7 @@ class LifetimeTemplate(CellTemplate):
         self.domain, self.critic, self.agent, self.curve_points = domain, critic, agent, curve_points
         self.lifetimes = default_lifetimes(domain, agent)
         self.learner, self.inferred = dict(agent), domain.inferences([agent])
+        self._settings = variable_settings(agent)
         self.content = {
             "domain": domain.fingerprint,
             "test": domain.test and domain.test.fingerprint,
@@ -112,72 +120,83 @@ class LifetimeTemplate(CellTemplate):
         """A chunk's steps, seed and lifetimes."""
         return chunk.overrides.get("steps", self.domain.steps), chunk.overrides.get("seed", 0), chunk.indices
 
+    def variable(self, overrides: Mapping[str, Any]) -> set[str]:
+        """The overrides in which cells may differ and yet be one cohort. With short lifetimes, Python's time counts."""
+        if not (self._settings and isinstance(self.domain, FiniteDomain) and isinstance(self.critic, Critic)):
+            return set()
+        settings = self._settings - {"gamma"} if "trace_decay" in overrides else self._settings
+        return {name for name in overrides if name in settings or name == "seed" or name.startswith("weights.")}
+
     def cohorts(self, chunks: Sequence[Chunk]) -> Iterator[Cohort]:
-        """The chunks' cohorts. Learners and rewards are cached, since with short lifetimes Python's time counts."""
-        names, kind = chunks[0].overrides, type(self.agent)
-        settings = [name for name in names if name in self.learner]
-        kept = {name: getattr(self.agent, name) for name in self.agent.model_fields_set - {"name", *settings}}
-        agent_of = functools.cache(lambda *values: kind(**kept, **dict(zip(settings, values, strict=True))))
-        has_table = isinstance(self.domain, FiniteDomain) and isinstance(self.critic, Critic)
-        if not has_table or any(name.startswith("signals.") for name in names):
-            for chunk in chunks:
-                critic, agent = self.critic_at(chunk.overrides), agent_of(*map(chunk.overrides.get, settings))
-                yield from cohorts_of(self.domain, critic, agent, *self._extent(chunk))
-            return
+        """The cohorts of chunks that differ at most in what is `variable`."""
+        first = chunks[0].overrides
+        names = [name for name in self.variable(first) if not isinstance(first[name], Decay)] if chunks[1:] else []
+        for chunk in chunks[:1] if names else chunks:
+            critic, agent = self.critic_at(chunk.overrides), self.agent_at(chunk.overrides)
+            for cohort in cohorts_of(self.domain, critic, agent, *self._extent(chunk)):
+                yield self._varied(cohort, chunks, names) if names else cohort
 
-        [first] = cohorts_of(self.domain, self.critic, self.agent, 1, 0, range(1))
-        features, weights = first.features, [name for name in names if "." in name]
-        shared = first.initial_q, first.guide, first.signals
-        assert isinstance(self.critic, Critic)
-        vector = self.critic.vector(features.names)
-        places = [features.names.index(name.partition(".")[2]) for name in weights]
-
-        @functools.cache
-        def rewards_of(*values: float) -> NDArray[np.float64]:
-            vector.put(places, values)
-            return features.rewards(vector)
-
-        for chunk in chunks:
-            rewards = rewards_of(*map(chunk.overrides.get, weights))
-            agent = agent_of(*map(chunk.overrides.get, settings))
-            yield Cohort(first.domain, features, rewards, agent, *self._extent(chunk), *shared)
+    def _varied(self, cohort: Cohort, chunks: Sequence[Chunk], names: Sequence[str]) -> Cohort:
+        """The first chunk's cohort, with a configuration for each chunk."""
+        critic, features = self.critic_at(chunks[0].overrides), cohort.features
+        assert isinstance(critic, Critic)
+        varied = {
+            name: np.array([chunk.overrides[name] for chunk in chunks], np.uint64 if name == "seed" else float)
+            for name in names
+        }
+        for end in (np.min, np.max):  # the spec's check asks only that a value suits some learner
+            self.agent_at(chunks[0].overrides | {name: end(values).item() for name, values in varied.items()})
+        rewards = np.broadcast_to(cohort.rewards, (len(chunks), len(cohort.rewards)))
+        if weights := [name for name in names if "." in name]:
+            vectors = np.tile(critic.vector(features.names), (len(chunks), 1))
+            for name in weights:
+                vectors[:, features.names.index(name.partition(".")[2])] = varied.pop(name)
+            rewards = features.rewards(vectors)
+        return dataclasses.replace(cohort, rewards=rewards, varied=varied)
 
 
-def _cohorts(chunks: Sequence[Chunk]) -> list[Cohort]:
-    by_template = itertools.groupby(chunks, operator.attrgetter("template"))
-    return [cohort for template, own in by_template for cohort in template.cohorts(list(own))]
+def _alike(chunks: Sequence[Chunk]) -> list[list[int]]:
+    """The places of the chunks, in groups that may be one cohort."""
+    groups, variables = defaultdict(list), {}
+    for at, (template, overrides, indices, _) in enumerate(chunks):
+        if template not in variables:
+            variables[template] = template.variable(overrides)
+        variable = variables[template]
+        shared = [value if name not in variable or type(value) is Decay else None for name, value in overrides.items()]
+        groups[template, indices, *shared].append(at)
+    return list(groups.values())
 
 
-def _layout(chunk: Chunk) -> tuple[int, tuple[str, ...], bool]:
-    """What chunks must share to be recorded together: the points of a curve, the events, and whether to test."""
-    template = chunk.template
-    points = template.curve_points and min(template.curve_points, chunk.overrides.get("steps", template.domain.steps))
+def _layout(group: Sequence[Chunk]) -> tuple[int, tuple[str, ...], bool]:
+    """What groups must share to be recorded together: the points of a curve, the events, and whether to test."""
+    template, overrides = group[0].template, group[0].overrides
+    points = template.curve_points and min(template.curve_points, overrides.get("steps", template.domain.steps))
     return points, template.domain.events, template.domain.test is not None
 
 
-def _scores(chunks: Sequence[Chunk], lived: Lifetimes) -> dict[str, Any]:
+def _scores(cohorts: Sequence[AnyCohort], lived: Lifetimes) -> dict[str, Any]:
     columns: dict[str, Any] = {"fitness": lived.fitness, "environment": lived.environment}
-    templates = [chunk.template for chunk in chunks]
-    if any("round_size" in template.measures for template in set(templates)):
-        sizes = np.array([each.domain.round_size if "round_size" in each.measures else None for each in templates])
-        columns["round_size"] = pa.array(np.repeat(sizes, [len(chunk.indices) for chunk in chunks]), pa.int64())
+    uneven = {domain for domain in {each.domain for each in cohorts} if "round_size" in _score_columns(domain)}
+    if uneven:
+        sizes = np.array([each.domain.round_size if each.domain in uneven else None for each in cohorts])
+        columns["round_size"] = pa.array(np.repeat(sizes, [each.size for each in cohorts]), pa.int64())
     return columns
 
 
-def _rows(chunks: Sequence[Chunk], threads: int, progress: Progress | None) -> pa.Table:
-    points, events, is_tested = _layout(chunks[0])
-    cohorts = _cohorts(chunks)
+def _rows(groups: Sequence[Sequence[Chunk]], threads: int, progress: Progress | None) -> pa.Table:
+    points, events, is_tested = _layout(groups[0])
+    cohorts = [cohort for group in groups for cohort in group[0].template.cohorts(group)]
     lived = simulate(cohorts, Recording(points, events=True), threads, progress)
-    columns = _scores(chunks, lived) | {"episodes": lived.episodes}
+    columns = _scores(cohorts, lived) | {"episodes": lived.episodes}
     columns |= {f"{name}_count": counts for name, counts in zip(events, lived.events.T, strict=True)}
     if points:
         starts = np.arange(len(lived.fitness) + 1, dtype=np.int32) * points
-        marks = [np.tile(curve_steps(cohort.steps, points), len(cohort.indices)) for cohort in cohorts]
+        marks = [np.tile(curve_steps(cohort.steps, points), cohort.size) for cohort in cohorts]
         columns["curve_steps"] = pa.ListArray.from_arrays(starts, np.concatenate(marks))
         columns["curve"] = pa.ListArray.from_arrays(starts, lived.curves.ravel())
     if is_tested:
-        tests = [chunk._replace(template=chunk.template.tested) for chunk in chunks]
-        scores = _scores(tests, simulate(_cohorts(tests), None, threads, progress))
+        tests = [cohort for group in groups for cohort in group[0].template.tested.cohorts(group)]
+        scores = _scores(tests, simulate(tests, None, threads, progress))
         columns |= {TEST + name: values for name, values in scores.items()}
     return pa.table(columns)
 
@@ -216,8 +235,12 @@ class LifetimeCells(DomainCells):
 
     @staticmethod
     def run(chunks: Sequence[Chunk], threads: int, progress: Progress | None) -> Measurements:
-        parts = [_rows(list(alike), threads, progress) for _, alike in itertools.groupby(chunks, _layout)]
-        return Measurements(pa.concat_tables(parts, promote_options="default"))
+        places = _alike(chunks)
+        groups, order = ([chunks[at] for at in own] for own in places), np.concatenate(places)
+        parts = [_rows(list(alike), threads, progress) for _, alike in itertools.groupby(groups, _layout)]
+        chunk_of_row = np.repeat(order, np.array([len(chunk.indices) for chunk in chunks])[order])
+        rows = pa.concat_tables(parts, promote_options="default")
+        return Measurements(rows.take(np.argsort(chunk_of_row, kind="stable")))
 
     @staticmethod
     def timing_run(chunk: Chunk) -> tuple[Measurements, float]:
