@@ -125,3 +125,18 @@ def test_a_reset_that_fails_is_named(space):
 
     with pytest.raises(fc.InputError, match="reset failed: RuntimeError: no level was loaded"):
         fc.domain(Unready())
+
+
+@pytest.mark.parametrize("published", [{}, {"initial_state_distrib": [1.0]}])
+def test_a_reset_that_fails_is_named_where_there_is_a_table(published):
+    class Unready(gymnasium.Env):
+        observation_space = action_space = gymnasium.spaces.Discrete(1)
+
+        def __init__(self):
+            vars(self).update(published, P={0: {0: [(1.0, 0, 1.0, True)]}})
+
+        def reset(self, *, seed=None, options=None):
+            raise RuntimeError("no level was loaded")
+
+    with pytest.raises(fc.InputError, match="reset failed: RuntimeError: no level was loaded"):
+        fc.domain(Unready())

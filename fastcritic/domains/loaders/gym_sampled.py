@@ -11,7 +11,7 @@ from fastcritic.domains.finite.defaults import new_domain
 from fastcritic.domains.finite.domain import FiniteDomain
 from fastcritic.domains.finite.tabulate import Listing, start_chances, tabulate
 from fastcritic.domains.loaders.counting import counted
-from fastcritic.domains.loaders.gym_copy import legal_now, silent_copy, time_limit_of, try_step
+from fastcritic.domains.loaders.gym_copy import legal_now, silent_copy, time_limit_of, try_reset, try_step
 from fastcritic.domains.loaders.ordering import sorted_labels
 from fastcritic.domains.loaders.snapshots import Snapshots, frozen, only_keeps_books
 
@@ -24,7 +24,7 @@ class _Walk:
 
     def __init__(self, env: Any, seed: int, actions: range) -> None:
         self.env, self.actions = silent_copy(env, lambda layer: not only_keeps_books(layer)), actions
-        self.env.reset(seed=seed)
+        try_reset(self.env, seed)
         self.snapshots = Snapshots(self.env, ())
         self.steps: list[tuple[Any, int, Any, float, bool]] = []
         self.starts = Counter[Any]()
@@ -39,7 +39,7 @@ class _Walk:
 
     def from_start(self, steps: int) -> None:
         """Walk from a reset."""
-        observation, info = self.env.reset()
+        observation, info = try_reset(self.env, None)
         self.starts[state := frozen(observation)] += 1
         self._arrive(state, info)
         if (age := self._go(state, steps)) and self.own_limit not in (None, age):

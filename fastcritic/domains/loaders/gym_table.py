@@ -18,7 +18,7 @@ from fastcritic.domains.finite.solvers import QUICK, discounted_values
 from fastcritic.domains.finite.tabulate import Listing, start_chances, tabulate
 from fastcritic.domains.loaders import toy_text
 from fastcritic.domains.loaders.function import explore
-from fastcritic.domains.loaders.gym_copy import global_random_state_kept, silent_copy, time_limit_of
+from fastcritic.domains.loaders.gym_copy import global_random_state_kept, silent_copy, time_limit_of, try_reset
 
 CHECKED_STEPS, _LONGEST_EPISODE, _RESETS = 6_000, 300, 200
 _IMPLAUSIBLE = 1e-12  # the chance of a sample so far from the table, below which the table is not believed
@@ -31,9 +31,11 @@ def table_domain(env: Any, table: Any, moves: range, start: Any, name: str) -> F
     listing, trial = _listing(table, states, moves), silent_copy(env)
     info = toy_text.describe(env.unwrapped, listing)
     actions = info.actions or moves
-    chances = _start(trial, states, name) if start is None else start_chances(start, states)
+    own_start = _own_start(trial, states)
+    if (chances := own_start if start is None else start_chances(start, states)) is None:
+        raise InputError(f"{name} starts in several states, and has no initial_state_distrib: pass start=.")
     mdp = tabulate(listing, states, actions, chances, info.events, time_limit=time_limit_of(env))
-    checked = mdp if start is None else _with_own_start(trial, mdp, states)
+    checked = mdp if start is None or own_start is None else mdp.replace(start=own_start)  # the copy ignores `start`
     if complaint := find_mismatch(trial, checked, states, moves, CHECKED_STEPS):
         raise InputError(
             f"{name} does more than its table P says, so it cannot be simulated from P: {complaint}. Mend P, or delete "
@@ -56,15 +58,6 @@ def bare_table_domain(table: Mapping[Any, Any], start: Any, name: str) -> Finite
     return new_domain(name, mdps, {"start": str(first)} if start is None else {}, states=states, actions=actions)
 
 
-@global_random_state_kept()
-def _with_own_start(env: Any, mdp: MDP, states: range) -> MDP:
-    """For the check, in which the environment starts where it likes."""
-    if hasattr(env.unwrapped, "initial_state_distrib"):
-        return mdp.replace(start=env.unwrapped.initial_state_distrib)
-    seen = {int(env.reset(seed=seed)[0]) for seed in range(_RESETS)}
-    return mdp.replace(start=start_chances(seen, states)) if len(seen) == 1 else mdp
-
-
 def _listing(table: Any, states: range, actions: range) -> Listing:
     found = []
     for state in states:
@@ -84,13 +77,12 @@ def _listing(table: Any, states: range, actions: range) -> Listing:
 
 
 @global_random_state_kept()
-def _start(env: Any, states: range, name: str) -> NDArray[np.float64]:
+def _own_start(env: Any, states: range) -> NDArray[np.float64] | None:
+    """The chance that `reset` gives each state. None if it gives several, and does not publish their chances."""
     if hasattr(env.unwrapped, "initial_state_distrib"):
         return np.asarray(env.unwrapped.initial_state_distrib, float)
-    seen = {int(env.reset(seed=seed)[0]) for seed in range(_RESETS)}
-    if len(seen) > 1:
-        raise InputError(f"{name} starts in several states, and has no initial_state_distrib: pass start=.")
-    return start_chances(seen, states)
+    seen = {int(try_reset(env, seed)[0]) for seed in range(_RESETS)}
+    return start_chances(seen, states) if len(seen) == 1 else None
 
 
 @global_random_state_kept()
@@ -105,9 +97,9 @@ def find_mismatch(env: Any, mdp: MDP, states: range, actions: range, left: int) 
     best = discounted_values(mdp, 0.99).best.argmax(axis=1) if small else None
     legal = mdp.legal_actions
     chances: dict[int, Counter[Any]] = {-1: Counter(dict(zip(states, mdp.start.tolist(), strict=True)))}
-    env.reset(seed=0)
+    try_reset(env, 0)
     while left > 0:
-        state, epsilon = int(env.reset()[0]), 1.0 if best is None else random.choice([0.1, 0.5, 1.0])
+        state, epsilon = int(try_reset(env, None)[0]), 1.0 if best is None else random.choice([0.1, 0.5, 1.0])
         if not chances[-1][state]:
             return f"reset gave state {state}, which is not a start"
         seen[-1, state] += 1
