@@ -124,7 +124,7 @@ class Chains:
         chances = policies.reshape(len(policies), -1)[:, mdp.row[own]] * mdp.probability[own]
         self.policy, taken = np.nonzero(chances)
         self.outcome, self.chance = own[taken], chances[self.policy, taken]
-        self.source = self.policy * self.width + world.node[mdp.row[own] // mdp.n_actions][taken]
+        self.source = self.policy * self.width + world.node[mdp.state[self.outcome]]
         self.target = self.policy * self.width + world.ahead[taken]
         self._solvers: dict[tuple[float, bool], Callable[[Floats], Floats]] = {}
 

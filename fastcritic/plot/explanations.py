@@ -51,8 +51,7 @@ def explanation(result: "Explanation", figure: Figure | None = None) -> Figure:
     top, *others = figure.subfigures(len(heights), height_ratios=heights, squeeze=False).flat
     top.suptitle(as_text(result.domain.name))
     left, right = top.subplots(1, 2)
-    named = {result.domain.feature_label(name): weight for name, weight in result.critic.weights.items()}
-    search.weights(result.critic.model_copy(update={"weights": named}), left)
+    search.weights(result.critic, left, result.domain.feature_label)
     scores = [{"critic": trial.critic, "naive": trial.naive} for trial in result.trials]
     _by_setting(styled(right), result.domain.objective, result.trials, scores)
     for values, part, height in zip(slices, others, heights[1:], strict=True):

@@ -25,6 +25,11 @@ def time_limit_of(env: Any) -> int | None:
     return min((layer._max_episode_steps for layer in layers_of(env) if isinstance(layer, TimeLimit)), default=None)
 
 
+def range_of(space: Any) -> range:
+    """The values of a Discrete space."""
+    return range(int(space.start), int(space.start + space.n))
+
+
 def legal_now(env: Any, info: dict[str, Any], actions: range) -> list[int]:
     """The actions that `info["action_mask"]` or a method `action_masks` allows. By default, all."""
     mask = info.get("action_mask")

@@ -19,6 +19,7 @@ from fastcritic.domains.loaders.gym_copy import (
     global_random_state_kept,
     layers_of,
     legal_now,
+    range_of,
     silent_copy,
     try_reset,
     try_step,
@@ -116,7 +117,7 @@ def from_gymnasium(env: Any, *, start: Any = None, name: str | None = None, **op
         if given or start is not None:
             raise InputError(f"{name} has the actions {space}, so it is a simulator: leave out {[*given, 'start'][0]}.")
         return customise_any(simulator_domain(env, name)[0], **options)
-    actions = range(int(space.start), int(space.start + space.n))
+    actions = range_of(space)
     tables = [layer.P for layer in layers_of(env) if hasattr(layer, "P")]
     if tables and isinstance(env.observation_space, gymnasium.spaces.Discrete):
         if given:

@@ -19,6 +19,7 @@ from fastcritic.domains.loaders.gym_copy import (
     global_random_state_kept,
     layers_of,
     legal_now,
+    range_of,
     silent_copy,
     time_limit_of,
     try_reset,
@@ -130,7 +131,7 @@ class _GymWorld(PythonWorld):
     def __init__(self, env: Any, dynamics: GymDynamics, frame: NDArray[np.float64], counters: NDArray[np.uint64]):
         super().__init__(frame, counters, dynamics.spaces)
         self.env, self.name, self.spaces, self.is_seeded = env, dynamics.name, dynamics.spaces, False
-        seen, space = flat_space(env.observation_space), env.action_space
+        seen = flat_space(env.observation_space)
         assert seen
         margin = 1e-6 * (abs(seen.low) + abs(seen.high)).clip(max=_LARGEST) * (not seen.is_discrete)
         self.low, self.high = (
@@ -139,7 +140,7 @@ class _GymWorld(PythonWorld):
         )
         sizes = seen.high - seen.low + 1
         self.zeros = (self.rows.own + np.cumsum(sizes) - sizes - seen.low).tolist() if seen.is_discrete else None
-        self.actions = range(int(space.start), int(space.start + space.n)) if self.spaces.n_actions else range(0)
+        self.actions = range_of(env.action_space) if self.spaces.n_actions else range(0)
         self.has_masks = any(hasattr(layer, "action_masks") for layer in layers_of(env))
         self._exits = contextlib.ExitStack()
 

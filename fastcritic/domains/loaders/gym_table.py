@@ -18,7 +18,13 @@ from fastcritic.domains.finite.solvers import QUICK, discounted_values
 from fastcritic.domains.finite.tabulate import Listing, start_chances, tabulate
 from fastcritic.domains.loaders import toy_text
 from fastcritic.domains.loaders.function import explore
-from fastcritic.domains.loaders.gym_copy import global_random_state_kept, silent_copy, time_limit_of, try_reset
+from fastcritic.domains.loaders.gym_copy import (
+    global_random_state_kept,
+    range_of,
+    silent_copy,
+    time_limit_of,
+    try_reset,
+)
 
 CHECKED_STEPS, _LONGEST_EPISODE, _RESETS = 6_000, 300, 200
 _IMPLAUSIBLE = 1e-12  # the chance of a sample so far from the table, below which the table is not believed
@@ -26,8 +32,7 @@ _IMPLAUSIBLE = 1e-12  # the chance of a sample so far from the table, below whic
 
 def table_domain(env: Any, table: Any, moves: range, start: Any, name: str) -> FiniteDomain:
     """The domain of an environment's table. It is refused if a copy of the environment does not follow that."""
-    space = env.observation_space
-    states = range(int(space.start), int(space.start + space.n))
+    states = range_of(env.observation_space)
     listing, trial = _listing(table, states, moves), silent_copy(env)
     info = toy_text.describe(env.unwrapped, listing)
     actions = info.actions or moves

@@ -72,8 +72,9 @@ def from_simulator(
     ranges: dict[str, Any] = {"variables": variables, "start": start, "bounds": bounds}
     environments: dict[str, Any] = {"parameters": parameters, "test_parameters": test_parameters}
     given = _Given(**ranges, **environments, time_limit=time_limit)
+    step = getattr(step, "py_func", step)
     _check(step, given, actions)
-    dynamics = StepFunction(getattr(step, "py_func", step), given, tuple(actions))
+    dynamics = StepFunction(step, given, tuple(actions))
     return new_simulator(
         name or dynamics.name,
         dynamics,
@@ -87,7 +88,7 @@ def from_simulator(
 
 
 def _check(step: Any, given: _Given, actions: Any) -> None:
-    if not inspect.isfunction(step := getattr(step, "py_func", step)) or not 2 <= step.__code__.co_argcount <= 4:
+    if not inspect.isfunction(step) or not 2 <= step.__code__.co_argcount <= 4:
         raise InputError("step should be a function of (state, action), and optionally of parameters and random.")
     if uses_global_random(step):
         raise InputError(f"{step.__name__} draws from a global generator: use its fourth argument, `random`, instead.")

@@ -35,7 +35,8 @@ def tile_coder(agent: TileSarsa, domain: Simulator) -> tiles.TileCoder:
     n_tiles = (agent.tiles + 1) ** len(lows)
     fits, n_blocks = n_tiles <= 2**_HASHED_BITS, math.ceil(n_actions / tiles.BLOCK)
     per_action = 2 if agent.trace_rate else 1
-    tiling_size = min(n_tiles, 2**_HASHED_BITS) * n_blocks * tiles.BLOCK * per_action
+    tile_size = n_blocks * tiles.BLOCK * per_action
+    tiling_size = min(n_tiles, 2**_HASHED_BITS) * tile_size
     size = agent.tilings * tiling_size
     require_memory(10.0 * size * at.LANES if size * at.LANES < 2**32 else math.inf, "Tile coding")
     weights = aligned_zeros((size * at.LANES + 1,), np.float64)
@@ -58,7 +59,7 @@ def tile_coder(agent: TileSarsa, domain: Simulator) -> tiles.TileCoder:
         n_tiles=agent.tiles,
         n_actions=n_actions,
         shift=0 if fits else 32 - _HASHED_BITS,
-        tile_size=n_blocks * tiles.BLOCK * per_action,
+        tile_size=tile_size,
         tiling_size=tiling_size,
         step_size=agent.alpha / agent.tilings,
         gamma=agent.gamma,

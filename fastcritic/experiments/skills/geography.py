@@ -19,7 +19,7 @@ _SUREST = 1 - 1e-9
 def steps_between(mdp: MDP, sources: NDArray[Any]) -> NDArray[np.float64]:
     """For each state, the fewest steps from or to the nearest source, within an episode."""
     moves = mdp.possible & ~mdp.ends_episode
-    pairs = mdp.row[moves] // mdp.n_actions, mdp.next_state[moves]
+    pairs = mdp.state[moves], mdp.next_state[moves]
     graph = sparse.csr_matrix((np.ones(moves.sum()), pairs), shape=(mdp.n_states,) * 2)
     return dijkstra(graph, directed=False, indices=sources, unweighted=True, min_only=True)
 

@@ -83,7 +83,7 @@ class Subgoals(DomainExperiment):
         wins = mdp.possible & mdp.ends_episode & (mdp.fitness > 0)
         if not wins.any():
             raise InputError(f"{self.world.name} has no goal to reach: no step both ends an episode and pays fitness.")
-        last_states, starts = np.unique(mdp.row[wins] // mdp.n_actions), np.flatnonzero(mdp.start)
+        last_states, starts = np.unique(mdp.state[wins]), np.flatnonzero(mdp.start)
         eligible = mdp.reachable & (geography.steps_between(mdp, last_states) >= self.radius)
         away = geography.steps_between(mdp, starts) > (self.radius if len(starts) == 1 else 0)
         starts_anywhere = len(starts) > 1 and not (eligible & away).any()
