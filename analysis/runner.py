@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
 
-import matplotlib
 import pandas as pd
 
 from analysis.docs import Docs
@@ -72,11 +71,10 @@ class Runner:
 
     def _figure(self, experiment: Experiment, name: str, tables: Tables) -> list[str]:
         draw, figure = experiment.figures[name], plot.blank()
-        with matplotlib.rc_context({"pdf.fonttype": 42}):  # publishers refuse the default, Type 3
-            draw(tables, figure)
-            plot.save(figure, self.out / f"{name}.png")
-            figure.set_layout_engine("none")  # laying out is half the cost of each further file
-            plot.save(figure, self.out / f"{name}.pdf")
+        draw(tables, figure)
+        plot.save(figure, self.out / f"{name}.png")
+        figure.set_layout_engine("none")  # laying out is half the cost of each further file
+        plot.save(figure, self.out / f"{name}.pdf")
         if self.docs:
             self.docs.put_figure(name, self.out / f"{name}.png")
         return [f"![{name}]({name}.png)", inspect.cleandoc(draw.__doc__ or "")]

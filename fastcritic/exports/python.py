@@ -127,7 +127,7 @@ def python_source(domain: AnyDomain, critic: Critic) -> str:
             else []
         )
     top += ["def sign(x):\n    return int(x > 0) - int(x < 0)"] if "sign" in needs else []
-    more = [text for need, text in (("events", "events"), ("jumped", "jumped")) if need in needs]
+    more = [need for need in ("events", "jumped") if need in needs]
     notes = [f"state, next_state: {reader.takes}.", f"action: {actions}.", "fitness: the task's own reward."]
     notes += ["events: the names of what happened in the step."] if "events" in needs else []
     notes += ["jumped: whether the step led to a new start without ending the episode."] if "jumped" in needs else []

@@ -34,8 +34,6 @@ def reader_for(env: Any, critic: Critic) -> Callable[[Any, Any], Record]:
 class RuleReward:
     """A critic's reward from its rules. A domain, if there is one, knows its states' variables, and its events."""
 
-    meter = None
-
     def __init__(self, critic: Critic, domain: FiniteDomain | None, env: Any) -> None:
         self.critic, self._domain, self._rules = critic, domain and domain.with_held_out, as_rules(critic) or {}
         self._discount = critic.discount if critic.discount is not None else _USUAL_DISCOUNT

@@ -209,9 +209,8 @@ class _Candidate(NamedTuple):
 class _TableReward:
     """A critic's reward from a domain's tables, in which each step is looked up among the outcomes."""
 
-    def __init__(self, domain: FiniteDomain, critic: CriticLike, strict: bool, check_rates: bool = False) -> None:
-        self.critic = fixed_critic(domain, critic)
-        self._domain, self._strict = domain, strict
+    def __init__(self, domain: FiniteDomain, critic: Critic, strict: bool, check_rates: bool) -> None:
+        self.critic, self._domain, self._strict = critic, domain, strict
         self._tables = []
         for part in filter(None, (domain, domain.test)):
             features, rewards = critic_rewards(part, self.critic)

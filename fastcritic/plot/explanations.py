@@ -53,15 +53,17 @@ def explanation(result: "Explanation", figure: Figure | None = None) -> Figure:
     left, right = top.subplots(1, 2)
     search.weights(result.critic, left, result.domain.feature_label)
     scores = [{"critic": trial.critic, "naive": trial.naive} for trial in result.trials]
-    _by_setting(styled(right), result.domain.objective, result.trials, scores)
+    settings = [(trial.setting, trial.steps) for trial in result.trials]
+    _by_setting(styled(right), result.domain.objective, settings, scores)
     for values, part, height in zip(slices, others, heights[1:], strict=True):
         _maps(result, values, part, _panels(part, shape, height))
     return figure
 
 
-def _by_setting(axes: Axes, objective: str, trials: Any, scores: list[dict[str, Any]]) -> None:
+def _by_setting(axes: Axes, objective: str, settings: list[tuple[str, int]], scores: list[dict[str, Any]]) -> None:
     """Draw each critic's score under each setting with the usual lifetime, since other totals are on other scales."""
-    kept = [at for at, trial in enumerate(trials) if trial.steps == trials[0].steps]
+    names, lengths = zip(*settings, strict=True)
+    kept = [at for at, steps in enumerate(lengths) if steps == lengths[0]]
     marks, palette = {}, colours(scores[0])
     for number, (label, colour) in enumerate(palette.items()):
         rows = np.arange(len(kept)) + (number - (len(palette) - 1) / 2) * min(0.2, 0.7 / len(palette))
@@ -71,7 +73,7 @@ def _by_setting(axes: Axes, objective: str, trials: Any, scores: list[dict[str, 
         [marks[label]] = axes.plot([score.mean for score in own], rows, marker, color=colour, markersize=5)
     for row in range(1, len(kept), 2):
         axes.axhspan(row - 0.5, row + 0.5, color="#f2f2f2", zorder=0)
-    label_rows(axes, [trials[at].setting for at in kept])
+    label_rows(axes, [names[at] for at in kept])
     axes.set_xlabel(f"{SCORE_NAMES[objective]} (mean and 95% interval)")
     number_ticks(axes)
     n_columns = max(1, min(len(marks), 70 // (6 + max(len(as_text(label)) for label in marks))))
@@ -184,7 +186,8 @@ def comparison(result: "Explanations", figure: Figure | None = None) -> Figure:
     ]
     if count <= _MOST_MARKED:
         scores = [{names[at]: run.means.at(at) for at in order} for run in runs]
-        _by_setting(styled(left), result.domain.objective, [run.trial(*runs[0].labels[:1] * 2) for run in runs], scores)
+        settings = [(run.setting.label, run.setting.steps) for run in runs]
+        _by_setting(styled(left), result.domain.objective, settings, scores)
     else:
         _ranks(left, runs, order[:_MOST_ROWS], names)
     _distances(right, result)

@@ -108,8 +108,6 @@ def describe(values: Mapping[str, Any]) -> str:
 def _text(value: Any) -> str:
     if isinstance(value, Mapping):
         return ", ".join(f"{key}={_text(entry)}" for key, entry in value.items())
-    if isinstance(value, str | os.PathLike | list | tuple | np.ndarray | float):
-        return str(value)
     return value.name if hasattr(value, "environments") else str(value)
 
 

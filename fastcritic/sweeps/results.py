@@ -203,9 +203,8 @@ class Results(Displayed):
         """
         from fastcritic.sweeps import figures
 
-        if self.best(1).empty:
+        if (ranked := self.best(len(self._summary))).empty:
             return {}
-        ranked = self.best(len(self._summary))
         curves = self.curves(figures.spread(ranked)) if "curve" in self.manifest["measures"] else None
         data = figures.FigureData(self._summary, ranked, curves, self.axes, self.measure, self.lowest)
         return figures.all_of(data, make)

@@ -155,7 +155,7 @@ def _entries(content: Mapping[str, Any]) -> tuple[list[list[_SpecEntry]], dict[s
             with _errors_in(f"[{section}]"):
                 samples[section] = _Sample(**{name: table.pop(name) for name in _Sample.model_fields if name in table})
             shared = _section(section, table)
-        elif isinstance(given, Mapping) and given.keys() & Range.model_fields.keys() and "num" in given:
+        elif isinstance(given, Mapping) and "num" in given:
             raise InputError(f"{key} is a range, so it belongs under [grid].")
         else:
             shared = [_SpecEntry(None, key, [given])]

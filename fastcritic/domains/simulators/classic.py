@@ -43,7 +43,7 @@ class Classic(Dynamics):
 
     task: str
     spaces: Spaces
-    is_compiled: bool = True
+    is_compiled = True
 
     @property
     def digest(self) -> str:  # type: ignore[override]

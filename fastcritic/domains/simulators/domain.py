@@ -213,10 +213,10 @@ class Simulator(Domain):
         return f"{kind}, {len(self.variables):,} variables, {actions}{many}"
 
 
-def new_simulator(name: str, dynamics: Dynamics, inferred: Mapping[str, str] = {}, **fields: Any) -> Simulator:
+def new_simulator(name: str, dynamics: Dynamics, **fields: Any) -> Simulator:
     """A simulator with a lifetime, a learner and an objective that suit it. `fields` are its further attributes."""
     spaces = dynamics.spaces
     can_tile = spaces.n_actions > 0 and spaces.n_variables <= _MOST_TILED
     agent = TileSarsa(tiles=8 if spaces.n_variables <= 3 else 4) if can_tile else PPO()
     domain = Simulator(name=name, dynamics=dynamics, steps=_STEPS, agent=agent, objective=AUTO, **fields)
-    return domain.replace(inferred={**inferred, "objective": domain.objective})
+    return domain.replace(inferred={"objective": domain.objective})
