@@ -32,7 +32,7 @@ def main(
 
     if quick and docs:
         raise click.UsageError("A quick run measures nothing, so it cannot go into the docs.")
-    out = out or Path("results", collection + "-quick" * quick)
+    out = out or Path("results", f"{collection}-quick" if quick else collection)
     package = importlib.import_module(f"analysis.{collection}")
     runner = Runner(package, out, quick, reuse, Docs(_DOCS, collection) if docs else None)
     if listing:

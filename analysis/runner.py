@@ -42,7 +42,7 @@ class Runner:
         if names:
             print("\n\n".join(sections))
             return
-        warning = ["These come from a quick run, which checks the code and measures nothing."] * self.quick
+        warning = ["These come from a quick run, which checks the code and measures nothing."] if self.quick else []
         with replacing(self.out / PAGE) as scratch:
             parts = [f"# {inspect.getdoc(self.package)}", *warning, *sections]
             scratch.write_text("\n\n".join(parts) + "\n", encoding="utf-8")

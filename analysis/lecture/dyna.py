@@ -50,7 +50,7 @@ def mazes(tables: Tables, figure: Figure) -> None:
     figure.set_size_inches(12, 6)
     maps, (first, *others) = figure.subplots(2, 3, height_ratios=[1, 1.4])
     for axes, name in zip(maps, ("dyna-maze", *CHANGING), strict=True):
-        fc.plot.grid_map(name, axes).set_title(name + ", at birth" * (name in CHANGING))
+        fc.plot.grid_map(name, axes).set_title(f"{name}, at birth" if name in CHANGING else name)
     if len(tables["episodes"]):
         fc.plot.bands(tables["episodes"], first, x="episode", log=True).set(ylabel="steps in the episode")
     for axes, name in zip(others, CHANGING, strict=True):

@@ -81,24 +81,19 @@ class RuleReward:
         return {name: name in events for name in domain.events}, bool(jumped)
 
     def _pay(self, step: Transition, environment: int | None) -> float:
-        place, *action = self._action(step.action)
+        place, number, name = self._action(step.action)
         events, jumped = self._as_modelled(step, place, environment)
-        before, after, stay = (
-            self._variables(step.state),
-            self._variables(step.next_state),
-            step.state == step.next_state and not jumped,
-        )
         columns = StepColumns(
-            before,
-            after,
-            action[0],
-            action[1],
-            step.fitness,
-            stay,
-            step.terminated or jumped,
-            step.terminated,
-            events,
-            self._discount,
+            before=self._variables(step.state),
+            after=self._variables(step.next_state),
+            action=number,
+            action_name=name,
+            fitness=step.fitness,
+            stay=step.state == step.next_state and not jumped,
+            end=step.terminated or jumped,
+            terminated=step.terminated,
+            events=events,
+            gamma=self._discount,
         )
         try:
             return float(sum(weight * values_of(rule, columns) for rule, weight in self._rules.items()))
