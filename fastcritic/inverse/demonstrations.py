@@ -112,7 +112,7 @@ class _StepTable:
             raise InputError(f"The demonstrations have two columns for {table.columns[table.columns.duplicated()][0]}.")
         needed = ["state", "action", "environment"] if len(domain.environments) > 1 else ["state", "action"]
         if missing := [name for name in needed if name not in table]:
-            advice = "A file should start with the columns' names, with commas between them (or tabs, in a .tsv)"
+            advice = "A file should start with the columns' names, with commas, semicolons or tabs between them"
             raise InputError(f"The demonstrations lack the column {missing[0]!r}, and have {given}. {advice}.")
         labels = table.get("demonstration", pd.Series(0, table.index))
         numbers = pd.to_numeric(labels, errors="coerce")  # so that 1 and 1.0 are one demonstration

@@ -150,8 +150,8 @@ def infer(
 
     Args:
         domain: Where the demonstrations took place: a domain, or anything that `fastcritic.domain` takes.
-        demonstrations: A table or a file (.csv, .tsv, .parquet) with the columns state and action, and where needed
-            demonstration, next_state and environment. Or a list of demonstrations, each a table or a list of
+        demonstrations: A table or a file (.csv, .tsv, .xlsx, .parquet) with the columns state and action, and where
+            needed demonstration, next_state and environment. Or a list of demonstrations, each a table or a list of
             (state, action). States and actions go by name or by number.
         features: The feature set to put weights on. By default, the domain's.
         deadline: Whether each demonstration is one episode that had to end within `horizon` steps. If not, the
@@ -163,7 +163,7 @@ def infer(
         iterations: The most iterations of L-BFGS.
         primed: Whether the critic starts a learner's Q at each state's best value. Demonstrations fix a reward only
             up to shaping, and a learner that starts at 0 may settle for the first loop that happens to pay.
-        separator: The character between the columns of a text file. By default a comma, or in a .tsv a tab.
+        separator: The character between the columns of a text file. By default, any of , ; | or a tab.
         out: A folder for critic.json, a table, a figure and the settings.
 
     Returns:

@@ -112,7 +112,7 @@ class Snapshots:
     Args:
         env: It is changed in place.
         ignored: Attributes that every `restore` puts back as they are now.
-        reduce: A quicker way to pickle some of its objects. It may call `share`.
+        reduce: A quicker way to pickle some of its objects.
     """
 
     def __init__(self, env: Any, ignored: Collection[str], reduce: Reducer = lambda _: NotImplemented) -> None:
