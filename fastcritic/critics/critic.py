@@ -160,7 +160,7 @@ class Critic(_CriticBase):
         Args:
             path: Where to. A file that is already there is replaced.
         """
-        with replacing(Path(path)) as scratch:
+        with replacing(Path(path).expanduser()) as scratch:
             scratch.write_text(self.to_json() + "\n", encoding="utf-8")
 
     @classmethod
@@ -174,7 +174,7 @@ class Critic(_CriticBase):
             The critic, not yet checked against any domain.
         """
         try:
-            return cls.from_json(Path(path).read_bytes())
+            return cls.from_json(Path(path).expanduser().read_bytes())
         except (OSError, ValueError) as error:
             raise InputError(f"Cannot read the critic file {path}: {getattr(error, 'strerror', error)}") from None
 

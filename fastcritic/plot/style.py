@@ -115,11 +115,12 @@ def save(figure: Figure, path: str | os.PathLike[str]) -> None:
         figure: The figure.
         path: The file. Its ending, such as .png or .pdf, names the format.
     """
-    ending = Path(path).suffix[1:].lower()
+    path = Path(path).expanduser()
+    ending = path.suffix[1:].lower()
     # Publishers refuse Type 3 fonts. With no date and fixed ids, the same figure gives the same file.
     undated = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}.get(ending)
     options: dict[str, Any] = {"metadata": undated} if undated else {}
-    with replacing(Path(path)) as scratch, matplotlib.rc_context({"pdf.fonttype": 42, "svg.hashsalt": "fastcritic"}):
+    with replacing(path) as scratch, matplotlib.rc_context({"pdf.fonttype": 42, "svg.hashsalt": "fastcritic"}):
         if ending == "png" and isinstance(engine := figure.get_layout_engine(), ConstrainedLayoutEngine):
             engine.execute(figure)  # which `savefig` would do by drawing everything twice
             figure.set_layout_engine(None)

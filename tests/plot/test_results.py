@@ -68,3 +68,12 @@ def test_the_best_of_many_critics_are_in_order_and_in_colours_of_their_own(use_l
     assert pdf.startswith(b"%PDF")
     assert "<svg" in (tmp_path / "fitness.svg").read_text()
     assert "\\begin{tabular}{lr" in (tmp_path / "tables.tex").read_text()
+
+
+def test_a_tilde_in_the_path_of_a_figure_or_a_critic_is_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(home := tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    fc.plot.save(fc.plot.blank((1, 1)), "~/blank.svg")
+    (critic := fc.Critic({"fitness": 1.0})).save("~/critic.json")
+    assert sorted(path.name for path in home.iterdir()) == ["blank.svg", "critic.json"]
+    assert fc.Critic.load("~/critic.json") == critic
