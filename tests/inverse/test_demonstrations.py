@@ -59,7 +59,7 @@ def test_a_restart_is_possible_after_an_end_or_at_the_time_limit_only():
         (HALL, [], {}, "no steps"),
         ("hunger-thirst", [[(0, 0)]], {}, "lack the column 'environment'"),
         (HALL, pd.DataFrame({"state": [0], "action": 0, "episod": 1}), {}, "Did you mean 'episode'"),
-        (HALL, pd.DataFrame({"state;action": ["0;0"]}), {}, "with commas between"),
+        (HALL, pd.DataFrame({"state;action": ["0;0"]}), {}, "semicolons or tabs between"),
         (HALL, [WALK], {"match": "features"}, "set deadline"),
         (HALL, [WALK], {"deadline": True, "horizon": 2}, "past the deadline"),
         (HALL, [WALK, WALK[:1]], {"deadline": True, "match": "features"}, "must end an episode"),
