@@ -34,8 +34,6 @@ def reader_for(env: Any, critic: Critic) -> Callable[[Any, Any], Record]:
 class RuleReward:
     """A critic's reward from its rules. A domain, if there is one, knows its states' variables, and its events."""
 
-    meter = None
-
     def __init__(self, critic: Critic, domain: FiniteDomain | None, env: Any) -> None:
         self.critic, self._domain, self._rules = critic, domain and domain.with_held_out, as_rules(critic) or {}
         self._discount = critic.discount if critic.discount is not None else _USUAL_DISCOUNT
@@ -83,24 +81,19 @@ class RuleReward:
         return {name: name in events for name in domain.events}, bool(jumped)
 
     def _pay(self, step: Transition, environment: int | None) -> float:
-        place, *action = self._action(step.action)
+        place, number, name = self._action(step.action)
         events, jumped = self._as_modelled(step, place, environment)
-        before, after, stay = (
-            self._variables(step.state),
-            self._variables(step.next_state),
-            step.state == step.next_state and not jumped,
-        )
         columns = StepColumns(
-            before,
-            after,
-            action[0],
-            action[1],
-            step.fitness,
-            stay,
-            step.terminated or jumped,
-            step.terminated,
-            events,
-            self._discount,
+            before=self._variables(step.state),
+            after=self._variables(step.next_state),
+            action=number,
+            action_name=name,
+            fitness=step.fitness,
+            stay=step.state == step.next_state and not jumped,
+            end=step.terminated or jumped,
+            terminated=step.terminated,
+            events=events,
+            gamma=self._discount,
         )
         try:
             return float(sum(weight * values_of(rule, columns) for rule, weight in self._rules.items()))
