@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from fastcritic.explanation import Explanation
 
 _FAIL_ON = "Exit with status 1 if a critic is farmed, or is worse than the task's own reward. Repeat it for both."
-_LEARNER = "Another learner to try, such as sarsa or q-learning,epsilon=0.3.  [default: the four textbook ones]"
+_LEARNER = "Another learner to try, such as sarsa or q-learning:epsilon=0.3.  [default: the four textbook ones]"
 
 
 @click.command()
@@ -36,7 +36,7 @@ def explain(critics: tuple[str, ...], fail_on: tuple[str, ...], as_json: bool, q
 
     domain, agent = options.take_domain(given), options.take_learner(given)
     given["slice"] = options.assignments(given["slice"], "--slice") or None
-    given["learners"] = list(map(_learner, given["learners"])) or None
+    given["learners"] = [_learner(text) for text in given["learners"]] or None
     given["out"] = given["out"] or Numbered(Path("runs"), f"explain-{domain.name}")
     chosen = {text: text for text in critics}
     found = explanation.explain(
@@ -61,8 +61,7 @@ def explain(critics: tuple[str, ...], fail_on: tuple[str, ...], as_json: bool, q
 
 
 def _learner(text: str) -> str | dict[str, str]:
-    name, *settings = text.split(",")
-    return {"name": name, **options.keywords(settings, "--also")} if settings else name
+    return options.learner_settings(text, "--also") if {*":="} & {*text} else text
 
 
 def _faults(found: "Explanation", fail_on: tuple[str, ...]) -> list[str]:

@@ -19,7 +19,7 @@ from fastcritic.cli.output import show
 @click.option("--prior", metavar="X", help="The standard deviation of a normal prior on each weight.  [default: 10]")
 @click.option("--iterations", metavar="N", help="The most iterations of the fit.  [default: 1000]")
 @click.option("--primed/--no-primed", default=True, help="Start a learner's Q at each state's best value.")
-@click.option("--separator", metavar="CHARACTER", help="What stands between columns.  [default: a comma, or a tab]")
+@click.option("--separator", metavar="CHARACTER", help="What stands between columns.  [default: a comma, tab, ; or |]")
 @options.together(options.out, options.as_json)
 def infer(as_json: bool, **given: Any) -> None:
     """Find the critic for DOMAIN that explains a file of DEMONSTRATIONS.

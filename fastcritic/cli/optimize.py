@@ -31,7 +31,7 @@ from fastcritic.cli.output import show
 def optimize(own: tuple[str, ...], fix: tuple[str, ...], as_json: bool, quiet: bool, **given: Any) -> None:
     """Search for a short reward under which learners do best in DOMAIN.
 
-    Without --agent, it serves the domain's learner and a spread of others. If the run is interrupted, the same
+    Without --agent, it serves the domain's learner, and with tables three others. If the run is interrupted, the same
     command resumes it.
     """
     from fastcritic._support.files import Numbered

@@ -1,5 +1,6 @@
 """Options that several commands share. Values stay text: the library validates them, as it does in Python."""
 
+import re
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 _LEARNER_OPTIONS = {
-    "agent": ("NAME", "The learner, such as q-learning. An unknown name lists them all.  [default: the domain's]"),
+    "agent": ("NAME[:SETTINGS]", "The learner, such as q-learning or sarsa:alpha=0.5.  [default: the domain's]"),
     "alpha": ("RATE", "Learning rate in (0, 1], or a schedule START:END[:SHAPE[:STEPS]]."),
     "gamma": ("X", "Discount in [0, 1]."),
     "tau": ("RATE", "Softmax temperature of expected-sarsa, or a schedule."),
@@ -114,21 +115,28 @@ def take_domain(given: dict[str, Any]) -> "AnyDomain":
     return load_any_domain(name, **chosen)
 
 
+def learner_settings(text: str, option: str) -> dict[str, str]:
+    """Those of NAME or NAME:SETTING=VALUE,..., with the name among them. A value may hold commas of its own."""
+    name, _, settings = text.partition(":")
+    if "=" in name:
+        raise InputError(f"{option} takes a learner's name, and then any settings as in sarsa:alpha=0.5, not {text!r}.")
+    return {"name": name} | keywords(filter(None, re.split(",(?=[^,]*=)", settings)), option)
+
+
 def take_learner(given: dict[str, Any]) -> dict[str, str]:
     """The settings that were given to amend the default learner. Their options are removed from `given`."""
-    named = typed({"name" if key == "agent" else key: given.pop(key) for key in _LEARNER_OPTIONS})
-    return once([*keywords(given.pop("settings"), "--setting").items(), *named.items()])
+    named = typed({key: given.pop(key) for key in _LEARNER_OPTIONS})
+    own = learner_settings(named.pop("agent"), "--agent") if "agent" in named else {}
+    return once([*keywords(given.pop("settings"), "--setting").items(), *named.items(), *own.items()])
 
 
 def take_learners(given: dict[str, Any]) -> list[dict[str, str]]:
     """As `take_learner`, for each --agent. With several, a setting that is given once is for those that have it."""
     from fastcritic.agents import AGENTS
 
-    named, shared = given["agent"], take_learner(given.update(agent=None) or given)
-    found, fields = [], []
-    for name, _, text in (each.partition(":") for each in named):
-        fields.append(AGENTS[resolve_name("agent", name, AGENTS)].model_fields)
-        found.append({"name": name} | keywords(filter(None, text.split(",")), "--agent"))
+    found = [learner_settings(text, "--agent") for text in given["agent"]]
+    fields = [AGENTS[resolve_name("agent", own["name"], AGENTS)].model_fields for own in found]
+    shared = take_learner(given.update(agent=None) or given)
     for key, value in shared.items():
         for own in [own for own, known in zip(found, fields, strict=True) if key in known] or found:
             own.setdefault(key, value)

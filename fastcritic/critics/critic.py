@@ -168,13 +168,15 @@ class Critic(_CriticBase):
         """Read a critic's file.
 
         Args:
-            path: A file that `save` or a search wrote.
+            path: A file that `save` wrote, or the folder of a search.
 
         Returns:
             The critic, not yet checked against any domain.
         """
+        path = Path(path).expanduser()
+        path = path / "critic.json" if path.is_dir() else path
         try:
-            return cls.from_json(Path(path).expanduser().read_bytes())
+            return cls.from_json(path.read_bytes())
         except (OSError, ValueError) as error:
             raise InputError(f"Cannot read the critic file {path}: {getattr(error, 'strerror', error)}") from None
 

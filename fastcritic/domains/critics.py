@@ -139,7 +139,7 @@ def _named_or_stored(domain: Domain, source: str | os.PathLike[str]) -> Critic |
     path, named = Path(source), named_critics(domain)
     if isinstance(source, str) and (source in named or not (path.exists() or path.suffix or path.parent.name)):
         return named[resolve_name(f"critic of {domain.name}", source, named)]
-    return Critic.load(path / "critic.json" if path.is_dir() else path)
+    return Critic.load(path)
 
 
 def _feature_set_of(domain: Domain, critic: Critic) -> str:

@@ -5,6 +5,8 @@ import textwrap
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -132,6 +134,12 @@ class Domain(ABC):
     def ceiling_name(self) -> str:
         """What results call the ceiling."""
         return "ceiling"
+
+    @cached_property
+    def action_numbers(self) -> NDArray[np.float64]:
+        """What a discrete `action` is in a rule's formula: itself if all are numbers, and otherwise its position."""
+        are_numbers = all(isinstance(each, Real) for each in self.action_values)
+        return np.array(self.action_values if are_numbers else range(len(self.action_values)), float)
 
     @property
     def round_size(self) -> int:

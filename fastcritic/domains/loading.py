@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 
 import pydantic
 
-from fastcritic._support.errors import InputError, resolve_name
+from fastcritic._support.errors import InputError, canonical, resolve_name
 from fastcritic._support.validation import error_message
 from fastcritic.domains.builtin import BUILT_IN
 from fastcritic.domains.finite.defaults import customise, new_domain
@@ -60,7 +60,7 @@ def load_any_domain(source: DomainLike | Any, /, **parameters: Any) -> Loaded:
     if isinstance(source, Mapping) and not _is_table(source):
         parameters = {**source, **parameters}
         source = str(parameters.pop("name", ""))
-    keys = {key: key.lower().replace("-", "_") for key in parameters}
+    keys = {key: canonical(key).replace("-", "_") for key in parameters}
     common = {plain: parameters.pop(key) for key, plain in keys.items() if plain in COMMON_PARAMETERS}
     split = resolve_name("split", common.pop("split", "train"), ["train", "test"])
     load = _named if isinstance(source, str | os.PathLike) else _from_object

@@ -175,7 +175,7 @@ def plan_learner(rule: LearningRule) -> tuple[CallGraph, tuple[str, ...]]:
                 arguments[name] = Argument("table", len(regions))
                 regions.append(Region(source.per, _words(part, source, 0)))
     calls = tuple(Call(part, tuple(arguments[name] for name in part.sources)) for part in rule.parts)
-    keys = ("transition",) * ("transition" in rule.decide.sources)
+    keys = ("transition",) if "transition" in rule.decide.sources else ()
     return CallGraph(calls, (), tuple(regions), keys, len(attributes), n_life, 0), tuple(attributes)
 
 

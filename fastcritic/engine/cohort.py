@@ -175,6 +175,12 @@ def deal_environments(n_environments: int, seed: NDArray[np.uint64], index: NDAr
     return decks[np.cumsum(changed) - 1, turn]
 
 
+def environments_of(domain: Domain, seed: int, indices: range) -> NDArray[np.int64]:
+    """The same for some lifetimes of one seed, as the domain numbers its environments."""
+    seeds, numbers = np.full(len(indices), seed, np.uint64), np.array(indices, np.uint64)
+    return domain.deck[deal_environments(domain.round_size, seeds, numbers)]
+
+
 def learner_of(domain: Domain, critic: Critic | RandomCritic, agent: AgentLike) -> Agent:
     """`agent` replaces or amends the learner that the critic was tuned with, or else the domain's."""
     return resolve_agent(agent, critic.agent or domain.agent)

@@ -17,8 +17,8 @@ from fastcritic._support.validation import Settings, Steps, Whole
 from fastcritic.engine import lanes, tape
 from fastcritic.engine.cohort import Cohort
 from fastcritic.engine.dry_run import after_dry_run
+from fastcritic.engine.lifetimes import curve_steps
 from fastcritic.engine.packing import Pack, pack
-from fastcritic.engine.simulation import curve_steps
 from fastcritic.engine.tape import Checkpoint, TapedLanes, Tapes
 from fastcritic.engine.workers import Progress, run_tasks, worker_count
 from fastcritic.kernels import layout

@@ -88,7 +88,7 @@ class Report(Saved):
 
     Attributes:
         domain: The domain that they were run in.
-        steps: The length of a lifetime, or its upper limit if it is counted in episodes.
+        steps: The length of a lifetime, or an estimate of it if it is counted in episodes.
         seed: That of every random draw.
         results: Each critic's lifetimes, by its label.
         seconds: The time spent simulating.

@@ -9,7 +9,7 @@ import numpy as np
 
 from fastcritic._support.errors import InputError, resolve_name
 from fastcritic.domains import BUILT_IN, MDP, FiniteDomain, load_domain
-from fastcritic.engine import deal_environments
+from fastcritic.engine import environments_of
 from fastcritic.engine.columns import lay_out
 from fastcritic.experiments.base import Experiment, RunContext, setting
 from fastcritic.experiments.kernels.sampling import Sampler
@@ -61,8 +61,7 @@ class DomainExperiment(Experiment):
 
     def environment_of(self, context: RunContext) -> int:
         """The index of the environment that `evaluate` gives a lifetime of the same seed and index."""
-        [turn] = deal_environments(self.world.round_size, *np.array([[context.seed], [context.number]], np.uint64))
-        return int(self.world.deck[turn])
+        return int(environments_of(self.world, context.seed, range(context.number, context.number + 1))[0])
 
     def to_data(self) -> dict[str, Any]:
         named = {"domain": self.world.name, "domain_fingerprint": self.world.fingerprint}

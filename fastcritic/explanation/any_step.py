@@ -15,6 +15,7 @@ from fastcritic.critics import Critic, FunctionCritic
 from fastcritic.critics.rules import POTENTIAL, StepColumns, values_of
 from fastcritic.domains import FiniteDomain, Transition, as_rules
 from fastcritic.domains.finite.solvers import discounted_values
+from fastcritic.domains.finite.standard_features import optimal_value_gamma
 from fastcritic.domains.variables import Picked
 from fastcritic.explanation.chains import Floats, World
 
@@ -124,7 +125,7 @@ class AnyStep:
             potential = np.array([weights.get(f"{POTENTIAL} {state}", 0.0) for state in self.domain.states])
             before, after = -potential, gamma * potential
         elif critic.features == "optimal-value":
-            values = discounted_values(self.mdp, gamma if gamma < 1 else 0.999).states
+            values = discounted_values(self.mdp, optimal_value_gamma(self.domain)).states
             before, after = weights.get("value", 0.0) * values, weights.get("next value", 0.0) * values
         else:
             rest = self._by_one_state(rewards - weights.get("fitness", 0.0) * self.mdp.fitness)

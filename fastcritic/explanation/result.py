@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from fastcritic._support import formatting
 from fastcritic._support.results import Block, Content, Saved, data_frame
 from fastcritic.agents import Agent
-from fastcritic.critics import Critic
+from fastcritic.critics import RULES, Critic
 from fastcritic.domains import SCORE_NAMES, Loaded, critic_rewards
 from fastcritic.domains.finite.solvers import discounted_values
 from fastcritic.explanation import wording
@@ -222,14 +222,16 @@ class Explanation(Saved):
 
     def _blocks(self) -> Iterator[Block]:
         weights = [(self.domain.feature_label(name), weight) for name, weight in self.critic.weights.items()]
-        heading = f"{self.domain.name}: {len(weights):,} weights on the {self.critic.features} features"
+        are_rules, count = self.critic.features == RULES, len(weights)
+        noun, features = ("rule", "") if are_rules else ("weight", f" on the {self.critic.features} features")
+        heading = f"{self.domain.name}: {count:,} {noun}{'' if count == 1 else 's'}{features}"
         if len(weights) > _LISTED_WEIGHTS:
             heading += f"; the {_LISTED_WEIGHTS // 2} highest and lowest"
             weights.sort(key=lambda pair: -pair[1])
             del weights[_LISTED_WEIGHTS // 2 : -_LISTED_WEIGHTS // 2]
         weights += self.critic.signal_rows.items()
         yield heading
-        yield [{"feature": name, "weight": f"{weight:.4g}"} for name, weight in weights]
+        yield [{"rule" if are_rules else "feature": name, "weight": f"{weight:.4g}"} for name, weight in weights]
         yield from map(wording.paragraph, wording.farming_warnings(self))
         yield wording.paragraph(" ".join(wording.farming_notes(self)))
         yield self._shown_farming()

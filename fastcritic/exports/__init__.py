@@ -46,8 +46,10 @@ def export(domain: DomainLike, critic: CriticLike, out: str | os.PathLike[str], 
     critic, ending = fixed_critic(domain, critic), path.suffix.lower()
     if ending not in (".py", ".tex", ".csv"):
         raise InputError(f"The file to export to should end in .py, .tex or .csv, not be {path.name!r}.")
-    if ending != ".tex" and (critic.signals or critic.initial_q):
-        raise InputError("Signals and an initial_q are no function of one step: pay them with fc.gym.CriticReward.")
+    if ending != ".tex" and critic.signals:
+        raise InputError("Signals are no function of one step: pay them with fc.gym.CriticReward.")
+    if ending != ".tex" and critic.initial_q:
+        raise InputError("An initial_q is no reward: put it in your learner, and export the critic without it.")
     with replacing(path) as scratch:
         if ending == ".csv":
             if isinstance(domain, Simulator):

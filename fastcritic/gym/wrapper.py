@@ -156,14 +156,12 @@ def _steps_as_gymnasium_does(wrapper: Any) -> bool:
 
 def _stored(critic: Any) -> Any:
     critic = critic_from(critic) if isinstance(critic, Mapping) else critic
-    if isinstance(critic, str | os.PathLike):
-        return Critic.load(Path(critic, "critic.json") if Path(critic).is_dir() else critic)
-    return critic
+    return Critic.load(critic) if isinstance(critic, str | os.PathLike) else critic
 
 
 def _plain_rules(critic: Any) -> Critic | None:
     """The critic, if it is made of rules alone, and so needs no domain."""
-    if isinstance(critic, str) and not Path(critic).exists():
+    if isinstance(critic, str) and not Path(critic).expanduser().exists():
         return None
     if not isinstance(critic := _stored(critic), Critic) or critic.signals:
         return None

@@ -67,7 +67,7 @@ class Assessment:
         notes = [f"Tuned for the own reward: {last['own_learner']}.", f"Tuned for this reward: {last['learner']}."]
         if last["ci_high"] < 0:
             notes.append("Once the learner is tuned, the task's own reward does better than this one.")
-        elif last[_OWN] >= self.learners[0][_FOUND]:
+        elif self.learners[0]["gain"] and last[_OWN] >= self.learners[0][_FOUND]:
             notes.append("Tuning the learner gains as much as this reward does.")
         if self.holds_solution:
             notes.append(

@@ -34,12 +34,13 @@ Arrays = Sequence[NDArray[Any]]
 def _key(cohorts: Sequence[AnyCohort], request: str) -> bytes:
     digest = hashlib.sha256(f"{_FORMAT_VERSION} {LIFETIMES_VERSION} {request}".encode())
     for cohort in cohorts:
+        learner = f"{cohort.agent.model_dump_json()}{cohort.agent.lifetimes_version or ''}"
         if isinstance(cohort, SimulatorCohort):
             own = cohort.domain.fingerprint, cohort.weights, cohort.discount, cohort.steps, cohort.seed, cohort.indices
-            digest.update(f"{own} {cohort.agent.model_dump_json()}".encode())
+            digest.update(f"{own} {learner}".encode())
             continue
         settings = cohort.domain.fingerprint, cohort.features.fingerprint, cohort.steps, cohort.seed, cohort.indices
-        digest.update(f"{settings} {cohort.agent.model_dump_json()}{cohort.agent.lifetimes_version or ''}".encode())
+        digest.update(f"{settings} {learner}".encode())
         if code := provenance.hashes(cohort.signals, cohort.agent) or cohort.signals:
             digest.update(f"{cohort.signals} {code}".encode())
         for table in (cohort.rewards, cohort.initial_q, cohort.guide):

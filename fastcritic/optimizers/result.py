@@ -159,7 +159,8 @@ class Optimized(Saved):
         assessment, score, count = self.assessment, self.score.mean, len(self.critic.weights)
         if self.entries[-1].stage == FALLBACK:
             kept = "the start" if "start" in self.report.results else "the task's own reward"
-            yield f"No change was proved to help and to harm no learner, {self._spent}. So this is {kept}:"
+            failed = f"No change was proved to help and to harm no learner, {self._spent}"
+            yield f"{failed}; a larger budget may find one. So this is {kept}:"
         elif self.changes:
             yield f"Repaired by {len(self.changes)} change{'s' if len(self.changes) > 1 else ''}, {self._spent}:"
             yield "\n".join(map(_change_text, self.changes))

@@ -25,7 +25,7 @@ from fastcritic.engine import (
     AnyCohort,
     Cohort,
     Progress,
-    deal_environments,
+    environments_of,
     is_dear,
     simulate,
     step_seconds,
@@ -151,8 +151,7 @@ class Search:
 
     def environments(self, indices: range) -> NDArray[np.int64]:
         """The environment of each of some lifetimes."""
-        seeds, numbers = np.full(len(indices), self.seed, np.uint64), np.array(indices, np.uint64)
-        return self.domain.deck[deal_environments(self.domain.round_size, seeds, numbers)]
+        return environments_of(self.domain, self.seed, indices)
 
     def spend(self, lifetimes: float) -> None:
         """Charge lifetimes to the budget."""
@@ -173,15 +172,15 @@ class Search:
     def fitness(self, candidates: Sequence[Candidate], indices: range) -> NDArray[np.float64]:
         """The fitness by (candidate, lifetime), all on the same lifetimes. NaN where the learner diverged."""
         widest = max(len(candidate.space.features.fitness) + candidate.space.size for candidate in candidates)
-        at_once = max(1, min(max(_BATCH_STEPS // self.steps, 512) // len(indices), _BATCH_VALUES // widest))
-        parts: list[NDArray[np.float64]] = []
-        for first in range(0, len(candidates), at_once):
-            cohorts: list[Cohort] = []
-            for space, alike in itertools.groupby(candidates[first : first + at_once], lambda each: each.space):
-                vectors = np.array([each.vector for each in alike])
-                cohorts += space.cohorts(vectors, self.steps, self.seed, [indices] * len(vectors))
-            parts += self.run_batch(cohorts, "fitness", self._simulate)
-        return np.concatenate(parts).reshape(len(candidates), len(indices))
+        at_once = max(1, _BATCH_VALUES // widest)
+
+        def cohorts() -> Iterator[Cohort]:
+            for first in range(0, len(candidates), at_once):
+                for space, alike in itertools.groupby(candidates[first : first + at_once], lambda each: each.space):
+                    vectors = np.array([each.vector for each in alike])
+                    yield from space.cohorts(vectors, self.steps, self.seed, [indices] * len(vectors))
+
+        return self.run(cohorts(), widest).reshape(len(candidates), len(indices))
 
     def run(self, cohorts: Iterable[AnyCohort], n_kinds: int) -> NDArray[np.float64]:
         """The fitness of each lifetime of cohorts that are alike in size, and each pay so many kinds of outcome."""

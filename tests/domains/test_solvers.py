@@ -97,7 +97,6 @@ def test_another_payoff_can_stand_in_for_fitness():
     mdp = small_mdp(0)
     payoffs = 2 * mdp.fitness + 1
     assert_allclose(discounted_values(mdp, 0.9, payoffs).actions, 2 * twin.action_values(mdp, 0.9) + 10)
-    assert average_reward(mdp, payoffs=payoffs).gain == pytest.approx(2 * twin.gain(mdp) + 1)
 
 
 @pytest.mark.parametrize("time_limit", [None, 100])

@@ -112,7 +112,7 @@ def test_the_command_writes_the_figure_and_names_the_cycle(tmp_path, monkeypatch
     (tmp_path / "m.toml").write_text("map = 'S..G'")
     fc.Critic({"fitness": 1.0, "step": 0.5}).save("wage.json")
     command = ["explain", "m.toml", "--critic", "wage.json", "--lifetimes", "8", "--steps", "400", "--json"]
-    command += ["--also", "expected-sarsa,alpha=0.5"]
+    command += ["--also", "expected-sarsa:alpha=0.5"]
     found = json.loads(CliRunner().invoke(main, command).stdout)
     assert found["weights"] == {"fitness": 1.0, "step": 0.5}
     assert [(each["critic"], each["farmed"]) for each in found["critics"]] == [("wage.json", True)]

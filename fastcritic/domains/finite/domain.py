@@ -6,7 +6,6 @@ import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -136,12 +135,6 @@ class FiniteDomain(DomainTables):
                 name: values for name, values in own.items() if not name.startswith(WHOLE) or values.dtype.kind == "U"
             }
         return own | {name: values for name, values in added.items() if name not in own or name in self.given_variables}
-
-    @cached_property
-    def action_numbers(self) -> NDArray[np.float64]:
-        """What `action` is in a rule's formula: the action itself if all are numbers, and otherwise its position."""
-        are_numbers = all(isinstance(each, Real) for each in self.action_values)
-        return np.array(self.action_values if are_numbers else range(len(self.actions)), float)
 
     def check_rules(self, rules: Sequence[str]) -> None:
         each = np.arange(max(len(self.states), len(self.actions)))  # so that every state and every action comes up

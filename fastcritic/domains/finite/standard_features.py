@@ -82,10 +82,15 @@ def table_features(domain: DomainTables) -> FeatureSet:
     return assemble(domain, names, kind, matrix)
 
 
+def optimal_value_gamma(domain: DomainTables) -> float:
+    """The default gamma, or one just below 1, as undiscounted values may be infinite."""
+    return domain.agent.gamma if domain.agent.gamma < 1 else 0.999
+
+
 def optimal_value_features(domain: DomainTables) -> FeatureSet:
     """Fitness, and V* before and after the step, at the default gamma. These know which environment they are in."""
     before, after = [], []
-    gamma = domain.agent.gamma if domain.agent.gamma < 1 else 0.999  # undiscounted values may be infinite
+    gamma = optimal_value_gamma(domain)
     for mdp in domain.environments:
         values = discounted_values(mdp, gamma).states
         ahead = np.where(mdp.next_state == RESTART, mdp.start @ values, values[mdp.next_state])

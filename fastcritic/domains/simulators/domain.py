@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -92,12 +91,6 @@ class Simulator(Domain):
     def action_bounds(self) -> tuple[tuple[float, float], ...]:
         """The range of each part of a continuous action. Empty if actions are discrete."""
         return self.dynamics.spaces.bounds
-
-    @cached_property
-    def action_numbers(self) -> NDArray[np.float64]:
-        """What a discrete `action` is in a formula: itself if all are numbers, and otherwise its position."""
-        are_numbers = all(isinstance(each, Real) for each in self.action_values)
-        return np.array(self.action_values if are_numbers else range(len(self.actions)), float)
 
     def step_columns(
         self, before: ArrayLike, action: ArrayLike, after: ArrayLike, fitness: ArrayLike, terminated: ArrayLike

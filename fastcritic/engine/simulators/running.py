@@ -16,7 +16,7 @@ from fastcritic.agents import DQN, PPO, TileSarsa
 from fastcritic.domains import EPISODE_RETURN, AnyDomain, Simulator
 from fastcritic.domains.simulators.dynamics import Spaces, World
 from fastcritic.engine.buffers import aligned_zeros
-from fastcritic.engine.cohort import AnyCohort, Cohort, SimulatorCohort, deal_environments, step_seconds
+from fastcritic.engine.cohort import AnyCohort, Cohort, SimulatorCohort, environments_of, step_seconds
 from fastcritic.engine.lifetimes import Lifetimes, Recording, curve_steps
 from fastcritic.engine.simulators import learners
 from fastcritic.engine.simulators.program import Program
@@ -115,7 +115,7 @@ def _birth(cohort: AnyCohort, spaces: Spaces, registers: Sequence[float]) -> tup
     counters = aligned_zeros((2, at.LANES), np.uint64)
     counters[at.OF_WORLD, :size] = scramble(scramble(seeds) + indices)
     counters[at.OF_LEARNER, :size] = scramble(counters[at.OF_WORLD, :size] ^ scramble(indices))
-    return frame, counters, domain.deck[deal_environments(domain.round_size, seeds, indices)]
+    return frame, counters, environments_of(domain, cohort.seed, cohort.indices)
 
 
 def new_life(cohort: AnyCohort, record: Recording) -> tuple[Life, World, Spaces, NDArray[np.int64]]:

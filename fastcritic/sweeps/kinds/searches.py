@@ -13,11 +13,10 @@ from fastcritic import __version__
 from fastcritic._support.errors import resolve_name
 from fastcritic._support.files import to_json
 from fastcritic._support.validation import Count
-from fastcritic.agents import Approximator
 from fastcritic.critics import Critic, provenance
 from fastcritic.domains import FiniteDomain, fixed_critic, load_critic
 from fastcritic.engine import Progress, learner_of
-from fastcritic.optimizers.driver import METHODS, optimize
+from fastcritic.optimizers.driver import METHODS, default_method, optimize
 from fastcritic.optimizers.search import DEFAULT_STEPS, Search
 from fastcritic.optimizers.space import Constraints
 from fastcritic.sweeps.kinds.base import CellTemplate, Chunk, Measurements, SpecSetting, fields_of, typed
@@ -76,7 +75,7 @@ class SearchCells(DomainCells):
         start = self.critic(domain, values["start"], features) if "start" in values else None
         constraints = Constraints(**{name: values[name] for name in _CONSTRAINTS if name in values})
         search = Search(domain, features, values.get("agent"), start, constraints, jobs=1)
-        method = METHODS[values.get("method", "rules" if isinstance(search.agent, Approximator) else "auto")]
+        method = METHODS[values.get("method") or default_method(search, values)]
         options = {name: values[name] for name in method.model_fields if name in values}
         chosen = method(**options)
         chosen.check(search)

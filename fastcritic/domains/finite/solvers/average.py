@@ -21,14 +21,10 @@ class AverageReward(NamedTuple):
     advantage: NDArray[np.float64]  # (state, action), at most 0
 
 
-def average_reward(mdp: MDP, effort: float = QUICK, payoffs: NDArray[np.float64] | None = None) -> AverageReward | None:
-    """The best gain and the advantages, by value iteration and ignoring any time limit.
-
-    Args:
-        effort: The most outcomes to back up. If that is too few, the result is None.
-        payoffs: For each outcome, what to pay in place of fitness.
-    """
-    model = models.model_of(mdp, payoffs)
+def average_reward(mdp: MDP, effort: float = QUICK) -> AverageReward | None:
+    """The best gain and the advantages, by value iteration and ignoring any time limit. None if that takes backing up
+    more outcomes than `effort`."""
+    model = models.model_of(mdp)
     values, q = models.blank_values(model)
     stride = models.passes_at_once(model)
     for _ in range(int(effort / (len(mdp.probability) * (stride + 3)))):

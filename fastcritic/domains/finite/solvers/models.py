@@ -23,9 +23,9 @@ def blank_values(model: Model) -> tuple[NDArray[np.float64], NDArray[np.float64]
     return np.zeros(len(model.start) + 2), np.zeros(model.payoff.shape)
 
 
-def passes_at_once(model: Model, most: int = 50) -> int:
+def passes_at_once(model: Model) -> int:
     """How many passes to make between tests for convergence, which are also the chances for Ctrl-C."""
-    return int(np.clip(1e7 / len(model.probability), 1, most))
+    return int(np.clip(1e7 / len(model.probability), 1, 50))
 
 
 def look_ahead(model: Model, backup: Backup, values: NDArray[np.float64]) -> NDArray[np.float64]:
