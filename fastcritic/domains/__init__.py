@@ -22,6 +22,7 @@ from fastcritic.domains.finite.domain import FiniteDomain
 from fastcritic.domains.finite.features import FeatureSet, Transition
 from fastcritic.domains.finite.mdp import MDP, RESTART
 from fastcritic.domains.finite.tables import distinct_rows
-from fastcritic.domains.loading import GYM_PREFIX, AnyDomain, DomainLike, Loaded, load_any_domain, load_domain
+from fastcritic.domains.kinds import AnyDomain, Loaded
+from fastcritic.domains.loading import GYM_PREFIX, DomainLike, load_any_domain, load_domain
 from fastcritic.domains.objectives import EPISODE_RETURN, POLICY_VALUE, SCORE_NAMES, TOTAL
 from fastcritic.domains.simulators.domain import Simulator

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from fastcritic import __version__
 from fastcritic._support.errors import InputError, resolve_name
+from fastcritic._support.validation import Settings, Steps
 from fastcritic.agents import Agent, ExpectedSarsa
 from fastcritic.critics import Critic, RandomCritic
 from fastcritic.domains.objectives import MEANINGS, TOTAL
@@ -229,6 +230,19 @@ class Domain(ABC):
     def __deepcopy__(self, _memo: Any) -> Self:
         """A domain never changes, and Gymnasium copies the arguments of each environment that it makes."""
         return self
+
+
+class Lengths(Settings):
+    """The options that say how long a lifetime and an episode are."""
+
+    steps: Steps | None = None
+    episodes: Steps | None = None
+    time_limit: Steps | None = None
+
+    def check(self, domain: Domain) -> None:
+        """Refuse those that contradict each other, or the domain."""
+        if self.steps and (self.episodes or domain.episodes):
+            raise InputError("A lifetime is counted in steps or in episodes: give only one of them.")
 
 
 def named_critics(domain: Domain) -> dict[str, Critic | RandomCritic]:

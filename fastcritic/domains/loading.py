@@ -17,16 +17,9 @@ from fastcritic.domains.builtin import BUILT_IN
 from fastcritic.domains.finite.defaults import customise, new_domain
 from fastcritic.domains.finite.domain import FiniteDomain
 from fastcritic.domains.finite.mdp import MDP
+from fastcritic.domains.kinds import AnyDomain, Loaded, customise_any
 from fastcritic.domains.loaders import files
 from fastcritic.domains.loaders.arrays import from_solver
-from fastcritic.domains.loaders.gym_env import (
-    OWN_PARAMETERS,
-    AnyDomain,
-    Loaded,
-    customise_any,
-    from_gymnasium,
-    make_environment,
-)
 from fastcritic.domains.simulators.domain import Simulator
 
 # A mapping holds "name" and the parameters. An MDP, a DataFrame or a Gymnasium environment will do as well.
@@ -95,6 +88,8 @@ def _from_object(source: Any, parameters: dict[str, Any]) -> AnyDomain:
 
         return from_table(source, **parameters)
     if hasattr(source, "unwrapped") or isinstance(source, Mapping):
+        from fastcritic.domains.loaders.gym_env import from_gymnasium
+
         return from_gymnasium(source, **parameters)
     if type(source).__module__.startswith(("mdptoolbox.", "hiive.mdptoolbox.", "quantecon.")):
         return from_solver(source, **parameters)
@@ -111,6 +106,8 @@ def _from_object(source: Any, parameters: dict[str, Any]) -> AnyDomain:
 def _named(source: Any, parameters: dict[str, Any]) -> AnyDomain:
     name = os.fspath(source)
     if name.lower().startswith(GYM_PREFIX):
+        from fastcritic.domains.loaders.gym_env import OWN_PARAMETERS, from_gymnasium, make_environment
+
         identifier, given = name[len(GYM_PREFIX) :].strip(), {key: _literal(each) for key, each in parameters.items()}
         ours = {key.replace("-", "_"): each for key, each in given.items() if key.replace("-", "_") in OWN_PARAMETERS}
         arguments = {key: each for key, each in given.items() if key.replace("-", "_") not in ours}

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from fastcritic._support.errors import InputError
-from fastcritic._support.validation import Settings, Steps
 from fastcritic.agents import AgentLike, ExpectedSarsa, resolve_agent
+from fastcritic.domains.domain import Lengths
 from fastcritic.domains.finite import features as feature_sets
 from fastcritic.domains.finite.domain import FiniteDomain
 from fastcritic.domains.finite.features import Described, Transition
@@ -24,12 +24,6 @@ _MOST_STATE_FEATURES = 2_000
 _TEMPERATURE = 0.01  # of a small payoff
 _USUAL_EPISODE = 100  # steps, for a guess at the cost of a lifetime
 _EPISODES_AT_THE_LIMIT = 10  # fill the usual lifetime, where a time limit has to be chosen
-
-
-class _Lengths(Settings):
-    steps: Steps | None
-    episodes: Steps | None
-    time_limit: Steps | None
 
 
 def new_domain(name: str, environments: Sequence[MDP], inferred: Mapping[str, str] = {}, **fields: Any) -> FiniteDomain:
@@ -80,9 +74,8 @@ def customise(
     variables: VariablesLike | None = None,
 ) -> FiniteDomain:
     """`domain`, changed by the options that `load_domain` documents for every domain."""
-    sizes = _Lengths(steps=steps, episodes=episodes, time_limit=time_limit)
-    if sizes.steps and (sizes.episodes or domain.episodes):
-        raise InputError("A lifetime is counted in steps or in episodes: give only one of them.")
+    sizes = Lengths(steps=steps, episodes=episodes, time_limit=time_limit)
+    sizes.check(domain)
     changes: dict[str, Any] = {"steps": sizes.steps, "episodes": sizes.episodes, "objective": objective}
     recorded = changes | {"time_limit": sizes.time_limit}
     limit = sizes.time_limit or (sizes.episodes and _missing_time_limit(domain))
@@ -106,7 +99,7 @@ def customise(
     return _with_lengths(changed, sizes, limit)
 
 
-def _with_lengths(changed: FiniteDomain, sizes: _Lengths, limit: int | None) -> FiniteDomain:
+def _with_lengths(changed: FiniteDomain, sizes: Lengths, limit: int | None) -> FiniteDomain:
     """With what follows from a new count of episodes, or a new time limit."""
     if sizes.episodes:
         changed = changed.replace(steps=min(changed.life_steps(1), sizes.episodes * _USUAL_EPISODE))

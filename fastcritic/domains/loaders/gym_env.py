@@ -4,7 +4,7 @@ import importlib
 import math
 import re
 from collections.abc import Mapping
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import BeforeValidator, Field
@@ -13,6 +13,7 @@ from fastcritic._support.errors import InputError
 from fastcritic._support.validation import Count, Seed, Settings
 from fastcritic.domains.finite.defaults import customise
 from fastcritic.domains.finite.domain import FiniteDomain
+from fastcritic.domains.kinds import AnyDomain, Loaded, customise_any
 from fastcritic.domains.loaders import toy_text
 from fastcritic.domains.loaders.function import MAX_STATES
 from fastcritic.domains.loaders.gym_copy import (
@@ -28,11 +29,6 @@ from fastcritic.domains.loaders.gym_explored import RandomSteps, TooManyStates, 
 from fastcritic.domains.loaders.gym_sampled import sampled_domain
 from fastcritic.domains.loaders.gym_stepped import flat_space, simulator_domain
 from fastcritic.domains.loaders.gym_table import bare_table_domain, table_domain
-from fastcritic.domains.simulators.defaults import customise_simulator
-from fastcritic.domains.simulators.domain import Simulator
-
-AnyDomain: TypeAlias = FiniteDomain | Simulator
-Loaded: TypeAlias = FiniteDomain | Any  # or a Simulator, which a caller who knows its source need not rule out
 
 _MOST_SEEDS = 10_000
 _FEW_VALUES = 32  # floats that take no more on a random walk may stand for finitely many states
@@ -128,11 +124,6 @@ def from_gymnasium(env: Any, *, start: Any = None, name: str | None = None, **op
     if given or flat_space(env.observation_space) is None:
         return customise(_without_table(env, name, actions, Exploring(**given)), **options)
     return customise_any(_finite_if_small(env, name, actions), **options)
-
-
-def customise_any(domain: AnyDomain, **options: Any) -> AnyDomain:
-    """`customise`, for either kind of domain."""
-    return customise_simulator(domain, **options) if isinstance(domain, Simulator) else customise(domain, **options)
 
 
 def _finite_if_small(env: Any, name: str, actions: range) -> AnyDomain:

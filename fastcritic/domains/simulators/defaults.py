@@ -3,17 +3,11 @@
 from typing import Any
 
 from fastcritic._support.errors import InputError
-from fastcritic._support.validation import Settings, Steps
 from fastcritic.agents import resolve_agent
+from fastcritic.domains.domain import Lengths
 from fastcritic.domains.objectives import AUTO
 from fastcritic.domains.simulators.domain import Simulator
 from fastcritic.domains.variables import identifier
-
-
-class _Lengths(Settings):
-    steps: Steps | None = None
-    episodes: Steps | None = None
-    time_limit: Steps | None = None
 
 
 def customise_simulator(domain: Simulator, **options: Any) -> Simulator:
@@ -22,9 +16,8 @@ def customise_simulator(domain: Simulator, **options: Any) -> Simulator:
         return domain
     if "events" in given or not isinstance(given.get("features", ""), str):
         raise domain.no_table("A function of transitions", f"write rules on {', '.join(domain.variables)}")
-    lengths = _Lengths(**{name: given[name] for name in _Lengths.model_fields if name in given})
-    if lengths.steps and (lengths.episodes or domain.episodes):
-        raise InputError("A lifetime is counted in steps or in episodes: give only one of them.")
+    lengths = Lengths(**{name: given[name] for name in Lengths.model_fields if name in given})
+    lengths.check(domain)
     changes = given | lengths.model_dump(exclude_none=True)
     recorded = dict(changes)
     if "agent" in given:
