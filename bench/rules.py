@@ -1,4 +1,5 @@
-"""`fastcritic optimize` with no options on the three domains, over five seeds, each scored on fresh lifetimes."""
+"""`fastcritic optimize` with no options on the three domains, over five seeds, each scored on fresh lifetimes;
+and the same with parts of its budget."""
 
 import time
 from typing import Any
@@ -18,10 +19,13 @@ def run(quick: bool = False) -> list[dict[str, Any]]:
             began = time.perf_counter()
             result = fc.optimize(domain, seed=seed, **sizes)
             told = result.to_data()
-            tuned = told["assessment"]["learners"][-1]
+            tuned, seconds = told["assessment"]["learners"][-1], time.perf_counter() - began
+            budgets = {name: result.settings["budget"] // parts for name, parts in (("half", 2), ("quarter", 4))}
+            fewer = {name: fc.optimize(domain, seed=seed, **sizes | {"budget": each}) for name, each in budgets.items()}
             rows.append(
                 {"domain": domain, "seed": seed, "fitness": result.score.mean, "rules": result.critic.weights}
-                | {"terms": told["terms"], "largest": told["largest_weight"], "seconds": time.perf_counter() - began}
+                | {"terms": told["terms"], "largest": told["largest_weight"], "seconds": seconds}
+                | {"lifetimes_used": result.lifetimes_used, **{name: each.score.mean for name, each in fewer.items()}}
                 | {
                     "rival": rival,
                     "rival_fitness": result.report[rival].estimate.mean,
@@ -37,6 +41,8 @@ def shown(table: pd.DataFrame) -> pd.DataFrame:
         median=("fitness", "median"),
         worst_seed=("fitness", "min"),
         best_seed=("fitness", "max"),
+        half_the_budget=("half", "median"),
+        a_quarter=("quarter", "median"),
         most_rules=("terms", "max"),
         best_built_in=("rival_fitness", "mean"),
         own_reward_tuned=("own_tuned", "median"),

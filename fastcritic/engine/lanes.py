@@ -30,8 +30,9 @@ def step_cost(pack: Pack, n_lanes: int, kind: str) -> float:
     return 1.0 if n_lanes == 1 else _CHAIN + group_cost * n_lanes / pack.group
 
 
-def choose_lanes(pack: Pack, workers: int) -> int:
-    """The count that would finish the pack soonest."""
+def choose_lanes(pack: Pack, workers: int, is_alone: bool) -> int:
+    """The count that would finish the pack soonest. A single lane has a loop of its own, which takes seconds to
+    compile: that is not spent on the few lifetimes that a larger request leaves over."""
     waits_on_memory = pack.precision.policy == "float32" and pack.table_bytes(1) >= _FAR_BYTES
     sure_gain = pack.most_lanes if waits_on_memory else 32
     if pack.updates > 1:  # replays run a group at a time, so more groups overlap nothing
@@ -43,7 +44,8 @@ def choose_lanes(pack: Pack, workers: int) -> int:
         return has_room and (n_lanes <= sure_gain or needed <= _CACHE_BYTES)
 
     first, *others = lane_counts(pack)
-    counts = [first, *filter(fits, others)]
+    counts = list(filter(fits, others))
+    counts = [first, *counts] if is_alone or not counts else counts
     return min(
         counts, key=lambda count: math.ceil(len(pack) / count / workers) * step_cost(pack, count, pack.precision.policy)
     )

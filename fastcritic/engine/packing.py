@@ -296,7 +296,7 @@ def _by_precision(cohort: Cohort, first: int) -> Iterator[tuple[Precision, Cohor
     if not np.ndim(levels):
         yield PRECISIONS[levels], cohort, firsts
         return
-    for level in np.unique(levels).tolist():
+    for level in set(levels.tolist()):
         yield PRECISIONS[level], cohort.subset(levels == level), itertools.compress(firsts, (levels == level).tolist())
 
 

@@ -87,11 +87,15 @@ def simulate(
 def _run_packs(packs: list[Pack], record: Recording, workers: int, progress: Progress | None, out: Lifetimes) -> None:
     for each in packs if out.events.shape[1] else ():
         each.worlds.count_events()
-    plans = [(each, 1 if _needs_own_loop(each, record) else choose_lanes(each, workers)) for each in packs]
+    packs, plans = sorted(packs, key=lambda each: (-each.steps, -len(each))), []
+    in_all = sum(len(each) * each.steps for each in packs)
+    for each in packs:  # small packs fill more lanes if they run side by side, and each is not split over every core
+        cores = max(1, round(workers * len(each) * each.steps / in_all))
+        plans.append((each, 1 if _needs_own_loop(each, record) else choose_lanes(each, cores, len(packs) == 1)))
     workers = plan_workers(packs, workers, max((each.table_bytes(lanes) for each, lanes in plans), default=0))
     tasks = [
         functools.partial(_run, each, span, lanes, record, out)
-        for each, lanes in sorted(plans, key=lambda plan: -plan[0].steps)
+        for each, lanes in plans
         for span in _spans(each, lanes, workers, record)
     ]
     with after_dry_run(packs):

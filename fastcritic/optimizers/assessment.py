@@ -87,7 +87,7 @@ def _compared(report: Report, found: str, own: str) -> dict[str, float]:
 
 def _tuned_pair(search: Search, critics: Sequence[Critic], agent: Agent) -> list[Agent]:
     fewest, some, most = _TUNING_LIFETIMES
-    budget = max(fewest, min(search.used // 10, some), min(search.used // 30, most))
+    budget = max(fewest, min(search.used // 10, some), min(search.used // 15, most))
     budget = min(_DEAR_TUNING, search.used // 4) if is_dear(search.domain, agent) else budget
     return [tuned(search.afresh(), critic, agent, budget) for critic in critics]
 

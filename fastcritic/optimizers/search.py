@@ -160,7 +160,7 @@ class Search:
 
     def run_batch(self, cohorts: Sequence[AnyCohort], request: str, compute: Callable[[Any], Arrays]) -> Arrays:
         """`compute(cohorts)`, charged to the budget. A checkpoint may hold it under the cohorts and `request`."""
-        steps = sum(len(cohort.indices) * cohort.steps for cohort in cohorts)
+        steps = sum(cohort.size * cohort.steps for cohort in cohorts)
         self.spend(steps / self.steps)
         if self.checkpoint is None:
             return compute(cohorts)
@@ -183,14 +183,9 @@ class Search:
         return self.run(cohorts(), widest).reshape(len(candidates), len(indices))
 
     def run(self, cohorts: Iterable[AnyCohort], n_kinds: int) -> NDArray[np.float64]:
-        """The fitness of each lifetime of cohorts that are alike in size, and each pay so many kinds of outcome."""
-        waiting, parts = iter(cohorts), list[NDArray[np.float64]]()
-        for first in waiting:
-            at_once = min(max(_BATCH_STEPS // first.steps, 512) // len(first.indices), _BATCH_VALUES // n_kinds)
-            if isinstance(first.agent, NetworkLearner):
-                at_once = _BATCH_NETWORKS // len(first.indices)
-            parts += self.run_batch([first, *itertools.islice(waiting, max(at_once - 1, 0))], "fitness", self._simulate)
-        return np.concatenate(parts)
+        """The fitness of each lifetime of some cohorts, whose rewards each pay so many kinds of outcome."""
+        batches = _batches(cohorts, n_kinds)
+        return np.concatenate([self.run_batch(batch, "fitness", self._simulate)[0] for batch in batches])
 
     def of_length(self, length: float) -> FiniteDomain:
         """The domain with `length` times as many episodes in a lifetime."""
@@ -201,6 +196,20 @@ class Search:
 
     def _simulate(self, cohorts: Sequence[AnyCohort]) -> Arrays:
         return [simulate(cohorts, jobs=self.jobs, progress=self.progress).fitness]
+
+
+def _batches(cohorts: Iterable[AnyCohort], n_kinds: int) -> Iterator[list[AnyCohort]]:
+    """As large as the limits allow. A checkpoint knows a batch by its cohorts, so other limits would lose its work."""
+    batch, lifetimes, values = list[AnyCohort](), 0, 0
+    for cohort in cohorts:
+        most = _BATCH_NETWORKS if isinstance(cohort.agent, NetworkLearner) else max(_BATCH_STEPS // cohort.steps, 512)
+        own_values = n_kinds * cohort.size // len(cohort.indices)
+        if batch and (lifetimes + cohort.size > most or values + own_values > _BATCH_VALUES):
+            yield batch
+            batch, lifetimes, values = [], 0, 0
+        batch.append(cohort)
+        lifetimes, values = lifetimes + cohort.size, values + own_values
+    yield batch
 
 
 def mean_score(fitness: NDArray[np.float64]) -> NDArray[np.float64]:

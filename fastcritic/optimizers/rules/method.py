@@ -24,11 +24,12 @@ from fastcritic.optimizers.rules.variation import Variation
 from fastcritic.optimizers.search import FALLBACK, SHORTER, Method, Milestone, Search
 
 TERMS = 6
-_STEPS, _MOST_LIFETIMES, _CACHED_CELLS = 1e10, 160_000, 20_000
+_STEPS, _MOST_LIFETIMES, _CACHED_CELLS = 5e9, 80_000, 20_000
 _CHEAP_SECONDS, _DEAR_SECONDS = 30.0, 200.0  # of one core, for cheap lifetimes and for dear ones
-_RESTARTS, _RESTART_GENERATIONS = 3, 7  # the most, and the fewest that one is worth making with
-_PROVING, _LEAST_PROOF = 0.15, 1_500  # a share of the budget, and lifetimes
-_APART, _TOGETHER, _FITTING, _SHORTENING = 0.47, 0.26, 0.08, 0.09  # shares of the rest
+_RESTARTS, _RESTART_GENERATIONS = 3, 6  # the most, and the fewest that one is worth making with
+_PROVING, _LEAST_PROOF = 0.25, 1_500  # a share of the budget, and lifetimes
+_APART, _TOGETHER, _FITTING, _SHORTENING = 0.45, 0.4, 0.035, 0.06  # shares of the rest
+_FIRST_LIFETIMES = 300  # for the rewards to start from: with fewer, luck would often choose a trap
 _MOST_CHANGES, _EPISODE_COST, _MOST_SLOWNESS = 4, 1.25, 2.0
 
 
@@ -56,7 +57,9 @@ class Rules(Method):
     def default_budget(self, search: Search) -> int:
         if not search.has_tables:
             seconds = search.steps * np.mean([step_seconds(search.domain, each) for each in search.served])
-            return int(np.clip((_DEAR_SECONDS if search.is_dear else _CHEAP_SECONDS) / seconds, 300, _MOST_LIFETIMES))
+            return int(
+                np.clip((_DEAR_SECONDS if search.is_dear else _CHEAP_SECONDS) / seconds, 300, 2 * _MOST_LIFETIMES)
+            )
         slowness = min(1 + math.prod(search.domain.q_shape) / _CACHED_CELLS, _MOST_SLOWNESS) * search.agent.updates
         slowness *= _EPISODE_COST if any(mdp.episodic for mdp in search.domain.environments) else 1
         return int(np.clip(_STEPS / slowness / search.steps, 400, _MOST_LIFETIMES))
@@ -113,7 +116,8 @@ def _designed(stages: Stages) -> Iterator[tuple[Ranked, str]]:
     whole, found = stages.search.left, list[Reward]()
     budget = whole - max(_PROVING * whole, min(whole / 2, _LEAST_PROOF))
     yield (own := stages.measure_own(min(0.01 * budget, 400))), "start"
-    firsts = [each.reward for each in race(stages.trials, stages.variation.first_rewards(), 0.01 * budget)]
+    choosing = max(0.01 * budget, min(_FIRST_LIFETIMES, 0.1 * budget))
+    firsts = [each.reward for each in race(stages.trials, stages.variation.first_rewards(), choosing)]
     restarts = int(np.clip(_APART * budget // (_RESTART_GENERATIONS * stages.generation), 1, _RESTARTS))
     for restart in range(restarts):
         stages.pool, stages.variation.promising = firsts[3 * restart : 3 * restart + 2] or firsts[:2], []

@@ -22,8 +22,8 @@ def _gains(
     trials: Trials, reward: Reward, other: Reward, lifetimes: int, length: int = 1
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """For each learner, the mean gain of one reward over another, and its standard error."""
-    pairs = [trials.fitness([reward, other], learner, lifetimes, length) for learner in trials.learners]
-    return _mean_and_error(np.array([own - np.nan_to_num(others, nan=-1e100) for own, others in pairs]))
+    own, others = trials.alike([reward, other], lifetimes, length).swapaxes(0, 1)
+    return _mean_and_error(own - np.nan_to_num(others, nan=-1e100))
 
 
 def harmless(trials: Trials, reward: Reward, lifetimes: int) -> bool:
@@ -36,8 +36,7 @@ def harmless(trials: Trials, reward: Reward, lifetimes: int) -> bool:
     if not (gain >= -0.25 * error).all():  # so that a larger sample will hardly show a loss
         return False
     rest = trials.search.sample_size(lifetimes - few) if lifetimes >= 2 * few else 0
-    pairs = zip(trials.learners, trials.own, strict=True) if rest else ()
-    return all(trials.fitness([reward], learner, rest).mean() >= own for learner, own in pairs)
+    return not rest or bool((trials.alike([reward], rest).mean(axis=(1, 2)) >= trials.own).all())
 
 
 def gains_surely(trials: Trials, reward: Reward, start: Reward, lifetimes: int) -> bool:
@@ -59,17 +58,14 @@ def improves(trials: Trials, reward: Reward, start: Reward, lifetimes: int) -> b
 
 def unfarmed(trials: Trials, rewards: Sequence[Reward], lifetimes: int) -> NDArray[np.bool_]:
     """For each reward, whether no learner does worse in a long life than in a usual one, or than under OWN."""
-    passed = np.ones(len(rewards), bool)
     per_lifetime = LONGER if trials.search.domain.objective == TOTAL else 1
-    for learner in trials.learners:
-        usual = trials.fitness([OWN, *rewards], learner, lifetimes)
-        long = trials.fitness([OWN, *rewards], learner, lifetimes, LONGER) / per_lifetime
-        (usual_mean, usual_error), (long_mean, long_error) = _mean_and_error(usual), _mean_and_error(long)
-        size = _TOLERATED * np.maximum(abs(usual_mean[1:]), abs(long_mean[0]))
-        fades = usual_mean[1:] - long_mean[1:] > size + _SURE * np.hypot(usual_error[1:], long_error[1:])
-        trails = long_mean[0] - long_mean[1:] > size + _SURE * np.hypot(long_error[0], long_error[1:])
-        passed &= np.isfinite(long_mean[1:]) & ~trails & ~(fades & (long_mean[0] >= usual_mean[0] - size))
-    return passed
+    usual_mean, usual_error = _mean_and_error(trials.alike([OWN, *rewards], lifetimes).swapaxes(0, 1))
+    long = trials.alike([OWN, *rewards], lifetimes, LONGER).swapaxes(0, 1) / per_lifetime
+    long_mean, long_error = _mean_and_error(long)  # all four are by (reward, learner)
+    size = _TOLERATED * np.maximum(abs(usual_mean[1:]), abs(long_mean[0]))
+    fades = usual_mean[1:] - long_mean[1:] > size + _SURE * np.hypot(usual_error[1:], long_error[1:])
+    trails = long_mean[0] - long_mean[1:] > size + _SURE * np.hypot(long_error[0], long_error[1:])
+    return (np.isfinite(long_mean[1:]) & ~trails & ~(fades & (long_mean[0] >= usual_mean[0] - size))).all(axis=1)
 
 
 def farming_cost(trials: Trials, n_rewards: int, lifetimes: int) -> int:

@@ -4,7 +4,7 @@ import functools
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -116,9 +116,9 @@ class SampledTerms(Terms):
                 kept[rule] = rounded(min(max(weight, least if rule == FITNESS else -limit), limit))
         return kept
 
-    def cohort(self, reward: Reward, domain: AnyDomain, learner: Agent, *extent: Any) -> SimulatorCohort:
+    def cohorts(self, rewards: Sequence[Reward], domain: AnyDomain, learner: Agent, *extent: Any) -> Iterator[Any]:
         assert isinstance(domain, Simulator)
-        return SimulatorCohort(domain, dict(reward), self.discount, learner, *extent)
+        return (SimulatorCohort(domain, dict(reward), self.discount, learner, *extent) for reward in rewards)
 
 
 class SampledVariation(Variation):

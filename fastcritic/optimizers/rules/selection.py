@@ -12,8 +12,8 @@ from fastcritic.optimizers.rules.trials import Scores, Trials
 from fastcritic.optimizers.rules.variation import Variation
 
 _POOL = 5  # rewards that live on, and have offspring
-_SCREEN, _SCREEN_LENGTH = 0.3, 0.5  # the share of a generation's budget, and of a lifetime
-_SCREEN_LIFETIMES = 4
+_SCREEN, _SCREEN_LENGTH = 0.5, 0.5  # the share of a generation's budget, and of a lifetime
+_SCREEN_LIFETIMES = 2, 4  # in each round
 _CUT = 4
 _POPULATION, _SIGMA = 12, 0.25
 _LINEAR_BELOW = 0.003  # of a weight's limit; above that, it is searched on a log scale
@@ -37,8 +37,8 @@ def race(trials: Trials, rewards: Sequence[Reward], budget: float, seeded: Seque
     The `seeded` rewards join the last round.
     """
     alive, scores, fallen = list(rewards), None, list[Ranked]()
-    n_rounds = max(1, math.ceil(math.log(max(len(alive) / _POOL, 1), _CUT))) if alive else 0
-    for left in range(n_rounds + bool(seeded), 0, -1):
+    n_rounds = math.ceil(math.log(max(len(alive) / _POOL, 1), _CUT))
+    for left in range(n_rounds + 1 if seeded else max(n_rounds, bool(alive)), 0, -1):
         is_last = left == 1
         alive, scores = ([*seeded, *alive], None) if is_last and seeded else (alive, scores)
         each = min(budget, trials.search.left) / left / len(alive)
@@ -57,20 +57,26 @@ def _extended(scores: Scores | None, more: Scores) -> Scores:
     return more if scores is None else scores.joined(more)
 
 
-def _screened(trials: Trials, rewards: Sequence[Reward], lifetimes: int) -> list[Reward]:
-    """The best quarter, in a few short lives of one learner. Most changes do plain harm, and that is cheap to see."""
+def _screened(trials: Trials, rewards: Sequence[Reward]) -> Sequence[Reward]:
+    """The best few, in short lives of one learner. Most changes do plain harm, and that is cheap to see."""
     learner = trials.learners[trials.search.random.choice(len(trials.shares), p=trials.shares)]
-    means = trials.fitness(rewards, learner, lifetimes, _SCREEN_LENGTH * trials.length).mean(axis=1)
-    return [
-        rewards[at] for at in np.argsort(-np.nan_to_num(means, nan=-np.inf), kind="stable")[: -(-len(rewards) // _CUT)]
-    ]
+    totals = np.zeros(len(rewards))
+    for lifetimes in _SCREEN_LIFETIMES:
+        if len(rewards) <= _POOL:
+            break
+        totals += trials.fitness(rewards, [(learner, lifetimes)], _SCREEN_LENGTH * trials.length)[0].sum(axis=1)
+        kept = np.argsort(-np.nan_to_num(totals, nan=-np.inf), kind="stable")[: max(_POOL, len(rewards) // _CUT)]
+        rewards, totals = [rewards[at] for at in kept], totals[kept]
+    return rewards
 
 
 def next_generation(
     trials: Trials, variation: Variation, pool: Sequence[Reward], budget: float, allows: Callable[[Reward], bool]
 ) -> list[Ranked]:
     """A pool and its offspring, best first. The pool's first has most offspring."""
-    random, wanted = trials.search.random, int(_SCREEN * budget / (_SCREEN_LIFETIMES * _SCREEN_LENGTH * trials.length))
+    search, random, end = trials.search, trials.search.random, trials.search.left - budget
+    lifetimes = sum(count / _CUT**at for at, count in enumerate(_SCREEN_LIFETIMES))  # for each offspring
+    wanted = int(_SCREEN * budget / (lifetimes * _SCREEN_LENGTH * trials.length))
     known, offspring = set(map(key_of, pool)), list[Reward]()
     for _ in range(20 * wanted):
         child = variation.changed(pool[min(random.geometric(0.4), len(pool)) - 1])
@@ -79,8 +85,8 @@ def next_generation(
             offspring.append(child)
             if len(offspring) == wanted:
                 break
-    survivors = _screened(trials, offspring, _SCREEN_LIFETIMES) if offspring else []
-    ranked = race(trials, survivors, (1 - _SCREEN) * budget, seeded=pool)
+    survivors = _screened(trials, offspring)
+    ranked = race(trials, survivors, search.left - end, seeded=pool)
     inherited = {rule for reward in pool[:1] for rule in reward}
     found = [term for reward, _ in ranked[: 3 * _POOL] for term in reward.items() if term[0] not in inherited]
     variation.promising = [*variation.promising[-40:], *found]
@@ -95,9 +101,9 @@ def best_of_each_form(ranked: Sequence[Ranked], count: int = _POOL) -> list[Rank
     return list(first.values())[:count]
 
 
-def refitted(trials: Trials, reward: Reward, budget: float, free: Sequence[str] | None = None) -> Iterator[Ranked]:
-    """The mean of a CMA-ES on the `free` weights after each generation, with that generation's median merit."""
-    search, terms, rules = trials.search, trials.terms, list(reward if free is None else free)
+def refitted(trials: Trials, reward: Reward, budget: float) -> Iterator[Ranked]:
+    """The mean of a CMA-ES on the weights after each generation, with that generation's median merit."""
+    search, terms, rules = trials.search, trials.terms, list(reward)
     each = max(len(trials.learners), min(budget / _POPULATION / 16, 4 * max(search.domain.round_size, 12)))
     units = _LINEAR_BELOW * np.array([terms.limit(rule) for rule in rules])
     centre, cost = np.arcsinh([reward[rule] for rule in rules] / units), _POPULATION * trials.cost(each)
@@ -107,12 +113,8 @@ def refitted(trials: Trials, reward: Reward, budget: float, free: Sequence[str] 
     )
 
     def at(point: np.ndarray) -> Reward:
-        fitted = terms.tidy(
-            dict(zip(rules, units * np.sinh(np.clip(centre + point[: len(rules)], -edge, edge)), strict=True))
-        )
-        return {
-            rule: fitted.get(rule, weight) for rule, weight in reward.items() if rule in fitted or rule not in rules
-        }
+        weights = units * np.sinh(np.clip(centre + point[: len(rules)], -edge, edge))
+        return terms.tidy(dict(zip(rules, weights, strict=True)))
 
     for _ in range(int(min(budget, search.left) // cost) if rules else 0):
         points = np.array([strategy.ask() for _ in range(_POPULATION)])

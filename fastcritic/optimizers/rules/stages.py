@@ -1,6 +1,7 @@
 """The stages of a search for rules: growing rewards, fitting and shortening the best, and proving one."""
 
 import math
+import statistics
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
@@ -12,7 +13,8 @@ from fastcritic.optimizers.rules.trials import OWN, Trials
 from fastcritic.optimizers.rules.variation import Variation
 
 _GENERATIONS, _FEWEST_GENERATIONS = 60, 4  # for a whole budget, and for a stage
-_GENERATION = 700, 2_500  # lifetimes in one
+_GENERATION = 400, 2_500  # lifetimes in one
+_RAMP = 3  # how many times as large the last generation of a stage is as its first, since the gains get finer
 _CHECKED_EVERY = 4  # generations
 _MOST_PROOF = 3_000  # lifetimes of each learner
 _PRICE = 0.003  # of the whole gain, which a rule must earn
@@ -50,7 +52,8 @@ class Stages:
             )
         )
         for left in range(count, 0, -1):
-            if (each := (search.left - end) / left) < smallest / 2:
+            weights = np.linspace(1, _RAMP, count)[-left:]
+            if (each := (search.left - end) * weights[0] / weights.sum()) < smallest / 2:
                 continue
             self.generations_left -= 1
             ranked = next_generation(
@@ -88,14 +91,13 @@ class Stages:
         self._farmed.update(key_of(each.reward) for each, is_sound in zip(ranked, passed, strict=True) if not is_sound)
         return [each for each, is_sound in zip(ranked, passed, strict=True) if is_sound]
 
-    def fitted(self, budget: float, free: Sequence[str] | None = None) -> Iterator[Ranked]:
-        """Fit the leader's weights, or the `free` ones. The fit then competes with it."""
-        fits = []
-        for ranked in refitted(self.trials, self.leaders[0], budget, free) if self.leaders else ():
-            fits.append(ranked.reward)
-            yield ranked
-        self.leaders[:0] = fits[:-3:-1]
-        self.pool[:0] = fits[-1:]
+    def fitted(self, budget: float) -> Iterator[Ranked]:
+        """Fit the leader's weights. The fit then competes with it."""
+        if fits := list(refitted(self.trials, self.leaders[0], budget)) if self.leaders else []:
+            self.leaders[:0] = [each.reward for each in fits[:-3:-1]]
+            self.pool.insert(0, fits[-1].reward)
+            # One generation has too few lifetimes to say how good the fit is.
+            yield Ranked(fits[-1].reward, statistics.fmean(each.merit for each in fits[len(fits) // 2 :]))
 
     def shortened(self, budget: float) -> Iterator[Ranked]:
         """The best reward of each smaller size: the least useful rule goes, and the others are fitted again."""

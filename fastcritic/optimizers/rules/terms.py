@@ -2,26 +2,26 @@
 
 import functools
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from fastcritic.agents import Agent
+from fastcritic.agents import Agent, Approximator
 from fastcritic.critics.rules import POTENTIAL
 from fastcritic.domains import AnyDomain, FiniteDomain, distinct_rows
 from fastcritic.domains.finite.features import assemble
 from fastcritic.domains.finite.rule_features import RuleValues
-from fastcritic.engine import AnyCohort, Cohort
+from fastcritic.engine import Cohort
 from fastcritic.optimizers.rules.vocabulary import Test, formulas_of, tests_of
 
 Reward: TypeAlias = Mapping[str, float]  # a weight for each rule
 FITNESS, STEP = "fitness", "step"
 LIMIT = 10.0  # of a weight, where fitness is about 1
 _SMALLEST = 1e-3  # of what a rule pays, likewise
-_KEPT_VALUES = 2**25
+_KEPT_VALUES, _COHORT_VALUES = 2**25, 2**20
 
 
 def rounded(weight: float) -> float:
@@ -125,8 +125,8 @@ class Terms:
         return self._plainest[key]
 
     def length(self, rule: str) -> float:
-        """1, and a little more for each further test."""
-        return 1 + 0.3 * rule.count(" and ")
+        """1, and a little more for each further test. One with "or" is hardest to read."""
+        return 1 + 0.3 * (rule.count(" and ") + 2 * rule.count(" or "))
 
     def limit(self, rule: str) -> float:
         """The largest weight of a rule: 10 where fitness is about 1, and less for a formula of large values."""
@@ -146,10 +146,13 @@ class Terms:
                 kept[rule] = rounded(min(max(weight, -limit), limit))
         return kept
 
-    def cohort(self, reward: Reward, domain: AnyDomain, learner: Agent, *extent: Any) -> AnyCohort:
-        """Lifetimes under a reward. `extent` is their steps, seed and indices."""
+    def cohorts(self, rewards: Sequence[Reward], domain: AnyDomain, learner: Agent, *extent: Any) -> Iterator[Any]:
+        """Lifetimes under each reward in turn. `extent` is their steps, seed and indices."""
         assert isinstance(domain, FiniteDomain)
-        return Cohort(domain, self.features, self.rewards(reward), learner, *extent)
+        at_once = 1 if isinstance(learner, Approximator) else int(np.clip(_COHORT_VALUES // self.size, 1, 64))
+        for first in range(0, len(rewards), at_once):
+            paid = np.array([self.rewards(reward) for reward in rewards[first : first + at_once]])
+            yield Cohort(domain, self.features, paid if at_once > 1 else paid[0], learner, *extent)
 
     def rewards(self, reward: Reward) -> NDArray[np.float64]:
         """What a reward pays for each kind of `features`."""

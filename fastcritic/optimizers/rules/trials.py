@@ -1,6 +1,7 @@
 """The learners that a reward must serve, and scoring rewards under them."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -60,14 +61,22 @@ class Trials:
         self.length = 1  # of the lifetimes that rewards are ranked in, against the usual
 
     def fitness(
-        self, rewards: Sequence[Reward], learner: Agent, lifetimes: int, length: float = 1
-    ) -> NDArray[np.float64]:
-        """By (reward, lifetime), on fresh lifetimes that are `length` times as long as usual."""
+        self, rewards: Sequence[Reward], lifetimes: Iterable[tuple[Agent, int]], length: float = 1
+    ) -> list[NDArray[np.float64]]:
+        """For each of some learners, by (reward, lifetime), on so many fresh lifetimes that are `length` times as long
+        as usual. The learners run at once, which keeps more cores busy."""
         search, domain = self.search, self.search.domain
-        steps, indices = min(max(1, int(search.steps * length)), MAX_STEPS), search.fresh(lifetimes)
+        steps = min(max(1, int(search.steps * length)), MAX_STEPS)
         domain = search.of_length(length) if domain.episodes and length != 1 else domain
-        cohorts = (self.terms.cohort(each, domain, learner, steps, search.seed, indices) for each in rewards)
-        return search.run(cohorts, self.terms.size).reshape(len(rewards), lifetimes)
+        runs = [(learner, search.fresh(count)) for learner, count in lifetimes]
+        cohorts = (self.terms.cohorts(rewards, domain, learner, steps, search.seed, own) for learner, own in runs)
+        fitness = search.run(itertools.chain(*cohorts), self.terms.size)
+        ends = np.cumsum([len(rewards) * len(own) for _, own in runs])
+        return [part.reshape(len(rewards), -1) for part in np.split(fitness, ends[:-1])]
+
+    def alike(self, rewards: Sequence[Reward], lifetimes: int, length: float = 1) -> NDArray[np.float64]:
+        """The same by (learner, reward, lifetime), with equally many for each learner that is served."""
+        return np.array(self.fitness(rewards, [(learner, lifetimes) for learner in self.learners], length))
 
     def sizes(self, lifetimes: float) -> list[int]:
         """How many lifetimes each learner gets, for the cost of so many usual ones."""
@@ -79,8 +88,7 @@ class Trials:
 
     def scores(self, rewards: Sequence[Reward], lifetimes: float) -> Scores:
         """Each reward gets about so many lifetimes in all."""
-        pairs = zip(self.learners, self.sizes(lifetimes), strict=True)
-        return Scores([self.fitness(rewards, learner, size, self.length) for learner, size in pairs])
+        return Scores(self.fitness(rewards, zip(self.learners, self.sizes(lifetimes), strict=True), self.length))
 
     @np.errstate(over="ignore", invalid="ignore")
     def merit(self, scores: Scores, rewards: Sequence[Reward]) -> NDArray[np.float64]:
@@ -90,6 +98,9 @@ class Trials:
         self._reach = max(self._reach, abs(own[0]), np.nan_to_num(means[:, 0] - own[0]).max())
         # A learner that loses far more than the first can gain, as by exploring near a cliff, must not drown that out.
         weights = self.shares * np.minimum(1, (self._reach or np.inf) / np.maximum(abs(own), 1e-300))
-        merit = own @ self.shares + (means - own - _LOSS_WEIGHT * np.maximum(self.own - means, 0)) @ weights
+        # In less than a round, a mean says more of the environments that were dealt than of a loss.
+        is_fair = np.array([each.shape[1] >= self.search.domain.round_size for each in scores.by_learner])
+        loss = np.where(is_fair, np.maximum(self.own - means, 0), 0.0)
+        merit = own @ self.shares + (means - own - _LOSS_WEIGHT * loss) @ weights
         merit -= self.price * np.array([sum(map(self.terms.length, reward)) for reward in rewards])
         return np.where(np.isnan(merit), -np.inf, merit)

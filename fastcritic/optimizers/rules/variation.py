@@ -11,7 +11,7 @@ from fastcritic.optimizers.rules.terms import FITNESS, LIMIT, STEP, Reward, Term
 from fastcritic.optimizers.rules.vocabulary import Test
 
 _MOST_TESTS = 3  # in a rule
-_NEW_SIZES = (0.003, 0.6)  # of a new rule's weight, over its limit
+_NEW_SIZES = (0.01, 0.6)  # of a new rule's weight, over its limit
 
 
 class Variation:
@@ -36,10 +36,10 @@ class Variation:
         return options[int(self.random.random() * len(options))]
 
     def _test(self, topics: Sequence[str]) -> Test:
-        """Seldom the opposite of a value, which mostly says little."""
+        """Seldom the opposite of a value or of a change, which mostly says little."""
         tests = self.terms.tests[self._any(topics)]
         test = self._any(tests)
-        return self._any(tests) if "!=" in test.text else test
+        return self._any(tests) if "!=" in test.text or " or " in test.text else test
 
     def _new_rule(self) -> str | None:
         share = self.random.random()

@@ -24,7 +24,7 @@ class AverageReward(NamedTuple):
 def average_reward(mdp: MDP, effort: float = QUICK) -> AverageReward | None:
     """The best gain and the advantages, by value iteration and ignoring any time limit. None if that takes backing up
     more outcomes than `effort`."""
-    model = models.model_of(mdp)
+    model = models.model_of(mdp, None)
     values, q = models.blank_values(model)
     stride = models.passes_at_once(model)
     for _ in range(int(effort / (len(mdp.probability) * (stride + 3)))):
