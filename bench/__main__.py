@@ -9,10 +9,10 @@ from typing import Any
 
 import click
 
-_TIMINGS = ("peers", "targets", "surface", "signals", "large", "sweeps", "systems", "explain", "learners")
+_TIMINGS = ("peers", "searches", "targets", "surface", "signals", "large", "sweeps", "systems", "explain", "learners")
 _SEARCHES = ("rules", "transfer", "tasks", "minigrid_tasks", "judged", "auto", "methods")
 BENCHMARKS = (*_TIMINGS, *_SEARCHES, "coverage", "ceilings", "farming", "networks")
-_LIBRARIES = {"fastcritic", "numba", "numpy", "jax", "mushroom-rl", "mushroom_rl"}
+_LIBRARIES = {"fastcritic", "numba", "numpy", "jax", "optuna", "mushroom-rl", "mushroom_rl"}
 
 
 def hardware() -> dict[str, Any]:

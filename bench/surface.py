@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import joblib
+import numpy as np
 
 import fastcritic as fc
 from bench.large import sparse_world
@@ -24,6 +25,17 @@ def _sparse(n_states: int, n_actions: int) -> fc.FiniteDomain:
 
 def _evaluation(domain: fc.FiniteDomain, lifetimes: int, steps: int, agent: Any = None) -> Callable[[], int]:
     return lambda: fc.evaluate(domain, "naive", lifetimes=lifetimes, steps=steps, agent=agent).steps * lifetimes
+
+
+def _with_illegal(n_states: int, n_actions: int) -> fc.FiniteDomain:
+    transitions, fitness = sparse_world(n_states, n_actions)
+    state, action = np.divmod(np.arange(fitness.size), n_actions)
+    legal = np.flatnonzero((state + action) % 3)
+    return fc.from_arrays(transitions[legal], fitness.ravel()[legal], s_indices=state[legal], a_indices=action[legal])
+
+
+def _episodes(domain: fc.FiniteDomain, lifetimes: int) -> Callable[[], int]:
+    return lambda: int(fc.evaluate(domain, "naive", lifetimes=lifetimes)["naive"].steps.sum())
 
 
 def _search(domain: fc.FiniteDomain, budget: int, method: str, **options: Any) -> Callable[[], int]:
@@ -66,7 +78,9 @@ def _cases(shrink: int) -> Iterator[Case]:
     yield "dense fitness, with float64 tables", _evaluation(random_mdp(7, 150, 6), many, steps)
     maze = random_maze(7, steps=steps // 2)
     yield "a maze with episodes", _evaluation(maze, many, steps)
-    for method, options in METHODS.items():
+    yield "the same, for 200 episodes", _episodes(fc.domain(maze, episodes=max(1, 200 // shrink)), many)
+    yield "a third of the actions illegal", _evaluation(_with_illegal(150, 6), many, steps)
+    for method, options in {"rules": {}, **METHODS}.items():
         yield f"optimize, {method}", _search(maze, 400 if shrink > 1 else 6000, method, **options)
     yield "optimize, gradient with one lifetime a step", _search(maze, -(-100 // shrink), "gradient")
     lifetimes, steps = 2400 // shrink, fc.domain("boxes").steps
@@ -77,6 +91,7 @@ def _cases(shrink: int) -> Iterator[Case]:
     )
     search = "optimize", "boxes", "--method", "auto", "--budget", 2 * lifetimes, "--lifetimes", 60
     yield "shell: optimize", _shell((2 * lifetimes + 180) * steps, *search)
+    yield "shell: export", _shell(0, "export", "boxes", "--critic", "simple", "--out", "reward.py")
     yield "shell: solve", _shell(0, "solve", "boxes")
     yield "shell: explain", _shell(0, "explain", "boxes", "--critic", "simple")
 

@@ -100,3 +100,25 @@ def gradient(task: Task, batch: int, steps: int) -> Runner:
         return jax.grad(objective, has_aux=True)(jnp.asarray(levels, jnp.float32))
 
     return _compiled(task, batch, lifetime)
+
+
+def scorer(task: Task, population: int, lifetimes: int, steps: int, n_kinds: int) -> Callable[[Any, int], Any]:
+    """From rewards by (candidate, kind) and a seed to each candidate's mean fitness, on lifetimes that they share.
+    `task.reward` holds each outcome's kind. Each of JAX's devices, which stand for cores, takes some candidates."""
+    kind, each = task.reward.ravel().astype(np.int32), population // jax.device_count()
+    candidate, turn = np.divmod(np.arange(each * lifetimes, dtype=np.int32), lifetimes)
+
+    def scores(rewards: jax.Array, seed: jax.Array) -> jax.Array:
+        def lifetime(first_kind: jax.Array, environment: jax.Array, key: jax.Array) -> jax.Array:
+            def reward(outcome: jax.Array) -> jax.Array:
+                return _at(rewards.ravel(), first_kind + _at(kind, outcome))
+
+            return _lifetime(task, steps, 1, reward, environment, key)[1]
+
+        keys, environments = jax.random.bits(jax.random.key(seed), (lifetimes,)), seed * lifetimes + turn
+        fitness = jax.vmap(lifetime)(candidate * n_kinds, environments % len(task.reward), keys[turn])
+        return fitness.reshape(each, lifetimes).mean(axis=1)
+
+    shape = jax.device_count(), each, n_kinds
+    compiled = jax.pmap(scores, in_axes=(0, None)).lower(np.zeros(shape, np.float32), 0).compile()
+    return lambda rewards, seed: np.asarray(compiled(rewards.astype(np.float32).reshape(shape), seed)).ravel()

@@ -99,7 +99,7 @@ def slot_tables(
 
 
 class BufferPlan:
-    """`numbers` has a row for each cohort, and `tables` one entry for each domain."""
+    """`numbers` has a row for each configuration, and `tables` one entry for each domain."""
 
     def __init__(
         self, graph: CallGraph, domains: Sequence[FiniteDomain], tables: Sequence[SlotTables], numbers: Any, width: str
@@ -119,10 +119,10 @@ class BufferPlan:
             raise InputError("The tables of these signals would hold over 2**32 entries: use fewer channels.")
         return np.concatenate([*(part.ravel() for part in parts), np.zeros(LINE, parts[0].dtype)])
 
-    def buffers(self, cohort: NDArray[np.int64], n_lanes: int) -> Buffers:
-        """For lifetimes of these cohorts, with a blank memory."""
+    def buffers(self, configurations: NDArray[np.int64], n_lanes: int) -> Buffers:
+        """For lifetimes of these configurations, with a blank memory."""
         if n_lanes * self.lane_words >= 2**32:
             raise InputError(f"The signals or the learner would keep {self.lane_words:,} numbers, which is too many.")
         memory = aligned_zeros((n_lanes, self.lane_words), self.width)
         keys, senses = self._tables
-        return Buffers(keys, senses, self._numbers.take(cohort, axis=1), self._edges, memory)
+        return Buffers(keys, senses, self._numbers.take(configurations, axis=1), self._edges, memory)

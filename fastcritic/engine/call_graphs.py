@@ -179,10 +179,10 @@ def plan_learner(rule: LearningRule) -> tuple[CallGraph, tuple[str, ...]]:
     return CallGraph(calls, (), tuple(regions), keys, len(attributes), n_life, 0), tuple(attributes)
 
 
-def learner_numbers(agent: Agent) -> list[float]:
+def learner_numbers(agent: Agent) -> list[Any]:
     """The values of those of the agent's attributes that its equations take."""
     values: Mapping[str, Any] = {name: getattr(agent, name, None) for name in plan_learner(agent.rule)[1]}
     for name, value in values.items():
-        if not isinstance(value, numbers.Real):
+        if not isinstance(value, numbers.Real | np.ndarray):
             raise InputError(f"The rule of {agent.name} takes {name!r}, which should be a number of its agent.")
-    return [float(value) for value in values.values()]
+    return list(values.values())

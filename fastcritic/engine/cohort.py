@@ -15,7 +15,7 @@ from fastcritic._support.validation import MAX_STEPS
 from fastcritic.agents import PPO, Agent, AgentLike, Approximator, NetworkLearner, TileSarsa, resolve_agent
 from fastcritic.critics import Critic, RandomCritic
 from fastcritic.domains import POLICY_VALUE, AnyDomain, Domain, FeatureSet, FiniteDomain, Simulator, critic_rewards
-from fastcritic.engine.call_graphs import SignalPlan, plan_learner, plan_signals
+from fastcritic.engine.call_graphs import SignalPlan, plan_signals
 from fastcritic.kernels.codegen.digest import is_ours
 from fastcritic.kernels.random import scramble
 
@@ -29,7 +29,7 @@ class Cohort:
     """Lifetimes that differ only in their index, which with the seed picks the environment and every draw.
 
     For `simulate`, one cohort can stand for many *configurations*, each of which lives all the indices. Then `rewards`
-    has a row for each, and `varied` may give each its own seed, and its own value of the `variable_settings`.
+    has a row for each, and `varied` may give each its own "seed", "signals.NAME" and `variable_settings`.
     """
 
     domain: FiniteDomain
@@ -85,8 +85,13 @@ class Cohort:
     @property
     def varied_agent(self) -> Any:
         """The agent, with an array for each setting that is varied."""
-        settings = {name: values for name, values in self.varied.items() if name != "seed"}
+        settings = {name: values for name, values in self.varied.items() if name != "seed" and "." not in name}
         return self.agent.model_copy(update=settings) if settings else self.agent
+
+    @property
+    def signal_weights(self) -> list[Any]:
+        """In order, with an array for each that is varied."""
+        return [self.varied.get(f"signals.{name}", weight) for name, weight in self.signals.items()]
 
     def subset(self, chosen: NDArray[np.bool_]) -> "Cohort":
         """Some of its configurations."""
@@ -141,8 +146,8 @@ def variable_settings(agent: Agent) -> set[str]:
     that cannot be known."""
     if isinstance(agent, Approximator) or not is_ours(type(agent)):
         return set()
-    names = {"alpha", "tau", "epsilon", "initial_q", *(() if getattr(agent, "trace_decay", 0) else ["gamma"])}
-    return names.intersection(type(agent).model_fields).difference(plan_learner(agent.rule)[1])
+    names = {"alpha", "eta", "tau", "epsilon", "initial_q", *(() if getattr(agent, "trace_decay", 0) else ["gamma"])}
+    return names.intersection(type(agent).model_fields)
 
 
 def world_updates(domain: Domain, agent: Agent) -> int:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastcritic._support.errors import InputError
-from fastcritic.agents import Agent, Approximator, Decay, ends
+from fastcritic.agents import Approximator, Decay, ends
 from fastcritic.domains import EPISODE_RETURN, FiniteDomain
 from fastcritic.engine.buffers import BufferPlan, aligned_zeros, lane_length, slot_tables
 from fastcritic.engine.call_graphs import learner_numbers, plan_learner
@@ -47,12 +47,19 @@ def _schedule(rate: float | Decay, lifetime: int, as_inverse: bool = False) -> l
     return [start, end, code, per_step, mapped(start), mapped(end)]
 
 
-def _settings(agent: Agent, steps: int) -> list[float]:
+def _settings(cohort: Cohort, steps: int) -> list[Any]:
+    agent, is_guided = cohort.varied_agent, cohort.guide is not None
     if agent.temperature is None:
         exploration = _schedule(agent.exploration, steps)
     else:
         exploration = _schedule(agent.temperature, steps, as_inverse=True)
-    return [agent.gamma, agent.trace_rate, agent.initial_q, 0.0, *_schedule(agent.alpha, steps), *exploration]
+    return [agent.gamma, agent.trace_rate, agent.initial_q, is_guided, *_schedule(agent.alpha, steps), *exploration]
+
+
+def _signal_numbers(cohort: Cohort) -> list[Any]:
+    plan = cohort.plan
+    assert plan
+    return [plan.observations, *cohort.signal_weights, *plan.settings]
 
 
 def blank_records(tables: LearnerTables, **wanted: NDArray[Any]) -> Records:
@@ -107,8 +114,8 @@ class Pack:
         self.n_kinds, self.n_signals = max(cohort.rewards.shape[-1] for cohort in cohorts), len(first.signals)
         counts = [cohort.n_configurations for cohort in cohorts]
         self._owner = np.repeat(np.arange(len(cohorts)), counts)  # each configuration's cohort
-        places = zip(cohorts, firsts_of(counts).tolist(), counts, strict=True)
-        self._varied = [(cohort, slice(first, first + count)) for cohort, first, count in places if cohort.varied]
+        places = enumerate(zip(firsts_of(counts).tolist(), counts, strict=True))
+        self._varied = {at: slice(first, first + count) for at, (first, count) in places if cohorts[at].varied}
         self._number_lifetimes(firsts)
         self._read_learners()
 
@@ -119,8 +126,8 @@ class Pack:
         rank = np.arange(len(own)) - firsts_of(sizes)[own]
         self.position = np.array(firsts)[own] + rank
         seeds = np.array([(cohort.seed, cohort.indices.start) for cohort in self.cohorts], np.uint64)[self._owner]
-        for cohort, varied in self._varied:
-            seeds[varied, 0] = cohort.varied.get("seed", cohort.seed)
+        for at, varied in self._varied.items():
+            seeds[varied, 0] = self.cohorts[at].varied.get("seed", self.cohorts[at].seed)
         self._seeds = seeds[own].T.copy()
         self._seeds[1] += rank.astype(np.uint64)
         self._part = self.worlds.part_of_cohort[self._owner[own]]
@@ -131,29 +138,35 @@ class Pack:
             for name in ("_configuration", "position", "environment", "_seeds", "_part", "_link"):
                 setattr(self, name, getattr(self, name).take(order, axis=-1))
 
+    def _by_configuration(self, numbers_of: Callable[[Cohort], Sequence[Any]]) -> NDArray[np.float64]:
+        """(number, configuration), from each cohort's numbers. One that is varied is an array."""
+        rows = [numbers_of(cohort) for cohort in self.cohorts]
+        numbers = np.zeros((len(self.cohorts), len(rows[0])))
+        if plain := [at for at, cohort in enumerate(self.cohorts) if not cohort.varied]:
+            numbers[plain] = [rows[at] for at in plain]
+        numbers = numbers.T.take(self._owner, axis=1)
+        for at, own in self._varied.items():
+            for row, values in zip(numbers, rows[at], strict=True):
+                row[own] = values
+        return numbers
+
     def _read_learners(self) -> None:
         """Each configuration's settings, and the plans of the learner's and the signals' buffers."""
-        cohorts, agents = self.cohorts, {id(cohort.agent): cohort.agent for cohort in self.cohorts}
-        lifetime = self.lifespan.episodes or self.steps
-        rows = {key: _settings(agent, lifetime) for key, agent in agents.items()}
-        settings = np.array([rows[id(cohort.agent)] for cohort in cohorts]).T.take(self._owner, axis=1)
-        for cohort, varied in self._varied:
-            for row, values in zip(settings, _settings(cohort.varied_agent, lifetime), strict=True):
-                row[varied] = values
-        settings[layout.GUIDED] = np.array([cohort.guide is not None for cohort in cohorts])[self._owner]
+        cohorts, lifetime = self.cohorts, self.lifespan.episodes or self.steps
+        settings = self._by_configuration(lambda cohort: _settings(cohort, lifetime))
         self._settings, self._initial_q = settings.astype(self.width), settings[layout.INITIAL_Q]
         self._depths = np.array([cohort.agent.trace_depth for cohort in cohorts])[self._owner]
-        self.updates = max(agent.updates for agent in agents.values())
+        self.updates = max(cohort.agent.updates for cohort in cohorts)
 
         self._learner, plan = plan_learner(cohorts[0].agent.rule)[0], cohorts[0].plan
         self._learner_plan = self._signal_plan = None
         if self._learner.needs_buffers:
-            own = {key: learner_numbers(agent) for key, agent in agents.items()}
-            self._learner_plan = self._buffer_plan(self._learner, (), [own[id(cohort.agent)] for cohort in cohorts])
+            numbers = self._by_configuration(lambda cohort: learner_numbers(cohort.varied_agent))
+            self._learner_plan = self._buffer_plan(self._learner, (), numbers.T)
         if plan:
-            plans = ((each.plan or plan, each.signals.values()) for each in cohorts)
-            numbers = [(each.observations, *weights, *each.settings) for each, weights in plans]
-            self._signal_plan = self._buffer_plan(plan.graph, plan.selections, numbers)
+            self._signal_plan = self._buffer_plan(
+                plan.graph, plan.selections, self._by_configuration(_signal_numbers).T
+            )
         self.buffer_words = sum(each.lane_words for each in (self._learner_plan, self._signal_plan) if each)
 
     def _buffer_plan(self, graph: CallGraph, selections: tuple[tuple[str, ...], ...], numbers: Any) -> BufferPlan:
@@ -216,7 +229,7 @@ class Pack:
     def buffers(self, span: range, n_lanes: int) -> tuple[Buffers | None, Buffers | None]:
         """The learner's and the signals'."""
         learners, signals = (
-            each.buffers(self._owner[self._configuration[_padded(span, n_lanes)]], n_lanes) if each else None
+            each.buffers(self._configuration[_padded(span, n_lanes)], n_lanes) if each else None
             for each in (self._learner_plan, self._signal_plan)
         )
         return learners, signals

@@ -66,6 +66,6 @@ def _signals_need_float64(cohort: Cohort) -> bool:
     )
 
 
-def _signals_bound(cohort: Cohort) -> float:
+def _signals_bound(cohort: Cohort) -> Any:
     sizes = cohort.plan.sizes if cohort.plan else ()
-    return sum(abs(weight) * (size or 0.0) for weight, size in zip(cohort.signals.values(), sizes, strict=True))
+    return sum(abs(weight) * (size or 0.0) for weight, size in zip(cohort.signal_weights, sizes, strict=True))

@@ -13,6 +13,7 @@ from click.testing import CliRunner
 import fastcritic as fc
 from fastcritic.cli import main
 from fastcritic.cli.optimize import _bounds
+from fastcritic.cli.options import learner_settings
 
 PLAIN = ["optimize", "hunger-thirst", "--lifetimes", "24", "--quiet"]
 SHORT = [*PLAIN, "--steps", "2e3"]
@@ -62,6 +63,14 @@ def test_a_mistake_gets_one_message_and_makes_no_folder(options, message, tmp_pa
 def test_a_refused_run_leaves_its_folder_free(refused, tmp_path):
     assert CliRunner().invoke(main, [*refused, "hunger-thirst", "--out", str(tmp_path)]).exit_code == 2
     assert not list(tmp_path.iterdir())
+
+
+def test_a_learner_is_written_one_way_in_every_command():
+    wanted = {"name": "ppo", "net_arch": "32,32", "learning_rate": "0.1:0.01"}
+    assert learner_settings("ppo:net_arch=32,32,learning-rate=0.1:0.01", "--agent") == wanted
+    command = "evaluate hunger-thirst --critic simple --steps 50 --lifetimes 12 --agent"
+    assert "alpha 0.25" in CliRunner().invoke(main, f"{command} expected-sarsa:alpha=0.25").stdout
+    assert "as in sarsa:alpha=0.5" in CliRunner().invoke(main, f"{command} sarsa,alpha=0.25").stderr
 
 
 def test_a_bound_may_have_an_open_end():

@@ -122,3 +122,7 @@ def test_slip_makes_every_journey_longer_by_as_much():
 def test_a_bad_name_or_parameter_is_refused(name, parameters, message):
     with pytest.raises(InputError, match=message):
         load_domain(name, **parameters)
+
+
+def test_a_common_parameter_may_be_spelt_with_a_space():
+    assert load_domain("three-rooms", **{"time limit": 500}).environments[0].time_limit == 500

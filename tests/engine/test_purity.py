@@ -8,7 +8,8 @@ from numpy.testing import assert_array_equal, assert_equal
 from scipy.stats import chisquare
 
 from fastcritic.agents import Decay, ExpectedSarsa, QLearning
-from fastcritic.engine import BackwardOptions, Recording, deal_environments, differentiate, gradient, lanes, simulate
+from fastcritic.engine import BackwardOptions, Recording, differentiate, gradient, lanes, simulate
+from fastcritic.engine.cohort import deal_environments
 from tests.twins.examples import EVERYTHING, TRAITS, random_cohort
 
 pytestmark = pytest.mark.usefixtures("use_lanes")

@@ -169,3 +169,15 @@ warnings.simplefilter("always", ResourceWarning)
 run_tasks([lambda progress: progress(1)] * 2, 2)
 """
     assert subprocess.check_output([sys.executable, "-c", code], stderr=subprocess.STDOUT) == b""
+
+
+def test_a_cohort_of_configurations_gives_what_a_cohort_for_each_does():
+    cohort, alphas, sizes = random_cohort(0, AGENT), np.array([0.5, 1e-5, 0.2]), np.array([1.0, 2.0, -3.0])
+    several = dataclasses.replace(cohort, rewards=sizes[:, None] * cohort.rewards, varied={"alpha": alphas})
+    apart = [
+        dataclasses.replace(cohort, rewards=size * cohort.rewards, agent=cohort.agent.replace(alpha=alpha))
+        for size, alpha in zip(sizes, alphas.tolist(), strict=True)
+    ]
+    assert len({packed.precision for packed in pack([several])}) == 2
+    found, wanted = (simulate([cohort, *each], Recording(q=True)) for each in ([several], apart))
+    assert_array_equal(found.q, wanted.q)

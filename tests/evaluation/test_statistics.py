@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from fastcritic.engine import deal_environments
+from fastcritic.engine.cohort import deal_environments
 from fastcritic.evaluation.statistics import estimate, estimate_rows, estimates, sample_sizes
 
 TRIALS = 1000  # so that a coverage of 95% is measured to about 0.7%

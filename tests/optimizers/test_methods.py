@@ -42,7 +42,7 @@ def test_the_score_is_from_lifetimes_that_the_search_never_saw(method, monkeypat
 
     monkeypatch.setattr(search_module.Search, "run_batch", spy)
     result = run(method)
-    assert abs(sum(len(each.indices) * each.steps for each in seen) / SMALL["steps"] - result.lifetimes_used) < 1
+    assert abs(sum(each.size * each.steps for each in seen) / SMALL["steps"] - result.lifetimes_used) < 1
     assert min(each.indices.start for each in seen) >= SMALL["lifetimes"]
     again = fc.evaluate("hunger-thirst", result.critic, lifetimes=48, steps=SMALL["steps"])
     assert again["critic"].estimate == result.score

@@ -11,7 +11,7 @@ from fastcritic.cli import main
 from fastcritic.domains.finite import solvers
 from fastcritic.optimizers.rules import safety
 from fastcritic.optimizers.rules.terms import Terms
-from fastcritic.optimizers.rules.trials import Trials
+from fastcritic.optimizers.rules.trials import OWN, Scores, Trials
 from fastcritic.optimizers.search import Search
 from fastcritic.optimizers.space import Constraints
 
@@ -80,3 +80,12 @@ def test_what_only_a_search_over_features_can_do_is_refused_with_rules():
         fc.optimize(coin_world(), terms=3, features="state")
     with pytest.raises(fc.InputError, match="serves one learner"):
         fc.optimize(coin_world(), method="cma", agent=["sarsa", "q-learning"])
+
+
+def test_a_loss_counts_against_a_reward_only_in_a_whole_round_of_environments():
+    search = Search("hunger-thirst", None, "sarsa", None, Constraints())
+    search.budget = 100
+    trials = Trials(search, Terms(search.domain, {}, None))
+    trials.own = np.array([100.0])
+    part, whole = (trials.merit(Scores([np.full((1, size), 90.0)]), [OWN])[0] for size in (11, 12))
+    assert (part, whole) == (90, 90 - 10 * 10)

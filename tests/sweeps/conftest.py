@@ -56,7 +56,7 @@ def run(tmp_path):
 
     def run(out="out", **changes):
         spec = {"domain": "hunger-thirst", "critic": "singh", "steps": 30_000, "lifetimes": 3, "initial_q": 0.0}
-        taken = {key for section in ("grid", "random", "sobol") for key in _keys(changes.get(section, {}))}
+        taken = {key for section in ("grid", "paired", "random", "sobol") for key in _keys(changes.get(section, {}))}
         spec = {key: value for key, value in (spec | changes).items() if key not in taken and value is not None}
         return fc.sweep(spec, tmp_path / out)
 

@@ -36,16 +36,35 @@ def test_critics_learners_lengths_and_seeds(run, small_batches):
             np.testing.assert_array_equal(rows[name], getattr(wanted, name))
 
 
-@pytest.mark.parametrize("agent", ["expected-sarsa", "q-learning"])
-def test_cells_that_run_as_one_cohort_keep_their_own_settings_and_precision(run, agent):
-    critic = fc.load_critic(fc.domain("hunger-thirst"), "singh")
-    critic = critic.replace(initial_q=np.full(fc.domain("hunger-thirst").q_shape, 0.01).tolist())
-    grid = {"alpha": [0.9, 1e-3], "gamma": [0.5, 0.999], "initial_q": [0, 0.3], "seed": [1, 2]}
-    grid |= {"weights.fed quenched": [1, 300]}
-    for (alpha, gamma, first, seed, weight), rows in cells_of(run(critic=critic, agent=agent, grid=grid), *grid):
-        own = critic.replace(weights=critic.weights | {"fed quenched": weight})
-        learner = {"name": agent, "alpha": alpha, "gamma": gamma, "initial_q": first}
-        np.testing.assert_array_equal(rows["fitness"], evaluated(own, agent=learner, seed=int(seed)).fitness)
+@pytest.mark.parametrize(
+    ("agent", "own"), [("expected-sarsa", "tau"), ("q-learning", "epsilon"), ("actor-critic", "eta")]
+)
+def test_cells_that_run_as_one_cohort_keep_their_own_settings_and_precision(run, agent, own):
+    domain = fc.domain("hunger-thirst")
+    critic = fc.load_critic(domain, "singh").replace(initial_q=np.full(domain.q_shape, 0.01).tolist())
+    settings = {
+        "alpha": [0.9, 0.8, 0.7],
+        "gamma": [0.9, 0.9999, 0.95],
+        "initial_q": [0, 0.3, 0.1],
+        own: [0.1, 0.2, 0.05],
+    }
+    done = run(critic=critic, agent=agent, paired=settings, grid={"seed": [1, 2], "weights.fed quenched": [1, 300]})
+    for (seed, weight, *values), rows in cells_of(done, "seed", "weights.fed quenched", *settings):
+        varied = critic.replace(weights=critic.weights | {"fed quenched": weight})
+        learner = {"name": agent, **dict(zip(settings, values, strict=True))}
+        np.testing.assert_array_equal(rows["fitness"], evaluated(varied, agent=learner, seed=int(seed)).fitness)
+
+
+def test_cells_that_run_as_one_cohort_keep_their_own_weight_of_a_signal(run):
+    for (weight,), rows in cells_of(run(alpha=0.9, grid={"signals.count": [0, 0.05, 0.5]}), "signals.count"):
+        critic = fc.load_critic(fc.domain("hunger-thirst"), "singh").replace(signals={"count": weight})
+        np.testing.assert_array_equal(rows["fitness"], evaluated(critic, agent={"alpha": 0.9}).fitness)
+
+
+def test_a_sweep_of_searches_has_the_default_method_of_optimize(run):
+    done = run(critic=None, alpha=0.9, steps=500, grid={"budget": [40]})
+    [path] = done.folder.glob("cells/*/critic.json")
+    assert fc.Critic.load(path).features == "rules"
 
 
 def test_a_value_that_suits_only_another_learner_fails_its_own_cells(run):

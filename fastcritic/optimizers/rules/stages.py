@@ -12,7 +12,7 @@ from fastcritic.optimizers.rules.terms import FITNESS, Reward
 from fastcritic.optimizers.rules.trials import OWN, Trials
 from fastcritic.optimizers.rules.variation import Variation
 
-_GENERATIONS, _FEWEST_GENERATIONS = 60, 4  # for a whole budget, and for a stage
+_GENERATIONS, _FEWEST_GENERATIONS = 90, 4  # for a whole budget, and for a stage
 _GENERATION = 400, 2_500  # lifetimes in one
 _RAMP = 3  # how many times as large the last generation of a stage is as its first, since the gains get finer
 _CHECKED_EVERY = 4  # generations

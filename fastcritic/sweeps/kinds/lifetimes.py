@@ -125,7 +125,7 @@ class LifetimeTemplate(CellTemplate):
         if not (self._settings and isinstance(self.domain, FiniteDomain) and isinstance(self.critic, Critic)):
             return set()
         settings = self._settings - {"gamma"} if "trace_decay" in overrides else self._settings
-        return {name for name in overrides if name in settings or name == "seed" or name.startswith("weights.")}
+        return {name for name in overrides if name in settings or name == "seed" or "." in name}
 
     def cohorts(self, chunks: Sequence[Chunk]) -> Iterator[Cohort]:
         """The cohorts of chunks that differ at most in what is `variable`."""
@@ -147,7 +147,7 @@ class LifetimeTemplate(CellTemplate):
         for end in (np.min, np.max):  # the spec's check asks only that a value suits some learner
             self.agent_at(chunks[0].overrides | {name: end(values).item() for name, values in varied.items()})
         rewards = np.broadcast_to(cohort.rewards, (len(chunks), len(cohort.rewards)))
-        if weights := [name for name in names if "." in name]:
+        if weights := [name for name in names if name.startswith("weights.")]:
             vectors = np.tile(critic.vector(features.names), (len(chunks), 1))
             for name in weights:
                 vectors[:, features.names.index(name.partition(".")[2])] = varied.pop(name)
