@@ -30,7 +30,8 @@ def _case(grid: str, cells: int, lifetimes: int, steps: int) -> dict[str, Any]:
         peak = peak_bytes()
         disk = sum(path.stat().st_size for path in out.rglob("*.parquet"))
     alike = min(total, 30_000)  # the engine at its best: one critic and one learner
-    engine = fc.evaluate("hunger-thirst", "singh", lifetimes=alike, steps=steps, curve_points=0).seconds / alike
+    reports = (fc.evaluate("hunger-thirst", "singh", lifetimes=alike, steps=steps, curve_points=0) for _ in range(3))
+    engine = min(report.seconds for report in reports) / alike
     return {
         "grid": grid,
         "cells": side**2,

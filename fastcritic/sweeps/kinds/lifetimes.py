@@ -125,29 +125,29 @@ class LifetimeTemplate(CellTemplate):
         if not (self._settings and isinstance(self.domain, FiniteDomain) and isinstance(self.critic, Critic)):
             return set()
         settings = self._settings - {"gamma"} if "trace_decay" in overrides else self._settings
-        return {name for name in overrides if name in settings or name == "seed" or "." in name}
+        names = (name for name, value in overrides.items() if not isinstance(value, Decay))
+        return {name for name in names if name in settings or name == "seed" or "." in name}
 
     def cohorts(self, chunks: Sequence[Chunk]) -> Iterator[Cohort]:
         """The cohorts of chunks that differ at most in what is `variable`."""
-        first = chunks[0].overrides
-        names = [name for name in self.variable(first) if not isinstance(first[name], Decay)] if chunks[1:] else []
-        for chunk in chunks[:1] if names else chunks:
+        names = self.variable(chunks[0].overrides) if chunks[1:] else ()
+        columns = {name: [chunk.overrides[name] for chunk in chunks] for name in names}
+        if any(Decay in set(map(type, values)) for values in columns.values()):
+            columns = {}
+        for chunk in chunks[:1] if columns else chunks:
             critic, agent = self.critic_at(chunk.overrides), self.agent_at(chunk.overrides)
             for cohort in cohorts_of(self.domain, critic, agent, *self._extent(chunk)):
-                yield self._varied(cohort, chunks, names) if names else cohort
+                yield self._varied(cohort, chunks, columns) if columns else cohort
 
-    def _varied(self, cohort: Cohort, chunks: Sequence[Chunk], names: Sequence[str]) -> Cohort:
+    def _varied(self, cohort: Cohort, chunks: Sequence[Chunk], columns: Mapping[str, list[Any]]) -> Cohort:
         """The first chunk's cohort, with a configuration for each chunk."""
         critic, features = self.critic_at(chunks[0].overrides), cohort.features
         assert isinstance(critic, Critic)
-        varied = {
-            name: np.array([chunk.overrides[name] for chunk in chunks], np.uint64 if name == "seed" else float)
-            for name in names
-        }
+        varied = {name: np.array(values, np.uint64 if name == "seed" else float) for name, values in columns.items()}
         for end in (np.min, np.max):  # the spec's check asks only that a value suits some learner
             self.agent_at(chunks[0].overrides | {name: end(values).item() for name, values in varied.items()})
         rewards = np.broadcast_to(cohort.rewards, (len(chunks), len(cohort.rewards)))
-        if weights := [name for name in names if name.startswith("weights.")]:
+        if weights := [name for name in columns if name.startswith("weights.")]:
             vectors = np.tile(critic.vector(features.names), (len(chunks), 1))
             for name in weights:
                 vectors[:, features.names.index(name.partition(".")[2])] = varied.pop(name)
@@ -157,13 +157,11 @@ class LifetimeTemplate(CellTemplate):
 
 def _alike(chunks: Sequence[Chunk]) -> list[list[int]]:
     """The places of the chunks, in groups that may be one cohort."""
-    groups, variables = defaultdict(list), {}
+    groups, shared = defaultdict(list), {}
     for at, (template, overrides, indices, _) in enumerate(chunks):
-        if template not in variables:
-            variables[template] = template.variable(overrides)
-        variable = variables[template]
-        shared = [value if name not in variable or type(value) is Decay else None for name, value in overrides.items()]
-        groups[template, indices, *shared].append(at)
+        if template not in shared:
+            shared[template] = list(overrides.keys() - template.variable(overrides))
+        groups[template, indices, *map(overrides.get, shared[template])].append(at)
     return list(groups.values())
 
 
