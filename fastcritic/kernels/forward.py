@@ -72,24 +72,24 @@ def _observe(variant: Variant) -> Phase:
         lanes: LaneState,
         learner: LearnerState,
         signals: SignalState,
-        n_groups: int,
+        groups: range,
         now: int,
         any_truncated: bool,
     ) -> None:
-        for at in range(n_groups):
+        for at in groups:
             learner.prepared[at] = learning.read_values(prepare, lanes.ahead_words[at], learner, at, config)
             if has_signals:
                 pair, slot = lane_state.last_pair(lanes, at, config), lanes.arrivals[at].slot
                 locate(signals.buffers, signals.local[at], signals.fetched[at], pair, slot)
-        for at in range(n_groups):
+        for at in groups:
             if has_signals:
                 fetch(signals.buffers, signals.fetched[at], lanes.arrivals[at].slot)
             learning.appraise_next(appraise, lanes, learner, at, config)
         if any_truncated:
-            for at in range(n_groups):
+            for at in groups:
                 learning.appraise_new_start(prepare, appraise, lanes, learner, at, config)
         if has_signals:
-            for at in range(n_groups):
+            for at in groups:
                 _, fitness = payoff(payoffs, lanes.arrivals[at].payoff)
                 number = full(learner.rates[at].alpha, now + 1)
                 step = number, lanes.choices[at].action, fitness, lanes.ends[at].terminated
@@ -105,11 +105,13 @@ def _learn(variant: Variant) -> Phase:
     n_tables = config.n_tables
 
     @inline
-    def learn(loop: Loop, lanes: LaneState, learner: LearnerState, signals: SignalState, now: int) -> None:
+    def learn(
+        loop: Loop, lanes: LaneState, learner: LearnerState, signals: SignalState, groups: range, now: int
+    ) -> None:
         world, lives, tables, records, n_groups = loop.world, loop.lives, loop.tables, loop.records, loop.n_groups
         real, nth_step = convert(loop.first.lane, learner.table), now - loop.span.step
         cell = CellUpdate(new_row(real, n_tables), new_row(real, n_tables))
-        for at in range(n_groups):
+        for at in groups:
             group, entry = nth_group(loop.first, at), nth_step * n_groups + at
             paid, fitness = payoff(world.payoffs, lanes.arrivals[at].payoff)
             reward = convert(paid, real)
@@ -132,11 +134,32 @@ def _learn(variant: Variant) -> Phase:
     return learn
 
 
+def _act(variant: Variant) -> Phase:
+    """Find the policy in s', and take the next action."""
+    config, decide = _static_config(variant), generate_learner(variant.learner).decide
+    masked, prefetches = variant.masked, variant.prefetches
+
+    @inline
+    def act(loop: Loop, lanes: LaneState, learner: LearnerState, groups: range, now: int) -> None:
+        for at in groups:
+            learning.decide_policy(decide, lanes, learner, at, now, config)
+            if masked:
+                first_cell = layout.read(loop.lives.links, layout.LEGAL, nth_group(loop.first, at)) + lanes.rows[at]
+                learning.mask_policy(loop.world.legal, first_cell, learner, at)
+        for at in groups:
+            action, bits = learning.choose_action(lanes, learner, at)
+            acting.take_action(loop.world.columns, lanes, at, action, bits, config)
+            if prefetches:
+                prefetch(loop.world.columns, lanes.draws[at].first_word)
+
+    return act
+
+
 def _live(variant: Variant) -> Phase:
     """Take steps until the last of `span.stops`, or until no lifetime is left. This is the whole of a step."""
-    config, decide = _static_config(variant), generate_learner(variant.learner).decide
-    observe, learn, sums_returns, masked = _observe(variant), _learn(variant), variant.sums_returns, variant.masked
-    prefetches, last_word = variant.prefetches, variant.n_actions * config.n_tables - 1
+    config, observe, learn, act = _static_config(variant), _observe(variant), _learn(variant), _act(variant)
+    sums_returns, prefetches = variant.sums_returns, variant.prefetches
+    last_word = variant.n_actions * config.n_tables - 1
 
     @spliced
     def live(loop: Loop, lanes: LaneState, learner: LearnerState, signals: SignalState) -> None:
@@ -158,18 +181,13 @@ def _live(variant: Variant) -> Phase:
                     any_ended, any_truncated = acting.end_episodes(
                         world, lives, first, n_groups, lanes, now + 1, any_ended, config
                     )
-                observe(world.payoffs, lanes, learner, signals, n_groups, now, any_truncated)
-                learn(loop, lanes, learner, signals, now)
-                for at in range(n_groups):
-                    learning.decide_policy(decide, lanes, learner, at, now, config)
-                    if masked:
-                        first_cell = layout.read(lives.links, layout.LEGAL, nth_group(first, at)) + lanes.rows[at]
-                        learning.mask_policy(world.legal, first_cell, learner, at)
-                for at in range(n_groups):
-                    action, bits = learning.choose_action(lanes, learner, at)
-                    acting.take_action(world.columns, lanes, at, action, bits, config)
-                    if prefetches:
-                        prefetch(world.columns, lanes.draws[at].first_word)
+                # Where steps wait on memory, each group goes on alone, so that its next read overlaps the others' work.
+                together = 1 if prefetches else n_groups
+                for turn in range(n_groups if prefetches else 1):
+                    groups = range(turn, turn + together)
+                    observe(world.payoffs, lanes, learner, signals, groups, now, any_truncated)
+                    learn(loop, lanes, learner, signals, groups, now)
+                    act(loop, lanes, learner, groups, now)
                 now += 1
                 if sums_returns and any_ended:
                     any_alive = sum_returns(world.lifespan, lives, loop.records, first, n_groups, lanes, now)

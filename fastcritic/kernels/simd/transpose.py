@@ -10,7 +10,6 @@ from llvmlite import ir
 from fastcritic.kernels.simd.types import INT32, shuffle
 
 PIECE_BYTES = 16
-_LOW_LANES = (0, 1, 4, 5)  # those in the lower half of a block
 
 
 def _join(builder: Any, parts: list[Any]) -> Any:
@@ -46,7 +45,12 @@ def _pick_across(builder: Any, vectors: list[Any], count: int) -> list[Any]:
 
 def _are_half_pieces(vector: Any, width: int, n_lanes: int) -> bool:
     """Pairs of 4-byte entries, so that a block holds two lanes' pieces."""
-    return width == 2 and n_lanes == 8 and vector.type.element in (ir.FloatType(), INT32)
+    return width == 2 and n_lanes >= 8 and vector.type.element in (ir.FloatType(), INT32)
+
+
+def _low_lanes(count: int) -> list[int]:
+    """Those in the lower half of a block."""
+    return [lane for lane in range(count) if lane % 4 < 2]
 
 
 def pieces_to_columns(builder: Any, pieces: list[Any]) -> list[Any]:
@@ -55,8 +59,10 @@ def pieces_to_columns(builder: Any, pieces: list[Any]) -> list[Any]:
     if len(pieces) < width:
         return _pick_across(builder, pieces, width)
     if _are_half_pieces(pieces[0], width, len(pieces)):
-        low, high = (_join(builder, [pieces[first + k] for k in _LOW_LANES]) for first in (0, 2))
-        return [shuffle(builder, low, high, (k + at for at in (0, 2, 8, 10, 4, 6, 12, 14))) for k in range(2)]
+        count = len(pieces)
+        low, high = (_join(builder, [pieces[first + k] for k in _low_lanes(count)]) for first in (0, 2))
+        firsts = [block + half + at for block in range(0, count, 4) for half in (0, count) for at in (0, 2)]
+        return [shuffle(builder, low, high, (k + at for at in firsts)) for k in range(2)]
     return _transpose_blocks(builder, [_join(builder, pieces[k::width]) for k in range(width)])
 
 
@@ -68,10 +74,10 @@ def columns_to_pieces(builder: Any, columns: list[Any]) -> list[Any]:
         return _pick_across(builder, columns, count)
     if _are_half_pieces(columns[0], width, count):
         low, high = (
-            shuffle(builder, columns[0], columns[1], (first + k + side for k in _LOW_LANES for side in (0, 8)))
+            shuffle(builder, columns[0], columns[1], (first + k + side for k in _low_lanes(count) for side in (0, count)))
             for first in (0, 2)
         )
-        places = [(half, at) for block in (0, 4) for half in (low, high) for at in (block, block + 2)]
+        places = [(half, at) for block in range(0, count, 4) for half in (low, high) for at in (block, block + 2)]
         return [shuffle(builder, half, half, (at, at + 1)) for half, at in places]
     vectors = _transpose_blocks(builder, columns)
     blocks = range(0, count, width)
