@@ -4,13 +4,16 @@ import os
 import tempfile
 from collections.abc import Callable
 from typing import Any
+from unittest import mock
 
 import joblib
+import numpy as np
 
 import fastcritic as fc
 from bench.peers import numba_loop
 from bench.peers.tables import task_of
 from bench.timing import command, kernel_seconds, median_seconds, seconds_of
+from fastcritic.kernels.simd import width
 
 _DOMAIN, _CRITIC = "hunger-thirst", "simple"
 
@@ -19,6 +22,11 @@ def _kernel_share(work: Callable[[], object]) -> float:
     with kernel_seconds() as calls:
         seconds = seconds_of(work)
     return sum(calls) / seconds / joblib.cpu_count()
+
+
+def _in_groups_of_8(work: Callable[[], object]) -> Callable[[], object]:
+    """As on a processor without AVX-512."""
+    return mock.patch.object(width, "group_width", return_value=8)(work)
 
 
 def run(quick: bool = False) -> list[dict[str, Any]]:
@@ -40,10 +48,8 @@ def run(quick: bool = False) -> list[dict[str, Any]]:
     textbook = numba_loop.forward(task_of(_DOMAIN, _CRITIC), 12, steps)
     objective = fc.Objective(_DOMAIN, start=_CRITIC, lifetimes=many // 4, steps=steps, jobs=1)
     works = [lambda: textbook(0), live(many, 1), live(many, 2), one_by_one, lambda: objective.gradient(objective.start)]
-    times = median_seconds(*works, repeats=repeats)
-    loop, one_core, two_cores, alone, gradient = (
-        n / t for n, t in zip((12, many, many, 12, many // 4), times, strict=True)
-    )
+    times = median_seconds(*works, _in_groups_of_8(live(many, 1)), repeats=repeats)
+    loop, one_core, two_cores, alone, gradient, narrow = np.divide((12, many, many, 12, many // 4, many), times)
     evaluation = "evaluate", _DOMAIN, "--critic", _CRITIC, "--lifetimes", 30, "--steps", steps
     warm, helped, shell = median_seconds(live(30, None), command("--help"), command(*evaluation), repeats=repeats)
     with tempfile.TemporaryDirectory() as cache:
@@ -54,6 +60,7 @@ def run(quick: bool = False) -> list[dict[str, Any]]:
     sweeping = _kernel_share(lambda: sweep(8 if quick else 100))
     measures = {
         "forward on one core, over the textbook loop": one_core / loop,
+        "forward, over the same in groups of 8 lanes": one_core / narrow,
         "forward plus gradient, over the textbook loop's forward": gradient / loop,
         "forward plus gradient, over our own forward": gradient / one_core,
         "one lifetime alone, over the textbook loop": alone / loop,

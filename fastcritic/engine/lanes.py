@@ -34,7 +34,7 @@ def choose_lanes(pack: Pack, workers: int, is_alone: bool) -> int:
     """The count that would finish the pack soonest. A single lane has a loop of its own, which takes seconds to
     compile: that is not spent on the few lifetimes that a larger request leaves over."""
     waits_on_memory = pack.precision.policy == "float32" and pack.table_bytes(1) >= _FAR_BYTES
-    sure_gain = pack.most_lanes if waits_on_memory else 32
+    sure_gain = pack.most_lanes if waits_on_memory else 4 * pack.group
     if pack.updates > 1:  # replays run a group at a time, so more groups overlap nothing
         sure_gain = pack.group
 

@@ -47,9 +47,9 @@ def blank_tapes(pack: Pack, n_lanes: int, steps: int) -> Tapes:
     width = pack.variant(n_lanes).n_lanes
     entries = steps * n_lanes // width
     return {
-        "tape": np.empty((entries, _tape_words(pack), width), np.uint32),
-        "tape_values": np.empty((entries, pack.depth, 2, width), pack.width),
-        "tape_signals": np.empty((entries, pack.n_signals, width), pack.width),
+        "tape": aligned_zeros((entries, _tape_words(pack), width), np.uint32),
+        "tape_values": aligned_zeros((entries, pack.depth, 2, width), pack.width),
+        "tape_signals": aligned_zeros((entries, pack.n_signals, width), pack.width),
     }
 
 

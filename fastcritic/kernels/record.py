@@ -48,8 +48,8 @@ def tape_value(tape_values: Array, entry: int, age: int, which: int) -> int:
 def prefetch_tape(records: Records, entry: int, direction: int) -> None:
     """A tape outgrows the cache, and no processor foresees a sweep that takes steps backwards but groups forwards."""
     soon = entry + direction * _ENTRIES_AHEAD
-    prefetch(records.tape, tape_word(records.tape, soon, layout.TAPE_AHEAD))
-    prefetch(records.tape, tape_word(records.tape, soon, layout.TAPE_CELLS))
+    for word in range(layout.TAPE_CELLS + 1):
+        prefetch(records.tape, tape_word(records.tape, soon, word))
     for which in range(2):
         prefetch(records.tape_values, tape_value(records.tape_values, soon, 0, which))
 

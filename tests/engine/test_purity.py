@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal, assert_equal
 from scipy.stats import chisquare
 
 from fastcritic.agents import Decay, ExpectedSarsa, QLearning
-from fastcritic.engine import BackwardOptions, Recording, differentiate, gradient, lanes, simulate
+from fastcritic.engine import BackwardOptions, Recording, differentiate, gradient, lanes, packing, simulate
 from fastcritic.engine.cohort import deal_environments
 from tests.twins.examples import EVERYTHING, TRAITS, random_cohort
 
@@ -41,6 +41,15 @@ def test_any_number_of_lanes_in_groups_of_any_width(use_lanes, n_lanes, group):
     expected = entries(simulate(cohorts, EVERYTHING)), entries(differentiate(cohorts))
     use_lanes(n_lanes, group)
     assert_equal((entries(simulate(cohorts, EVERYTHING)), entries(differentiate(cohorts))), expected)
+
+
+def test_the_order_of_phases_that_a_large_world_gets(use_lanes, monkeypatch):
+    cohorts = busy_cohorts(SINGLE, SCHEDULED, lifetimes=21)
+    expected = entries(simulate(cohorts, EVERYTHING))
+    use_lanes(24)
+    monkeypatch.setattr(packing, "_CACHED_CELLS", 0)
+    assert packing.pack(cohorts)[0].variant(24).prefetches
+    assert_equal(entries(simulate(cohorts, EVERYTHING)), expected)
 
 
 @pytest.mark.parametrize("form", ["exact", "corrected", "literal"])

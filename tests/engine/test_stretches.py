@@ -28,6 +28,7 @@ def test_balanced_parts_count_alike():
     assert_array_equal(out.profile, differentiate([cohort], BackwardOptions(profile_points=7)).profile)
 
 
+@pytest.mark.usefixtures("use_lanes")
 @pytest.mark.parametrize("form", ["exact", "literal"])
 def test_recomputing_the_tape_changes_no_balanced_sweep(monkeypatch, form):
     cohorts, options = [random_cohort(2, AGENT, steps=500)], BackwardOptions(balance=7, form=form, last_steps=400)

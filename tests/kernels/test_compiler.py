@@ -194,9 +194,10 @@ def test_other_processes_get_the_same_lifetimes_from_the_cache_and_with_the_jit_
     lifetimes, gradients = sample_results()
     script = """
 import pickle, sys
-from fastcritic.engine import gradient, lanes
+from fastcritic.engine import lanes
+from fastcritic.kernels.simd import width
 from tests.kernels.test_compiler import sample_results
-lanes.lane_counts = lambda pack: [pack.group]
+width.group_width, lanes.lane_counts = lambda: 8, lambda pack: [8]
 pickle.dump(sample_results(), sys.stdout.buffer)
 """
     cache = {name: value for name, value in os.environ.items() if name == "NUMBA_CACHE_DIR"}

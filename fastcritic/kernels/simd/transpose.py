@@ -73,10 +73,8 @@ def columns_to_pieces(builder: Any, columns: list[Any]) -> list[Any]:
     if count < width:
         return _pick_across(builder, columns, count)
     if _are_half_pieces(columns[0], width, count):
-        low, high = (
-            shuffle(builder, columns[0], columns[1], (first + k + side for k in _low_lanes(count) for side in (0, count)))
-            for first in (0, 2)
-        )
+        order = [lane + side for lane in _low_lanes(count) for side in (0, count)]
+        low, high = (shuffle(builder, columns[0], columns[1], (first + at for at in order)) for first in (0, 2))
         places = [(half, at) for block in range(0, count, 4) for half in (low, high) for at in (block, block + 2)]
         return [shuffle(builder, half, half, (at, at + 1)) for half, at in places]
     vectors = _transpose_blocks(builder, columns)
