@@ -20,8 +20,8 @@ def run(quick: bool = False) -> list[dict[str, Any]]:
             result = fc.optimize(domain, seed=seed, **sizes)
             told = result.to_data()
             tuned, seconds = told["assessment"]["learners"][-1], time.perf_counter() - began
-            budgets = {name: result.settings["budget"] // parts for name, parts in (("half", 2), ("quarter", 4))}
-            fewer = {name: fc.optimize(domain, seed=seed, **sizes | {"budget": each}) for name, each in budgets.items()}
+            whole, parts = result.settings["arguments"]["budget"], {"half": 2, "quarter": 4}
+            fewer = {name: fc.optimize(domain, seed=seed, **sizes | {"budget": whole // parts[name]}) for name in parts}
             rows.append(
                 {"domain": domain, "seed": seed, "fitness": result.score.mean, "rules": result.critic.weights}
                 | {"terms": told["terms"], "largest": told["largest_weight"], "seconds": seconds}

@@ -24,9 +24,10 @@ def _kernel_share(work: Callable[[], object]) -> float:
     return sum(calls) / seconds / joblib.cpu_count()
 
 
-def _in_groups_of_8(work: Callable[[], object]) -> Callable[[], object]:
+def _in_groups_of_8(work: Callable[[], object]) -> None:
     """As on a processor without AVX-512."""
-    return mock.patch.object(width, "group_width", return_value=8)(work)
+    with mock.patch.object(width, "group_width", return_value=8):
+        work()
 
 
 def run(quick: bool = False) -> list[dict[str, Any]]:
@@ -48,7 +49,7 @@ def run(quick: bool = False) -> list[dict[str, Any]]:
     textbook = numba_loop.forward(task_of(_DOMAIN, _CRITIC), 12, steps)
     objective = fc.Objective(_DOMAIN, start=_CRITIC, lifetimes=many // 4, steps=steps, jobs=1)
     works = [lambda: textbook(0), live(many, 1), live(many, 2), one_by_one, lambda: objective.gradient(objective.start)]
-    times = median_seconds(*works, _in_groups_of_8(live(many, 1)), repeats=repeats)
+    times = median_seconds(*works, lambda: _in_groups_of_8(live(many, 1)), repeats=repeats)
     loop, one_core, two_cores, alone, gradient, narrow = np.divide((12, many, many, 12, many // 4, many), times)
     evaluation = "evaluate", _DOMAIN, "--critic", _CRITIC, "--lifetimes", 30, "--steps", steps
     warm, helped, shell = median_seconds(live(30, None), command("--help"), command(*evaluation), repeats=repeats)

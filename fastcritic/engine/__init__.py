@@ -12,7 +12,7 @@ from fastcritic.engine.cohort import (
     cohorts_of,
     default_lifetimes,
     environments_of,
-    is_dear,
+    is_expensive,
     learner_of,
     step_seconds,
 )

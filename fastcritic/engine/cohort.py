@@ -20,7 +20,7 @@ from fastcritic.kernels.codegen.digest import is_ours
 from fastcritic.kernels.random import scramble
 
 LIFETIMES = 120  # by default, for each critic or cell
-_DEAR_LIFETIMES = 16
+_EXPENSIVE_LIFETIMES = 16
 _UPDATE_SECONDS, _PYTHON_UPDATES = 4e-9, 3000
 
 
@@ -161,14 +161,14 @@ def step_seconds(domain: Domain, agent: Agent) -> float:
     return _UPDATE_SECONDS * (agent.updates + world_updates(domain, agent))
 
 
-def is_dear(domain: Domain, agent: Agent) -> bool:
+def is_expensive(domain: Domain, agent: Agent) -> bool:
     """Whether a step takes microseconds, as it does with a network or in Python."""
     return isinstance(agent, NetworkLearner) or world_updates(domain, agent) > 0
 
 
 def default_lifetimes(domain: Domain, agent: Agent) -> int:
     """For each critic, in whole rounds."""
-    return domain.whole_rounds(_DEAR_LIFETIMES if is_dear(domain, agent) else LIFETIMES)
+    return domain.whole_rounds(_EXPENSIVE_LIFETIMES if is_expensive(domain, agent) else LIFETIMES)
 
 
 def deal_environments(n_environments: int, seed: NDArray[np.uint64], index: NDArray[np.uint64]) -> NDArray[np.int64]:

@@ -21,7 +21,7 @@ from fastcritic.critics import Critic, RandomCritic
 from fastcritic.domains import AnyDomain, DomainLike, FiniteDomain, lifetimes_needed, load_any_domain, run_settings
 from fastcritic.domains.critics import CriticLike, baselines, load_critic
 from fastcritic.engine import Lifetimes, Recording, kept_bytes, simulate, worker_count
-from fastcritic.engine.cohort import cohorts_of, default_lifetimes, is_dear, learner_of
+from fastcritic.engine.cohort import cohorts_of, default_lifetimes, is_expensive, learner_of
 from fastcritic.evaluation.report import Report, Result
 from fastcritic.evaluation.statistics import FURTHER_STEPS, sample_sizes
 
@@ -157,7 +157,7 @@ class Comparison:
         return report
 
     def _most_lifetimes(self, domain: AnyDomain, first: int, further_steps: float) -> float:
-        if any(is_dear(domain, learner) for learner in self.learners.values()):
+        if any(is_expensive(domain, learner) for learner in self.learners.values()):
             return first
         steps = self.steps * sum(learner.updates for learner in self.learners.values())
         kept = len(self.critics) * kept_bytes(domain, self.steps, self.record)

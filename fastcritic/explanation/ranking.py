@@ -13,7 +13,7 @@ from scipy.special import stdtrit
 from fastcritic.agents import Approximator
 from fastcritic.critics import Critic
 from fastcritic.domains import Simulator, lifetimes_needed
-from fastcritic.engine import Recording, is_dear, kept_bytes
+from fastcritic.engine import Recording, is_expensive, kept_bytes
 from fastcritic.evaluation.comparison import Comparison
 from fastcritic.evaluation.report import Result
 from fastcritic.evaluation.statistics import Estimate, Estimates, estimate_rows
@@ -21,7 +21,7 @@ from fastcritic.explanation.chains import Floats
 from fastcritic.explanation.exploits import last_steps
 from fastcritic.explanation.robustness import RobustnessTrial, Setting
 
-_LIFETIMES, _DEAR_LIFETIMES, _DEAR_LONG_LIFETIMES = 48, 8, 4
+_LIFETIMES, _EXPENSIVE_LIFETIMES, _EXPENSIVE_LONG_LIFETIMES = 48, 8, 4
 _FURTHER_STEPS = 2e7
 _MOST_TO_GROW, _MOST_AS_TUNED = 1e7, 1e8  # a run of more steps gets no added lifetimes. Verdicts rest on the tuned one
 _MOST_BYTES = 2**27  # of visits and action values that are held at once
@@ -91,8 +91,8 @@ class Scores:
 def first_lifetimes(setting: Setting, asked: int | None) -> int:
     """How many lifetimes a setting begins with. Long lives get half as many."""
     domain, usual = setting.domain, _LIFETIMES // 2 if setting.change == "longer" else _LIFETIMES
-    if any(is_dear(domain, learner) for learner in setting.learners.values()):
-        usual = _DEAR_LONG_LIFETIMES if setting.change == "longer" else _DEAR_LIFETIMES
+    if any(is_expensive(domain, learner) for learner in setting.learners.values()):
+        usual = _EXPENSIVE_LONG_LIFETIMES if setting.change == "longer" else _EXPENSIVE_LIFETIMES
     needed = 0 if isinstance(domain, Simulator) else lifetimes_needed(domain, setting.steps)
     return asked or domain.whole_rounds(max(usual, needed))
 

@@ -9,16 +9,16 @@ from fastcritic._support.results import Block
 from fastcritic.agents import Agent
 from fastcritic.critics import RULES, Critic
 from fastcritic.domains import fixed_critic
-from fastcritic.engine import Recording, is_dear, learner_of
+from fastcritic.engine import Recording, is_expensive, learner_of
 from fastcritic.evaluation.comparison import Comparison
 from fastcritic.evaluation.report import Report
 from fastcritic.optimizers.search import Search
 from fastcritic.optimizers.tuning import tuned
 
-_TUNING_LIFETIMES = 40, 1200, 3000  # for each of two rewards: the fewest, those after a small search, and the most
-_DEAR_TUNING = 20
+_TUNING_LIFETIMES = 40, 720, 3000  # for each of two rewards: the fewest, those after a small search, and the most
+_EXPENSIVE_TUNING = 20
 _FOUND, _OWN, _MYOPIC = "found", "own", "gamma 0"
-_LIFETIMES, _DEAR_LIFETIMES = 300, 6
+_LIFETIMES, _EXPENSIVE_LIFETIMES = 300, 6
 _AS_WELL = 0.05  # of the gain
 
 
@@ -87,8 +87,8 @@ def _compared(report: Report, found: str, own: str) -> dict[str, float]:
 
 def _tuned_pair(search: Search, critics: Sequence[Critic], agent: Agent) -> list[Agent]:
     fewest, some, most = _TUNING_LIFETIMES
-    budget = max(fewest, min(search.used // 10, some), min(search.used // 15, most))
-    budget = min(_DEAR_TUNING, search.used // 4) if is_dear(search.domain, agent) else budget
+    budget = max(fewest, min(search.used // 3, some), min(search.used // 15, most))
+    budget = min(_EXPENSIVE_TUNING, search.used // 4) if is_expensive(search.domain, agent) else budget
     return [tuned(search.afresh(), critic, agent, budget) for critic in critics]
 
 
@@ -103,7 +103,7 @@ def assess(search: Search, scored: Report, found: Sequence[Critic], progress: bo
     """Measure the first critic of a report, and the shorter ones of those that its search `found`."""
     critic = fixed_critic(search.domain, next(iter(scored.results.values())).critic)
     shorter = [each for each in found if len(each.weights) < len(critic.weights)]
-    most = _DEAR_LIFETIMES if search.is_dear else _LIFETIMES
+    most = _EXPENSIVE_LIFETIMES if search.is_expensive else _LIFETIMES
     lifetimes = max(search.domain.whole_rounds(min(scored.n_lifetimes, most)), search.fewest_lifetimes)
     domain, own = search.domain, fixed_critic(search.domain, "naive")
     first = learner_of(domain, critic, None)

@@ -28,7 +28,7 @@ from fastcritic.domains import (
     load_critic,
     run_settings,
 )
-from fastcritic.engine import Recording, default_lifetimes, is_dear, learner_of
+from fastcritic.engine import Recording, default_lifetimes, is_expensive, learner_of
 from fastcritic.evaluation.comparison import Comparison, curve_points_for
 from fastcritic.evaluation.report import Report
 from fastcritic.optimizers.assessment import assess
@@ -160,7 +160,7 @@ def _score(search: Search, critic: Critic, lifetimes: int | None, progress: bool
     critics |= {name: each.replace(agent=search.agent) for name, each in others.items()}
     learners = {name: learner_of(domain, each, None) for name, each in critics.items()}
     first = lifetimes or domain.whole_rounds(min(_SCORING_LIFETIMES, max(30, _SCORING_STEPS // steps)))
-    if is_dear(domain, search.agent):
+    if is_expensive(domain, search.agent):
         first = lifetimes or default_lifetimes(domain, search.agent)
     record = Recording(curve_points_for(domain, steps, first * len(critics)), events=True)
     comparison = Comparison(critics, learners, steps, search.seed, record, search.jobs, progress)

@@ -26,7 +26,7 @@ from fastcritic.engine import (
     Cohort,
     Progress,
     environments_of,
-    is_dear,
+    is_expensive,
     simulate,
     step_seconds,
     worker_count,
@@ -100,9 +100,9 @@ class Search:
         return int(self.budget) - self.used
 
     @property
-    def is_dear(self) -> bool:
+    def is_expensive(self) -> bool:
         """Whether the steps of any learner that is served take microseconds."""
-        return any(is_dear(self.domain, each) for each in self.served)
+        return any(is_expensive(self.domain, each) for each in self.served)
 
     @property
     def has_tables(self) -> bool:

@@ -1,4 +1,4 @@
-"""The search for rules. All of it runs on one shape of world, as each shape compiles loops for four learners."""
+"""The search for rules. Nearly all of it runs on one shape of world, as each shape compiles loops for four learners."""
 
 import json
 
@@ -10,6 +10,7 @@ import fastcritic as fc
 from fastcritic.cli import main
 from fastcritic.domains.finite import solvers
 from fastcritic.optimizers.rules import safety
+from fastcritic.optimizers.rules.stages import Stages
 from fastcritic.optimizers.rules.terms import Terms
 from fastcritic.optimizers.rules.trials import OWN, Scores, Trials
 from fastcritic.optimizers.search import Search
@@ -49,7 +50,23 @@ def test_a_farmed_reward_is_told_from_a_sound_one():
     rewards = [{"fitness": 1, "coin": 0.5}, {"fitness": 1, "step": -0.02}]
     trials = Trials(search, Terms(search.domain, rewards[0], None))
     assert safety.unfarmed(trials, rewards, 8).tolist() == [False, True]
-    assert [safety.harmless(trials, each, 32) for each in rewards] == [False, True]
+    assert [safety.harmless_gains(trials, each, 32) is None for each in rewards] == [True, False]
+
+
+def test_a_reward_under_which_a_few_lives_collapse_is_halved():
+    cliff, learner = fc.domain("gym:CliffWalking-v1"), fc.ActorCritic(alpha=0.2, gamma=0.99, eta=0.15)
+    bold = {"fitness": 0.8, "row == 1": 3, "next.row == 0": -10, "next.column <= column and not end": -4.4}
+    bold |= {"fitness > -50.5": 1.4, "action == 'left'": -5.2}
+    search = Search(cliff, None, learner, None, Constraints())
+    search.budget, search.agents = 10**6, [learner]
+    stages = Stages(Trials(search, Terms(cliff, bold, None)), None, None)
+    stages.measure_own(400)
+    stages.leaders = [bold]
+    proved = stages.proved([], 10_000).reward
+    assert proved == {rule: weight / 2 for rule, weight in bold.items()}
+    report = fc.evaluate(cliff, {"bold": bold, "own": "naive", "proved": proved}, agent=learner, lifetimes=2000)
+    assert np.median(report["bold"].fitness) > report["own"].estimate.mean > report["bold"].estimate.mean
+    assert report["proved"].estimate.mean > report["own"].estimate.mean
 
 
 def test_a_repair_makes_one_change_and_prints_it(tmp_path, monkeypatch):

@@ -8,6 +8,6 @@ trials      the learners that are served, and scoring rewards under them
 selection   racing rewards, and fitting the weights of one
 safety      what a reward must pass
 stages      growing, fitting, shortening and proving
-dear        the stages for simulators, and for learners that train networks
+expensive        the stages for simulators, and for learners that train networks
 method      the search itself, and its repair of a user's rules
 """

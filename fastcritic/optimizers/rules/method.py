@@ -14,7 +14,7 @@ from fastcritic.critics import RULES, Critic
 from fastcritic.domains import Simulator, as_rules, fixed_critic
 from fastcritic.engine import cohorts_of, step_seconds
 from fastcritic.optimizers.rules import safety
-from fastcritic.optimizers.rules.dear import designed_dearly
+from fastcritic.optimizers.rules.expensive import designed_by_screening
 from fastcritic.optimizers.rules.sampled_terms import SampledTerms, SampledVariation
 from fastcritic.optimizers.rules.selection import Ranked, race
 from fastcritic.optimizers.rules.stages import Stages
@@ -24,8 +24,8 @@ from fastcritic.optimizers.rules.variation import Variation
 from fastcritic.optimizers.search import FALLBACK, SHORTER, Method, Milestone, Search
 
 TERMS = 6
-_STEPS, _MOST_LIFETIMES, _CACHED_CELLS = 5e9, 80_000, 20_000
-_CHEAP_SECONDS, _DEAR_SECONDS = 30.0, 200.0  # of one core, for cheap lifetimes and for dear ones
+_STEPS, _MOST_LIFETIMES, _CACHED_CELLS = 5e9, 160_000, 20_000
+_CHEAP_SECONDS, _EXPENSIVE_SECONDS = 30.0, 200.0  # of one core, for cheap lifetimes and for expensive ones
 _RESTARTS, _RESTART_GENERATIONS = 3, 6  # the most, and the fewest that one is worth making with
 _PROVING, _LEAST_PROOF = 0.25, 1_500  # a share of the budget, and lifetimes
 _APART, _TOGETHER, _FITTING, _SHORTENING = 0.45, 0.4, 0.035, 0.06  # shares of the rest
@@ -58,7 +58,7 @@ class Rules(Method):
         if not search.has_tables:
             seconds = search.steps * np.mean([step_seconds(search.domain, each) for each in search.served])
             return int(
-                np.clip((_DEAR_SECONDS if search.is_dear else _CHEAP_SECONDS) / seconds, 300, 2 * _MOST_LIFETIMES)
+                np.clip((_EXPENSIVE_SECONDS if search.is_expensive else _CHEAP_SECONDS) / seconds, 300, _MOST_LIFETIMES)
             )
         slowness = min(1 + math.prod(search.domain.q_shape) / _CACHED_CELLS, _MOST_SLOWNESS) * search.agent.updates
         slowness *= _EPISODE_COST if any(mdp.episodic for mdp in search.domain.environments) else 1
@@ -72,7 +72,7 @@ class Rules(Method):
         variation = (SampledVariation if is_sampled else Variation)(terms, most_terms, search.random)
         stages = Stages(Trials(search, terms), variation, self.iterations)
         if not search.has_tables:
-            leaders = designed_dearly(stages.trials, variation, start, self.iterations)
+            leaders = designed_by_screening(stages.trials, variation, start, self.iterations)
         else:
             leaders = _repaired(stages, start) if start else _designed(stages)
         agent = None if search.agent == search.domain.agent else search.agent
@@ -117,7 +117,9 @@ def _designed(stages: Stages) -> Iterator[tuple[Ranked, str]]:
     budget = whole - max(_PROVING * whole, min(whole / 2, _LEAST_PROOF))
     yield (own := stages.measure_own(min(0.01 * budget, 400))), "start"
     choosing = max(0.01 * budget, min(_FIRST_LIFETIMES, 0.1 * budget))
-    firsts = [each.reward for each in race(stages.trials, stages.variation.first_rewards(), choosing)]
+    raced = race(stages.trials, stages.variation.first_rewards(), choosing)
+    yield from ((ranked, "start") for ranked in raced[:1] if not math.isnan(ranked.merit))
+    firsts = [each.reward for each in raced]
     restarts = int(np.clip(_APART * budget // (_RESTART_GENERATIONS * stages.generation), 1, _RESTARTS))
     for restart in range(restarts):
         stages.pool, stages.variation.promising = firsts[3 * restart : 3 * restart + 2] or firsts[:2], []

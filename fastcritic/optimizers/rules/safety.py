@@ -11,6 +11,7 @@ from fastcritic.optimizers.rules.trials import LONGER, OWN, Trials
 
 _TOLERATED = 0.1  # of the range of scores: a smaller loss in a long life is not taken for farming
 _SURE = 2.0  # standard errors
+_LEAST_GAIN = 0.2  # of the largest, so that no learner takes all the lifetimes of a test
 
 
 def _mean_and_error(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
@@ -26,17 +27,21 @@ def _gains(
     return _mean_and_error(own - np.nan_to_num(others, nan=-1e100))
 
 
-def harmless(trials: Trials, reward: Reward, lifetimes: int) -> bool:
-    """Whether no learner seems to do worse under a reward than under the task's own.
+def harmless_gains(trials: Trials, reward: Reward, lifetimes: int) -> NDArray[np.float64] | None:
+    """Each learner's gain over the task's own reward, on paired lifetimes, or None if any seems to lose."""
+    gain, error = _gains(trials, reward, OWN, lifetimes)
+    return gain if (gain >= -0.25 * error).all() else None  # so that a larger sample will hardly show a loss
 
-    A few paired lifetimes show plain harm. The rest go to the reward alone, as one life in a thousand may collapse.
+
+def collapses(trials: Trials, reward: Reward, gains: NDArray[np.float64], lifetimes: float) -> bool:
+    """Whether rare lives that fail utterly take a learner's mean below that under the task's own reward.
+
+    The smaller a learner's gain, the rarer a collapse that undoes it. So that learner gets more of the lifetimes.
     """
-    few = trials.search.sample_size(max(lifetimes / 4, min(lifetimes, 48)))
-    gain, error = _gains(trials, reward, OWN, few)
-    if not (gain >= -0.25 * error).all():  # so that a larger sample will hardly show a loss
-        return False
-    rest = trials.search.sample_size(lifetimes - few) if lifetimes >= 2 * few else 0
-    return not rest or bool((trials.alike([reward], rest).mean(axis=(1, 2)) >= trials.own).all())
+    needs = 1 / np.maximum(gains, max(_LEAST_GAIN * gains.max(), 1e-100))
+    counts = map(trials.search.sample_size, lifetimes * needs / needs.sum())
+    means = [each.mean() for each in trials.fitness([reward], zip(trials.learners, counts, strict=True))]
+    return not (means >= trials.own).all()
 
 
 def gains_surely(trials: Trials, reward: Reward, start: Reward, lifetimes: int) -> bool:

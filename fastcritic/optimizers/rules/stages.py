@@ -16,7 +16,7 @@ _GENERATIONS, _FEWEST_GENERATIONS = 90, 4  # for a whole budget, and for a stage
 _GENERATION = 400, 2_500  # lifetimes in one
 _RAMP = 3  # how many times as large the last generation of a stage is as its first, since the gains get finer
 _CHECKED_EVERY = 4  # generations
-_MOST_PROOF = 3_000  # lifetimes of each learner
+_MOST_PROOF = 3_000  # lifetimes for each learner, on average
 _PRICE = 0.003  # of the whole gain, which a rule must earn
 
 
@@ -116,26 +116,31 @@ class Stages:
             yield best
 
     def proved(
-        self, others: Sequence[Reward], budget: float, accepts: Callable[[Reward, int], bool] = lambda *_: True
+        self, others: Sequence[Reward], budget: float, accepts: Callable[[Reward, int], bool] | None = None
     ) -> Ranked | None:
-        """The best of the leaders and of some others that harms no learner and is not farmed. `accepts` is a further
-        test, which is given a number of lifetimes."""
+        """The best of the leaders and of some others that harms no learner and is not farmed. `accepts` is a repair's
+        further test, which is given a number of lifetimes."""
         trials, search, end = self.trials, self.search, self.search.left - budget
         older = self.leaders[7 :: max(len(self.leaders) // 3, 1)]
         distinct = {
             key_of(each): each for each in [*self.leaders[:7], *others, *older] if key_of(each) not in self._farmed
         }
-        for candidate in race(trials, list(distinct.values()), 0.25 * budget):
-            share, n_learners = (search.left - end) / 2, len(trials.learners)
-            long = search.sample_size(np.clip(share / 4 / safety.farming_cost(trials, 1, 1), 2, 48))
-            usual = search.sample_size(np.clip(0.6 * share / n_learners, 4, _MOST_PROOF))
+        candidates, n_learners = race(trials, list(distinct.values()), 0.2 * budget), len(trials.learners)
+        while candidates:
+            reward, share = (candidate := candidates.pop(0)).reward, (search.left - end) / 2
+            long = search.sample_size(np.clip(share / 6 / safety.farming_cost(trials, 1, 1), 2, 48))
+            usual = search.sample_size(np.clip(0.8 * share / n_learners, 4, _MOST_PROOF))
+            paired = search.sample_size(max(usual / 8, min(usual, 48)))
             if safety.farming_cost(trials, 1, long) + 2 * usual * n_learners > search.left:
                 break
-            reward = candidate.reward
-            if (
-                safety.unfarmed(trials, [reward], long)[0]
-                and safety.harmless(trials, reward, usual)
-                and accepts(reward, usual)
-            ):
+            if not safety.unfarmed(trials, [reward], long)[0]:
+                continue
+            if (gains := safety.harmless_gains(trials, reward, paired)) is None:
+                continue
+            if usual >= 2 * paired and safety.collapses(trials, reward, gains, (usual - paired) * n_learners):
+                # The other leaders are much like this one. A smaller reward moves a policy in smaller steps.
+                halved = trials.terms.tidy({rule: weight / 2 for rule, weight in reward.items()})
+                candidates[:0] = race(trials, [halved], paired) if accepts is None and halved != reward else []
+            elif accepts is None or accepts(reward, usual):
                 return candidate
         return None

@@ -21,7 +21,7 @@ _LOSS_WEIGHT = 10.0  # what counts further against a reward, for each unit by wh
 def spread_of(agent: Agent) -> list[Agent]:
     """Common learners of other kinds, at the discount of `agent`. The actor's step is on the large side, whatever the
     scale of the task, so that a reward is not made so large that a policy collapses under it."""
-    if isinstance(agent, Approximator):  # each is too dear to serve unasked
+    if isinstance(agent, Approximator):  # each is too expensive to serve unasked
         return []
     gamma = agent.gamma
     others = [

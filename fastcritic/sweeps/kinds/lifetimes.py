@@ -20,7 +20,7 @@ from fastcritic.engine import AnyCohort, Cohort, Lifetimes, Progress, Recording,
 from fastcritic.engine.cohort import (
     cohorts_of,
     default_lifetimes,
-    is_dear,
+    is_expensive,
     learner_of,
     variable_settings,
     world_updates,
@@ -28,7 +28,7 @@ from fastcritic.engine.cohort import (
 from fastcritic.sweeps.kinds.base import TEST, CellTemplate, Chunk, Measurements, SpecSetting
 from fastcritic.sweeps.kinds.in_domain import PARTS, DomainCells, critic_content
 
-_TIMING_STEPS, _TIMING_LIFETIMES, _TIMING_DEAR_STEPS = 2**20, 32, 2**12
+_TIMING_STEPS, _TIMING_LIFETIMES, _TIMING_EXPENSIVE_STEPS = 2**20, 32, 2**12
 
 
 def _score_columns(domain: AnyDomain) -> dict[str, pa.DataType]:
@@ -244,8 +244,8 @@ class LifetimeCells(DomainCells):
     def timing_run(chunk: Chunk) -> tuple[Measurements, float]:
         numbers = {name: value for name, value in chunk.overrides.items() if isinstance(value, int | float)}
         each = float(chunk.template.effort(numbers | {"steps": 1}, 1))
-        if is_dear(chunk.template.domain, chunk.template.agent):  # one life, long enough to train in
-            steps = min(chunk.overrides.get("steps", chunk.template.domain.steps), _TIMING_DEAR_STEPS)
+        if is_expensive(chunk.template.domain, chunk.template.agent):  # one life, long enough to train in
+            steps = min(chunk.overrides.get("steps", chunk.template.domain.steps), _TIMING_EXPENSIVE_STEPS)
             short = chunk._replace(overrides=chunk.overrides | {"steps": steps}, indices=range(1))
             return LifetimeCells.run([short], 1, None), each * steps
         most_steps = math.ceil(_TIMING_STEPS / _TIMING_LIFETIMES / each)

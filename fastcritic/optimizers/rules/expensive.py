@@ -1,4 +1,4 @@
-"""The search for rules in simulators, and with networks: that is, when lifetimes are dear.
+"""The search for rules in simulators, and with networks: that is, when lifetimes are expensive.
 
 A smaller, hastier learner of the same kind screens many rewards in short lives. The learner that was asked for goes on
 from the best of those, since the two rank rewards only roughly alike. Each reward gets one trial at first, and more
@@ -32,7 +32,9 @@ class Archive:
 
     def __init__(self, trials: Trials, variation: Variation) -> None:
         self.trials, self.variation = trials, variation
-        self.at_once = len(trials.learners) * (1 if trials.search.is_dear else LANES)  # which cost little more than one
+        self.at_once = len(trials.learners) * (
+            1 if trials.search.is_expensive else LANES
+        )  # which cost little more than one
         self._rewards: dict[frozenset[tuple[str, float]], tuple[Reward, list[float]]] = {}
 
     def add(self, rewards: Sequence[Reward], budget: float) -> None:
@@ -76,7 +78,7 @@ class Archive:
             yield self.ranked()[0]
 
 
-def designed_dearly(
+def designed_by_screening(
     trials: Trials, variation: Variation, start: Reward, generations: int | None
 ) -> Iterator[tuple[Ranked, str]]:
     """The stages of the search, each with its leader. The last is the answer."""
