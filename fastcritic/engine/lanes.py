@@ -12,7 +12,7 @@ from fastcritic.engine.packing import Pack
 _CHAIN = 0.8
 _PER_GROUP = {"float32": 0.8, "float64": 1.5, "gradient": 1.2}
 _WIDER = 1.6  # what twice the width adds to a group's work
-_CACHE_BYTES = 2**18  # further lanes gain only while their tables fit
+_CACHE_BYTES = {8: 2**18, 16: 2**19}  # by a group's width. Further lanes gain only while their tables fit
 _FAR_BYTES = 2**20  # of one lane's tables. Beyond this every step waits on memory, and more lanes overlap the waits
 _MAX_TABLE_BYTES = 2**28
 _CALL_WORK = 2**25  # lanes x steps x actions: some tens of milliseconds
@@ -41,7 +41,7 @@ def choose_lanes(pack: Pack, workers: int, is_alone: bool) -> int:
     def fits(n_lanes: int) -> bool:
         needed = pack.table_bytes(n_lanes)
         has_room = needed <= _MAX_TABLE_BYTES or 4 * workers * needed <= free_memory()
-        return has_room and (n_lanes <= sure_gain or needed <= _CACHE_BYTES)
+        return has_room and (n_lanes <= sure_gain or needed <= _CACHE_BYTES[pack.group])
 
     first, *others = lane_counts(pack)
     counts = list(filter(fits, others))

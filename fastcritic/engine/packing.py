@@ -26,7 +26,7 @@ from fastcritic.kernels.layout import LearnerTables, Lifespan, LifetimeArrays, P
 from fastcritic.kernels.numerics import LOG2_E
 from fastcritic.kernels.simd import width
 
-_MOST_GROUPS = {8: 6, 16: 4}  # by their width. More gain under 5%
+_MOST_GROUPS = 6  # more gain under 5%
 _CACHED_CELLS = 2**15  # of Q. With more, a step waits on memory unless it asks ahead
 _WIDE_ACTIONS = 16  # with more, one group has work enough to overlap, and several would strain the stack
 _SHAPES: dict[str, tuple[int, Callable[[float], float]]] = {
@@ -194,7 +194,7 @@ class Pack:
     @property
     def most_lanes(self) -> int:
         """The most lifetimes that one call can have under way."""
-        return self.group * (_MOST_GROUPS[self.group] if len(self.cohorts[0].domain.actions) <= _WIDE_ACTIONS else 1)
+        return self.group * (_MOST_GROUPS if len(self.cohorts[0].domain.actions) <= _WIDE_ACTIONS else 1)
 
     def variant(self, n_lanes: int, **switches: bool) -> Variant:
         """What to compile for so many lanes. `switches` are other fields of `Variant`."""

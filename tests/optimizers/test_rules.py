@@ -50,7 +50,7 @@ def test_a_farmed_reward_is_told_from_a_sound_one():
     rewards = [{"fitness": 1, "coin": 0.5}, {"fitness": 1, "step": -0.02}]
     trials = Trials(search, Terms(search.domain, rewards[0], None))
     assert safety.unfarmed(trials, rewards, 8).tolist() == [False, True]
-    assert [safety.harmless_gains(trials, each, 32) is None for each in rewards] == [True, False]
+    assert [safety.harm(trials, each, 256) for each in rewards] == ["loss", None]
 
 
 def test_a_reward_under_which_a_few_lives_collapse_is_halved():

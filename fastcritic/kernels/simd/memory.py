@@ -37,7 +37,7 @@ def _opaque(builder: Any, word: Any) -> Any:
 
 
 def _addresses(builder: Any, data: Any, index: Any) -> list[Any]:
-    """Indices leave the vector two at a time, because each move to a scalar register is expensive."""
+    """Indices leave the vector two at a time, because each move to a scalar register is slow."""
     if index.type.count == 1:
         return [builder.gep(data, [builder.zext(builder.extract_element(index, INT32(0)), _INT64)])]
     pairs = builder.bitcast(index, ir.VectorType(_INT64, index.type.count // 2))

@@ -32,9 +32,8 @@ class Archive:
 
     def __init__(self, trials: Trials, variation: Variation) -> None:
         self.trials, self.variation = trials, variation
-        self.at_once = len(trials.learners) * (
-            1 if trials.search.is_expensive else LANES
-        )  # which cost little more than one
+        lanes = 1 if trials.search.is_expensive else LANES
+        self.at_once = len(trials.learners) * lanes  # which cost little more than one
         self._rewards: dict[frozenset[tuple[str, float]], tuple[Reward, list[float]]] = {}
 
     def add(self, rewards: Sequence[Reward], budget: float) -> None:

@@ -57,9 +57,8 @@ class Rules(Method):
     def default_budget(self, search: Search) -> int:
         if not search.has_tables:
             seconds = search.steps * np.mean([step_seconds(search.domain, each) for each in search.served])
-            return int(
-                np.clip((_EXPENSIVE_SECONDS if search.is_expensive else _CHEAP_SECONDS) / seconds, 300, _MOST_LIFETIMES)
-            )
+            allowed = _EXPENSIVE_SECONDS if search.is_expensive else _CHEAP_SECONDS
+            return int(np.clip(allowed / seconds, 300, _MOST_LIFETIMES))
         slowness = min(1 + math.prod(search.domain.q_shape) / _CACHED_CELLS, _MOST_SLOWNESS) * search.agent.updates
         slowness *= _EPISODE_COST if any(mdp.episodic for mdp in search.domain.environments) else 1
         return int(np.clip(_STEPS / slowness / search.steps, 400, _MOST_LIFETIMES))

@@ -1,6 +1,7 @@
 """What a reward must pass before a search may answer with it."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,21 +28,25 @@ def _gains(
     return _mean_and_error(own - np.nan_to_num(others, nan=-1e100))
 
 
-def harmless_gains(trials: Trials, reward: Reward, lifetimes: int) -> NDArray[np.float64] | None:
-    """Each learner's gain over the task's own reward, on paired lifetimes, or None if any seems to lose."""
-    gain, error = _gains(trials, reward, OWN, lifetimes)
-    return gain if (gain >= -0.25 * error).all() else None  # so that a larger sample will hardly show a loss
+def harm(trials: Trials, reward: Reward, lifetimes: float) -> Literal["loss", "collapse"] | None:
+    """How some learner seems to do worse under a reward than under the task's own, in about so many lifetimes.
 
-
-def collapses(trials: Trials, reward: Reward, gains: NDArray[np.float64], lifetimes: float) -> bool:
-    """Whether rare lives that fail utterly take a learner's mean below that under the task's own reward.
-
-    The smaller a learner's gain, the rarer a collapse that undoes it. So that learner gets more of the lifetimes.
+    A few paired ones show a plain loss. The rest go to the reward alone, as one life in a thousand may collapse.
     """
-    needs = 1 / np.maximum(gains, max(_LEAST_GAIN * gains.max(), 1e-100))
-    counts = map(trials.search.sample_size, lifetimes * needs / needs.sum())
+    search, n_learners = trials.search, len(trials.learners)
+    few = search.sample_size(max(lifetimes / n_learners / 10, min(lifetimes / n_learners / 2, 48)))
+    found, own = trials.alike([reward, OWN], few).swapaxes(0, 1)
+    own = np.nan_to_num(own, nan=-1e100)
+    (gain, error), (own_mean, own_error) = _mean_and_error(found - own), _mean_and_error(own)
+    if not (gain >= -0.25 * error).all():  # so that a larger sample will hardly show a loss
+        return "loss"
+    if (rest := lifetimes - 2 * few * n_learners) < 2 * few * n_learners:
+        return None
+    # The smaller a learner's gain, the rarer a collapse that undoes it, and the more lifetimes it takes to meet one.
+    needs = 1 / np.maximum(gain, max(_LEAST_GAIN * gain.max(), 1e-100))
+    counts = map(search.sample_size, rest * needs / needs.sum())
     means = [each.mean() for each in trials.fitness([reward], zip(trials.learners, counts, strict=True))]
-    return not (means >= trials.own).all()
+    return None if (means >= own_mean - _SURE * own_error).all() else "collapse"
 
 
 def gains_surely(trials: Trials, reward: Reward, start: Reward, lifetimes: int) -> bool:

@@ -16,7 +16,7 @@ _GENERATIONS, _FEWEST_GENERATIONS = 90, 4  # for a whole budget, and for a stage
 _GENERATION = 400, 2_500  # lifetimes in one
 _RAMP = 3  # how many times as large the last generation of a stage is as its first, since the gains get finer
 _CHECKED_EVERY = 4  # generations
-_MOST_PROOF = 3_000  # lifetimes for each learner, on average
+_MOST_PROOF = 12_000  # lifetimes, to look for harm in one reward
 _PRICE = 0.003  # of the whole gain, which a rule must earn
 
 
@@ -35,7 +35,8 @@ class Stages:
     def measure_own(self, budget: float) -> Ranked:
         """Score the task's own reward, below which no learner should fall."""
         trials = self.trials
-        scores = trials.scores([OWN], budget)
+        two_rounds = 2 * self.search.domain.round_size * trials.length / trials.shares.min()  # for every learner
+        scores = trials.scores([OWN], max(budget, min(two_rounds, 0.05 * self.search.left)))
         lower_ends = [each.mean() - 2 * each.std() / math.sqrt(each.size) for each in scores.by_learner]
         trials.own = np.nan_to_num(lower_ends, nan=-np.inf)
         self._own_merit = float(trials.merit(scores, [OWN])[0])
@@ -127,20 +128,19 @@ class Stages:
         }
         candidates, n_learners = race(trials, list(distinct.values()), 0.2 * budget), len(trials.learners)
         while candidates:
-            reward, share = (candidate := candidates.pop(0)).reward, (search.left - end) / 2
-            long = search.sample_size(np.clip(share / 6 / safety.farming_cost(trials, 1, 1), 2, 48))
-            usual = search.sample_size(np.clip(0.8 * share / n_learners, 4, _MOST_PROOF))
-            paired = search.sample_size(max(usual / 8, min(usual, 48)))
-            if safety.farming_cost(trials, 1, long) + 2 * usual * n_learners > search.left:
+            reward, left = (candidate := candidates.pop(0)).reward, search.left - end
+            long = search.sample_size(np.clip(left / 12 / safety.farming_cost(trials, 1, 1), 2, 48))
+            farming = safety.farming_cost(trials, 1, long)
+            usual = float(np.clip((left - farming) / 2, 8 * n_learners, _MOST_PROOF))
+            if farming + usual > search.left:
                 break
             if not safety.unfarmed(trials, [reward], long)[0]:
                 continue
-            if (gains := safety.harmless_gains(trials, reward, paired)) is None:
-                continue
-            if usual >= 2 * paired and safety.collapses(trials, reward, gains, (usual - paired) * n_learners):
-                # The other leaders are much like this one. A smaller reward moves a policy in smaller steps.
-                halved = trials.terms.tidy({rule: weight / 2 for rule, weight in reward.items()})
-                candidates[:0] = race(trials, [halved], paired) if accepts is None and halved != reward else []
-            elif accepts is None or accepts(reward, usual):
+            harm = safety.harm(trials, reward, usual)
+            if not harm and (accepts is None or accepts(reward, int(usual / n_learners))):
                 return candidate
+            # The other leaders are much like this one. A smaller reward moves a policy in smaller steps.
+            halved = trials.terms.tidy({rule: weight / 2 for rule, weight in reward.items()})
+            if harm == "collapse" and accepts is None and halved != reward:
+                candidates[:0] = race(trials, [halved], usual / 40)
         return None
