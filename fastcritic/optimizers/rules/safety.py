@@ -20,12 +20,20 @@ def _mean_and_error(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], N
     return values.mean(axis=-1), values.std(axis=-1) / np.sqrt(max(count - 1, 1))
 
 
+def _paired(
+    trials: Trials, reward: Reward, other: Reward, lifetimes: int, length: int = 1
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Each reward's fitness by (learner, lifetime). A life that diverges under the other counts as the worst."""
+    found, others = trials.alike([reward, other], lifetimes, length).swapaxes(0, 1)
+    return found, np.nan_to_num(others, nan=-1e100)
+
+
 def _gains(
     trials: Trials, reward: Reward, other: Reward, lifetimes: int, length: int = 1
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """For each learner, the mean gain of one reward over another, and its standard error."""
-    own, others = trials.alike([reward, other], lifetimes, length).swapaxes(0, 1)
-    return _mean_and_error(own - np.nan_to_num(others, nan=-1e100))
+    found, others = _paired(trials, reward, other, lifetimes, length)
+    return _mean_and_error(found - others)
 
 
 def harm(trials: Trials, reward: Reward, lifetimes: float) -> Literal["loss", "collapse"] | None:
@@ -35,8 +43,7 @@ def harm(trials: Trials, reward: Reward, lifetimes: float) -> Literal["loss", "c
     """
     search, n_learners = trials.search, len(trials.learners)
     few = search.sample_size(max(lifetimes / n_learners / 10, min(lifetimes / n_learners / 2, 48)))
-    found, own = trials.alike([reward, OWN], few).swapaxes(0, 1)
-    own = np.nan_to_num(own, nan=-1e100)
+    found, own = _paired(trials, reward, OWN, few)
     (gain, error), (own_mean, own_error) = _mean_and_error(found - own), _mean_and_error(own)
     if not (gain >= -0.25 * error).all():  # so that a larger sample will hardly show a loss
         return "loss"

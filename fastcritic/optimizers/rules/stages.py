@@ -139,8 +139,9 @@ class Stages:
             harm = safety.harm(trials, reward, usual)
             if not harm and (accepts is None or accepts(reward, int(usual / n_learners))):
                 return candidate
-            # The other leaders are much like this one. A smaller reward moves a policy in smaller steps.
-            halved = trials.terms.tidy({rule: weight / 2 for rule, weight in reward.items()})
-            if harm == "collapse" and accepts is None and halved != reward:
-                candidates[:0] = race(trials, [halved], usual / 40)
+            if harm == "collapse" and accepts is None:
+                # The other leaders are much like this one. A smaller reward moves a policy in smaller steps.
+                halved = trials.terms.tidy({rule: weight / 2 for rule, weight in reward.items()})
+                if halved != reward:
+                    candidates[:0] = race(trials, [halved], usual / 40)
         return None
